@@ -1,0 +1,45 @@
+// Package testenv gives tests the things that live outside the repository:
+// real data and other people's programs.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root returns the top folder of the repository.
+func Root() string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(thisFile), "..", "..")
+}
+
+// SharedData returns a path in the outside data, which is kept beside the
+// repository. Without it the test is skipped, or fails when CI is set.
+func SharedData(tb testing.TB, elem ...string) string {
+	tb.Helper()
+	path := filepath.Join(append([]string{Root(), "..", "shared", "data"}, elem...)...)
+	if _, err := os.Stat(path); err != nil {
+		if os.Getenv("CI") != "" {
+			tb.Fatalf("outside data is required when CI is set: %v", err)
+		}
+		tb.Skipf("outside data is missing: %v", err)
+	}
+	return path
+}
+
+// Program returns the path of an outside program. Without it the test is
+// skipped, or fails under `make test`, which installs them all.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		if os.Getenv("BAREBOOT_TEST_PROGRAMS") == "required" {
+			tb.Fatalf("%s is required: %v", name, err)
+		}
+		tb.Skipf("%s is not installed; `make test` installs it", name)
+	}
+	return path
+}

@@ -1,0 +1,75 @@
+package version
+
+// IsSupported reports whether bareboot can install this release: 4.14 and later.
+func (v Version) IsSupported() bool { return v.atLeast(4, 14) }
+
+// IsNewerThanKnown reports whether the release came after this table was
+// written. It gets the newest rules.
+func (v Version) IsNewerThanKnown() bool {
+	return !v.IsZero() && (v.atLeast(5, 1) || v.major == 4 && v.minor > 23)
+}
+
+// HasOpenShiftSDN reports whether a new cluster may use OpenShiftSDN.
+func (v Version) HasOpenShiftSDN() bool { return !v.atLeast(4, 15) }
+
+// HasISCSIBoot reports whether the install disk may be on iSCSI.
+func (v Version) HasISCSIBoot() bool { return v.atLeast(4, 15) }
+
+// HasMultiArchLookup reports whether the service image can inspect a
+// multi-architecture release, for which it needs skopeo.
+func (v Version) HasMultiArchLookup() bool { return v.atLeast(4, 15) }
+
+// HasAuth reports whether the service checks tokens. Without that, anyone on
+// the network can read the cluster's credentials during the install.
+func (v Version) HasAuth() bool { return v.atLeast(4, 17) }
+
+// HasAddNodes reports whether nodes can join a running cluster from an image.
+func (v Version) HasAddNodes() bool { return v.atLeast(4, 17) }
+
+// HasWatcherAuth reports whether tokens name a persona: user, agent or watcher.
+func (v Version) HasWatcherAuth() bool { return v.atLeast(4, 18) }
+
+// ResumesRegistration reports whether registering a cluster again completes a
+// try that failed halfway. Older clients skip the overrides and extra manifests.
+func (v Version) ResumesRegistration() bool { return v.atLeast(4, 18) }
+
+// HasLargeControlPlane reports whether four or five control-plane nodes work.
+func (v Version) HasLargeControlPlane() bool { return v.atLeast(4, 18) }
+
+// HasOperatorsManifest reports whether the client reads operators.yaml.
+func (v Version) HasOperatorsManifest() bool { return v.atLeast(4, 19) }
+
+// HasArbiter reports whether a cluster may have an arbiter node.
+func (v Version) HasArbiter() bool { return v.atLeast(4, 19) }
+
+// HasArbiterHardware reports whether the service takes hardware minimums for
+// arbiters. Without that, an arbiter must meet a worker's.
+func (v Version) HasArbiterHardware() bool { return v.atLeast(4, 20) }
+
+// ReadsAllNMStateDocuments reports whether the client registers every
+// NMStateConfig. Older ones read the first, which is enough to keep each
+// host's own network.
+func (v Version) ReadsAllNMStateDocuments() bool { return v.atLeast(4, 21) }
+
+// HasFencingSwitch reports whether the service has TNF_CLUSTERS_SUPPORT.
+func (v Version) HasFencingSwitch() bool { return v.atLeast(4, 21) }
+
+// HasFencing reports whether the client passes on fencing credentials, which a
+// cluster of two nodes without an arbiter needs.
+func (v Version) HasFencing() bool { return v.atLeast(4, 22) }
+
+// HasFourCoreSingleNode reports whether a single node needs 4 cores, not 8.
+func (v Version) HasFourCoreSingleNode() bool { return v.atLeast(4, 22) }
+
+// HasFencingByMAC reports whether fencing credentials may name a host by MAC.
+func (v Version) HasFencingByMAC() bool { return v.atLeast(4, 23) }
+
+// HasOSImageStream reports whether osImageStream reaches the cluster.
+func (v Version) HasOSImageStream() bool { return v.atLeast(4, 23) }
+
+// DefaultsToRHEL10 reports whether the nodes run RHEL 10 unless told otherwise.
+func (v Version) DefaultsToRHEL10() bool { return !v.IsOKD() && v.atLeast(5, 0) }
+
+// IsBrokenOKD reports whether this is one of the OKD releases whose payload is
+// reported not to install this way: its database does not start.
+func (v Version) IsBrokenOKD() bool { return v.IsOKD() && v.atLeast(4, 16) && !v.atLeast(4, 19) }
