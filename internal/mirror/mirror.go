@@ -1,0 +1,68 @@
+// Package mirror holds the rules that redirect image pulls to mirror
+// registries, and reads and writes them as containers-registries.conf.
+package mirror
+
+import (
+	"slices"
+	"strings"
+)
+
+// Rule names the mirrors of a repository, or of everything below a registry or
+// namespace.
+type Rule struct {
+	Source string
+	// Mirrors are tried in order, before the source.
+	Mirrors            []string
+	NeverContactSource bool
+}
+
+// Rules is a list of rules in the user's order.
+type Rules []Rule
+
+// Merge returns one rule for each source. Sources and mirrors keep the order of
+// their first mention, and a source that any rule blocks stays blocked.
+func (r Rules) Merge() Rules {
+	type pair struct{ source, mirror string }
+	var merged Rules
+	position := map[string]int{}
+	seen := map[pair]bool{}
+	for _, rule := range r {
+		i, known := position[rule.Source]
+		if !known {
+			i = len(merged)
+			position[rule.Source] = i
+			merged = append(merged, Rule{Source: rule.Source})
+		}
+		merged[i].NeverContactSource = merged[i].NeverContactSource || rule.NeverContactSource
+		for _, mirror := range rule.Mirrors {
+			if key := (pair{rule.Source, mirror}); !seen[key] {
+				seen[key] = true
+				merged[i].Mirrors = append(merged[i].Mirrors, mirror)
+			}
+		}
+	}
+	return merged
+}
+
+// For returns the repositories that mirror a repository (a name without tag or
+// digest), in order, and whether the repository itself must not be contacted.
+// As on the hosts, only the longest matching source counts.
+func (r Rules) For(repository string) (mirrors []string, blocked bool) {
+	var best Rule
+	for _, rule := range r.effective() {
+		matches := repository == rule.Source || strings.HasPrefix(repository, rule.Source+"/")
+		if matches && len(rule.Source) > len(best.Source) {
+			best = rule
+		}
+	}
+	for _, mirror := range best.Mirrors {
+		mirrors = append(mirrors, mirror+strings.TrimPrefix(repository, best.Source))
+	}
+	return mirrors, best.NeverContactSource
+}
+
+// effective returns the rules that reach the hosts. A source without mirrors
+// has no effect in a cluster, and the service refuses a file of only those.
+func (r Rules) effective() Rules {
+	return slices.DeleteFunc(r.Merge(), func(rule Rule) bool { return len(rule.Mirrors) == 0 })
+}
