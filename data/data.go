@@ -1,0 +1,11 @@
+// Package data embeds the static files that bareboot ships.
+package data
+
+import "embed"
+
+// Host holds, under "host", the units and scripts of the live system at their
+// paths there. They are the same for every cluster: users' values reach them
+// only through data files.
+//
+//go:embed host
+var Host embed.FS

@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Calls to assisted-service, and what this host knows of the install's start.
+
+# shellcheck source-path=SCRIPTDIR source=common.sh
+source "${BASH_SOURCE[0]%/*}/common.sh"
+
+service_url=$(setting SERVICE_URL)
+infra_env_id=$(setting INFRA_ENV_ID)
+
+# RHEL 9's curl ignores CIDRs in NO_PROXY, so the proxy is switched off.
+call() {
+  curl --silent --globoff --noproxy '*' --connect-timeout 5 --max-time 60 "$@"
+}
+
+# get PERSONA PATH prints the reply, or fails. The token stays in its file and
+# off the command line.
+get() {
+  call --fail --header "@$config_dir/$1.header" "${service_url}api/assisted-install/v2/$2"
+}
+
+service_is_up() {
+  call --fail --output /dev/null "${service_url}ready"
+}
+
+# registered_cluster prints the id of the cluster that the infra-env belongs to.
+# Each registration makes a new id.
+registered_cluster() {
+  get agent "infra-envs/$infra_env_id" | jq -er '.cluster_id // empty'
+}
+
+# note_cluster_status STATUS remembers, for this boot, that the install began.
+note_cluster_status() {
+  case $1 in
+    installing | installing-pending-user-action | finalizing | installed | error | cancelled)
+      touch "$run_dir/install-started"
+      ;;
+  esac
+}
+
+# The orchestrator's container is proof too, where the service went away
+# between two polls.
+install_has_started() {
+  [[ -e $run_dir/install-started ]] || podman container exists assisted-installer
+}
