@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Calls to assisted-service, and what this host knows of the install's start.
 
-# shellcheck source-path=SCRIPTDIR source=common.sh
+# shellcheck source=common.sh
 source "${BASH_SOURCE[0]%/*}/common.sh"
 
 service_url=$(setting SERVICE_URL)

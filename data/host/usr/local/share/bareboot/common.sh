@@ -62,8 +62,8 @@ mac_holding() {
 mask() {
   LC_ALL=C awk '
     FILENAME == ARGV[1] { if ($0 != "") secrets[++count] = $0; next }
-    /-----BEGIN [A-Z ]*PRIVATE KEY-----/ { in_key = 1; print "<masked private key>" }
-    in_key { if (/-----END [A-Z ]*PRIVATE KEY-----/ || !/-----BEGIN|[A-Za-z0-9+\/=]+$/) in_key = 0; next }
+    /-----BEGIN [A-Z ]*PRIVATE KEY-----/ { key_lines = 60; print "<masked private key>" }
+    key_lines { key_lines = /-----END [A-Z ]*PRIVATE KEY-----/ ? 0 : key_lines - 1; next }
     {
       for (i = 1; i <= count; i++) {
         done = ""

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Pulling and running the release's images.
 
-# shellcheck source-path=SCRIPTDIR source=api.sh
+# shellcheck source=api.sh
 source "${BASH_SOURCE[0]%/*}/api.sh"
 
 pull_remedy() {
