@@ -23,8 +23,7 @@ var anyType = reflect.TypeFor[any]()
 // also returns the document as tidy JSON: known keys are spelt as their tags,
 // scalars have their fields' types, and unknown keys stay as they were written.
 //
-// A field tagged `alias:"name"` also takes that key. A string tagged
-// `text:"json"` also takes a mapping, which becomes its JSON.
+// A string tagged `text:"json"` also takes a mapping, which becomes its JSON.
 func (d *Document) Decode(into any) (json.RawMessage, []Problem) {
 	r := reader{places: d.places}
 	tidy, err := json.Marshal(r.value(d.root, reflect.TypeOf(into), ""))

@@ -9,7 +9,7 @@ import (
 // fields are the keys of a struct.
 type fields struct {
 	names []string
-	// byKey has each field under its lower-case name and aliases. Name is the json name.
+	// byKey has each field under its lower-case name. Name is the json name.
 	byKey map[string]reflect.StructField
 }
 
@@ -26,9 +26,7 @@ func fieldsOf(t reflect.Type) fields {
 			continue
 		}
 		result.names = append(result.names, field.Name)
-		for _, key := range append(strings.Fields(field.Tag.Get("alias")), field.Name) {
-			result.byKey[strings.ToLower(key)] = field
-		}
+		result.byKey[strings.ToLower(field.Name)] = field
 	}
 	fieldsByType.Store(t, result)
 	return result
