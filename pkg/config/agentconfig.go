@@ -1,6 +1,10 @@
 package config
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/bareboot/bareboot/pkg/nmstate"
+)
 
 // AgentConfig is agent-config.yaml.
 type AgentConfig struct {
@@ -27,6 +31,9 @@ type Host struct {
 
 	// BootMACAddress is set on a host that comes from install-config.yaml.
 	BootMACAddress string `json:"-"`
+
+	at      field
+	network *nmstate.State
 }
 
 // Interface gives a network card the name that NetworkConfig uses for it.

@@ -21,7 +21,7 @@ type InstallConfig struct {
 	Compute      []MachinePool `json:"compute,omitempty"`
 
 	Platform   Platform `json:"platform"`
-	PullSecret Secret   `json:"pullSecret"`
+	PullSecret Secret   `json:"pullSecret" text:"json"`
 	Proxy      *Proxy   `json:"proxy,omitempty"`
 
 	// Load copies DeprecatedImageContentSources to an empty ImageDigestSources.

@@ -119,3 +119,5 @@ type BareMetalHost struct {
 	BootMode        string           `json:"bootMode,omitempty"`
 	NetworkConfig   json.RawMessage  `json:"networkConfig,omitempty"`
 }
+
+func (p Platform) hasVIPs() bool { return p.BareMetal != nil || p.VSphere != nil || p.Nutanix != nil }

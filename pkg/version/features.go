@@ -19,6 +19,10 @@ func (v Version) HasISCSIBoot() bool { return v.atLeast(4, 15) }
 // multi-architecture release, for which it needs skopeo.
 func (v Version) HasMultiArchLookup() bool { return v.atLeast(4, 15) }
 
+// HasBMCOverrides reports whether the service takes the hosts' BMCs and the
+// provisioning network's addresses.
+func (v Version) HasBMCOverrides() bool { return v.atLeast(4, 15) }
+
 // HasAuth reports whether the service checks tokens. Without that, anyone on
 // the network can read the cluster's credentials during the install.
 func (v Version) HasAuth() bool { return v.atLeast(4, 17) }
@@ -35,6 +39,15 @@ func (v Version) ResumesRegistration() bool { return v.atLeast(4, 18) }
 
 // HasLargeControlPlane reports whether four or five control-plane nodes work.
 func (v Version) HasLargeControlPlane() bool { return v.atLeast(4, 18) }
+
+// HasTrustBundlePolicy reports whether the service takes additionalTrustBundlePolicy.
+func (v Version) HasTrustBundlePolicy() bool { return v.atLeast(4, 18) }
+
+// HasFeatureGates reports whether the service takes featureGates.
+func (v Version) HasFeatureGates() bool { return v.atLeast(4, 19) }
+
+// HasUserLoadBalancer reports whether the service lets the user serve the VIPs.
+func (v Version) HasUserLoadBalancer() bool { return v.atLeast(4, 19) }
 
 // HasOperatorsManifest reports whether the client reads operators.yaml.
 func (v Version) HasOperatorsManifest() bool { return v.atLeast(4, 19) }

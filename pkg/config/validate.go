@@ -1,0 +1,176 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/pkg/version"
+)
+
+// Validate returns every problem of the files, judged for a release. The zero
+// Version has the rules of the newest one.
+func (c *Config) Validate(release version.Version) Diagnostics {
+	check := &checker{Config: c, release: release}
+	if c.Install != nil {
+		check.checkIdentity()
+		check.checkPullSecret()
+		check.checkSSHKey()
+		check.checkTrustBundle()
+		check.checkProxy()
+		check.checkMirrors()
+		check.checkNetworking()
+		check.checkPools()
+		check.checkPlatform()
+		check.checkFeatures()
+		check.checkCapabilities()
+	} else if !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile }) {
+		check.fail(checkRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
+	}
+	check.checkAgentConfig()
+	check.checkHosts()
+	check.checkSite()
+	return c.withLoading(check.found)
+}
+
+// withLoading merges and sorts, leaving out what follows from a value that could not be read.
+func (c *Config) withLoading(found Diagnostics) Diagnostics {
+	unread := map[field]bool{}
+	for _, d := range c.loading {
+		unread[field{d.File, d.Field}] = d.Field != "" && (d.Check == checkType || d.Check == checkSyntax)
+	}
+	all := slices.Concat(c.loading, slices.DeleteFunc(found, func(d Diagnostic) bool {
+		for path := d.Field; path != ""; path = path[:max(strings.LastIndexAny(path, ".["), 0)] {
+			if unread[field{d.File, path}] {
+				return true
+			}
+		}
+		return false
+	}))
+	// A cloud platform has its own message.
+	all = slices.DeleteFunc(all, func(d Diagnostic) bool {
+		return d.Check == checkUnknownKey && slices.Contains(cloudPlatforms, strings.ToLower(strings.TrimPrefix(d.Field, "platform.")))
+	})
+	rank := func(file string) int { return -slices.Index([]string{AgentConfigFile, InstallConfigFile}, file) }
+	slices.SortStableFunc(all, func(a, b Diagnostic) int {
+		return cmp.Or(rank(a.File)-rank(b.File), strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
+	})
+	return slices.Compact(all)
+}
+
+func (c *checker) checkIdentity() {
+	ic, name, domain := c.Install, inInstall("metadata.name"), inInstall("baseDomain")
+	nameIsValid := c.required(name, ic.Metadata.Name) && c.dnsName(name, ic.Metadata.Name)
+	domainIsValid := c.required(domain, ic.BaseDomain) && c.dnsName(domain, strings.TrimSuffix(ic.BaseDomain, "."))
+	switch {
+	case len(ic.Metadata.Name) > 54:
+		c.fail(checkValue, name, fmt.Sprintf("%q has %d characters", ic.Metadata.Name, len(ic.Metadata.Name)), "use at most 54")
+	case nameIsValid && strings.Contains(ic.Metadata.Name, ".") && ic.Platform.hasVIPs():
+		c.fail(checkValue, name, fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()), "move the rest of the name to baseDomain")
+	case nameIsValid && domainIsValid && len(ic.Metadata.Name+"."+ic.BaseDomain) > maxDNSName:
+		c.fail(checkValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
+	case domainIsValid && !strings.Contains(ic.BaseDomain, ".") && len(ic.BaseDomain) < 2:
+		c.willFail("service-refuses", domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain), "use at least two characters")
+	}
+	if ic.Metadata.Namespace != "" {
+		c.dnsName(inInstall("metadata.namespace"), ic.Metadata.Namespace)
+	}
+}
+
+func (c *checker) checkAgentConfig() {
+	if c.documents[AgentConfigFile] == nil {
+		return
+	}
+	ac := c.Agent
+	if ac.APIVersion == "" {
+		c.fail(checkRequired, inAgent("apiVersion"), "a value is required", "add apiVersion: v1beta1")
+	}
+	c.oneOf(inAgent("apiVersion"), ac.APIVersion, "v1beta1", "v1alpha1")
+	for i, source := range ac.AdditionalNTPSources {
+		c.hostOrIP(inAgent("additionalNTPSources").index(i), source)
+	}
+	if _, err := c.RendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
+		c.fail(checkValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
+	}
+	if base := ac.BootArtifactsBaseURL; base != "" {
+		parsed, err := url.Parse(base)
+		if err != nil || parsed.Scheme == "" || parsed.Host == "" || strings.ContainsAny(base, " \t\"'$\\;") {
+			c.fail(checkValue, inAgent("bootArtifactsBaseURL"), fmt.Sprintf("%q is not an absolute URL", withoutLogin(base)), "write it as in http://192.0.2.1:8080/boot")
+		}
+	}
+}
+
+const maxDNSName = 253
+
+var (
+	dnsName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+	login   = regexp.MustCompile(`(?s)^([a-zA-Z0-9+-]+://)?.*@`)
+)
+
+func isDNSName(name string) bool { return len(name) <= maxDNSName && dnsName.MatchString(name) }
+
+func isHostOrIP(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.Zone() == "" || isDNSName(strings.ToLower(strings.TrimSuffix(text, ".")))
+}
+
+// withoutLogin makes a URL fit to quote.
+func withoutLogin(text string) string { return login.ReplaceAllString(text, "${1}***@") }
+
+func (c *checker) dnsName(at field, name string) bool {
+	if !isDNSName(name) {
+		c.fail(checkValue, at, fmt.Sprintf("%q is not a DNS name", name), "use lower-case letters, digits, dashes and dots")
+	}
+	return isDNSName(name)
+}
+
+func (c *checker) hostOrIP(at field, text string) {
+	if !isHostOrIP(text) {
+		c.fail(checkValue, at, fmt.Sprintf("%q is neither an IP address nor a DNS name", withoutLogin(text)), "give one name or address, with no scheme or port")
+	}
+}
+
+func (c *checker) address(at field, text string) (netip.Addr, bool) {
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.Zone() != "" {
+		c.fail(checkValue, at, fmt.Sprintf("%q is not an IP address", text), "write it as in 192.0.2.5 or 2001:db8::5, with no prefix length")
+		return netip.Addr{}, false
+	}
+	return address, true
+}
+
+// network reads a CIDR that has no host bits set.
+func (c *checker) network(at field, text string) (netip.Prefix, bool) {
+	prefix, err := netip.ParsePrefix(text)
+	switch {
+	case err != nil:
+		c.fail(checkValue, at, fmt.Sprintf("%q is not a network", text), "write it as in 192.0.2.0/24")
+	case prefix.Addr().IsUnspecified():
+		c.fail(checkValue, at, fmt.Sprintf("%q starts with the unspecified address", text), "write the network's own address")
+	case prefix != prefix.Masked():
+		c.fail(checkValue, at, fmt.Sprintf("%q has host bits set", text), fmt.Sprintf("did you mean %q?", prefix.Masked()))
+	default:
+		return prefix, true
+	}
+	return netip.Prefix{}, false
+}
+
+// unique reports the second use of a value. It returns whether this is the first.
+func unique[T comparable](seen map[T]field, value T, at field, report func(first field)) bool {
+	first, repeated := seen[value]
+	if repeated {
+		report(first)
+	} else {
+		seen[value] = at
+	}
+	return !repeated
+}
+
+// where names another field in a message.
+func (c *checker) where(at field) string {
+	return fmt.Sprintf("%s (line %d)", c.asWritten(at).path, c.Position(at.file, at.path).Line)
+}

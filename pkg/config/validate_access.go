@@ -1,0 +1,203 @@
+package config
+
+import (
+	"bytes"
+	"crypto/fips140"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/bareboot/bareboot/internal/noproxy"
+	"github.com/bareboot/bareboot/internal/pullsecret"
+)
+
+func (c *checker) checkPullSecret() {
+	const remedy = "paste the whole pull secret, in single quotes"
+	at := inInstall("pullSecret")
+	secret, err := pullsecret.Parse(string(c.Install.PullSecret))
+	if err != nil {
+		c.fail("pull-secret", at, err.Error(), remedy)
+	}
+	for _, registry := range slices.Sorted(maps.Keys(secret)) {
+		entry, name := secret[registry], withoutLogin(registry)
+		switch _, _, ok := entry.Login(); {
+		case entry.Auth == "" && entry.CredsStore == "":
+			c.fail("pull-secret", at, fmt.Sprintf("the entry for %q has no auth", name), remedy)
+		case !ok:
+			c.willFail("pull-secret-auth", at, fmt.Sprintf("the service refuses the entry for %q, whose auth is not the base64 of user:password", name),
+				"make it with: printf %s 'user:password' | base64 -w0")
+		}
+	}
+}
+
+func (c *checker) checkSSHKey() {
+	at := inInstall("sshKey")
+	if strings.Contains(c.Install.SSHKey, "PRIVATE KEY") {
+		c.fail("ssh-key", at, "this is a private key", "paste the public one, from the .pub file")
+		return
+	}
+	for i, line := range strings.Split(c.Install.SSHKey, "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
+		switch {
+		case err != nil:
+			c.fail("ssh-key", at, fmt.Sprintf("line %d of the value is not an SSH public key", i+1), "paste each .pub file on one line, whole")
+		case c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
+			c.fail("ssh-key", at, fmt.Sprintf("FIPS mode does not allow a key of type %s", key.Type()), "use an ssh-rsa or ecdsa key")
+		case len(options) > 0:
+			c.willFail("service-refuses", at, fmt.Sprintf("the service refuses the options in front of the key on line %d of the value", i+1), "remove them")
+		}
+	}
+}
+
+func (c *checker) checkTrustBundle() {
+	policy := inInstall("additionalTrustBundlePolicy")
+	if c.oneOf(policy, c.Install.AdditionalTrustBundlePolicy, "Proxyonly", "Always") && c.Install.AdditionalTrustBundlePolicy == "Always" && !c.release.HasTrustBundlePolicy() {
+		c.advise(checkNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not take it", c.release), "use 4.18 or later, or set spec.trustedCA of the cluster's Proxy after the install")
+	}
+	c.checkCertificates(inInstall("additionalTrustBundle"), []byte(c.Install.AdditionalTrustBundle))
+}
+
+func (c *checker) checkCertificates(at field, rest []byte) {
+	const remedy = "paste whole PEM certificates, each line indented alike, after a |"
+	for n := 1; len(bytes.TrimSpace(rest)) > 0; n++ {
+		var block *pem.Block
+		before := rest
+		if block, rest = pem.Decode(rest); block == nil || bytes.Count(before[:len(before)-len(rest)], []byte("-----BEGIN")) > 1 {
+			c.fail("trust-bundle", at, fmt.Sprintf("what should be certificate %d is not PEM", n), remedy)
+			return
+		}
+		cert, err := x509.ParseCertificate(block.Bytes)
+		switch now := time.Now(); {
+		case err != nil:
+			c.fail("trust-bundle", at, fmt.Sprintf("block %d (%s) is not an X.509 certificate", n, block.Type), remedy)
+		case now.After(cert.NotAfter):
+			c.mayFail("ca-expired", at, fmt.Sprintf("certificate %d (%s) expired on %s and nothing that it signed is trusted", n, cert.Subject, cert.NotAfter.Format(time.DateOnly)), "replace it with the current one")
+		case now.Before(cert.NotBefore):
+			c.mayFail("ca-expired", at, fmt.Sprintf("certificate %d (%s) is not valid before %s", n, cert.Subject, cert.NotBefore.Format(time.DateOnly)), "check this machine's clock and the CA's")
+		case cert.Version < 3 || !cert.IsCA:
+			c.advise("not-a-ca", at, fmt.Sprintf("certificate %d (%s) is not a version 3 CA, and is trusted only for itself", n, cert.Subject), "add the CA that signed it")
+		}
+	}
+}
+
+func (c *checker) checkProxy() {
+	proxy, at := c.Install.Proxy, inInstall("proxy")
+	if proxy == nil {
+		return
+	}
+	if proxy.HTTPProxy == "" && proxy.HTTPSProxy == "" {
+		c.fail(checkRequired, at, "neither httpProxy nor httpsProxy is set", "set one, or remove proxy")
+		return
+	}
+	c.checkProxyURL(at.key("httpProxy"), proxy.HTTPProxy, "http")
+	c.checkProxyURL(at.key("httpsProxy"), proxy.HTTPSProxy, "http", "https")
+	if proxy.NoProxy != "" && proxy.NoProxy != "*" {
+		for entry := range strings.SplitSeq(proxy.NoProxy, ",") {
+			if _, err := netip.ParsePrefix(entry); err != nil && !isHostOrIP(strings.TrimPrefix(entry, ".")) {
+				c.fail(checkValue, at.key("noProxy"), fmt.Sprintf("%q is not an address, network or domain", withoutLogin(entry)), "separate entries with commas and no spaces, and write .example.com for all names in a domain")
+			}
+		}
+	}
+	c.checkProxyBypass(proxy.NoProxy, at.key("noProxy"))
+}
+
+func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
+	if text == "" {
+		return
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || !slices.Contains(schemes, parsed.Scheme) || !isHostOrIP(parsed.Hostname()) || strings.ContainsAny(text, " \"\\") {
+		c.fail(checkValue, at, fmt.Sprintf("%q is not an %s URL", withoutLogin(text), strings.Join(schemes, " or ")), "write it as in http://proxy.example.com:3128, and percent-encode a password")
+		return
+	}
+	address, _ := netip.ParseAddr(parsed.Hostname())
+	for _, network := range c.Install.Networking.networks() {
+		if network.kind != machineKind && network.prefix.Contains(address) {
+			c.fail(checkValue, at, fmt.Sprintf("the proxy's address %s is inside the %s %s", address, network.kind, network.prefix), "move that network")
+		}
+	}
+}
+
+// checkProxyBypass looks for cluster traffic that would go to the proxy. The
+// cluster itself exempts its networks and api-int, and bareboot the rendezvous host.
+func (c *checker) checkProxyBypass(list string, at field) {
+	ic := c.Install
+	domain := ic.Metadata.Name + "." + strings.TrimSuffix(ic.BaseDomain, ".")
+	if isDNSName(domain) && !noproxy.Covers(list, "oauth-openshift.apps."+domain) {
+		c.mayFail("proxy-catches-cluster", at, fmt.Sprintf("the cluster's own checks of *.apps.%s go through the proxy, which may not reach them", domain), fmt.Sprintf("add .%s to noProxy", domain))
+	}
+	for _, host := range c.mirrorHosts() {
+		if !noproxy.Covers(list, host) {
+			c.mayFail("proxy-catches-mirror", at, fmt.Sprintf("pulls from the mirror %s go through the proxy, which may not reach it", host), "add the mirror's name to noProxy")
+		}
+	}
+}
+
+var repository = regexp.MustCompile(`^(\*\.)?([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?(/[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*)*$`)
+
+func (c *checker) checkMirrors() {
+	secret, secretErr := pullsecret.Parse(string(c.Install.PullSecret))
+	reported := map[string]bool{}
+	check := func(at field, name string) bool {
+		if !repository.MatchString(name) {
+			c.fail(checkValue, at, fmt.Sprintf("%q is not a repository", withoutLogin(name)), "write host[:port]/path in lower case, with no scheme, tag or digest")
+		}
+		return repository.MatchString(name)
+	}
+	for i, source := range c.Install.ImageDigestSources {
+		at := inInstall("imageDigestSources").index(i)
+		check(at.key("source"), source.Source)
+		c.oneOf(at.key("sourcePolicy"), source.SourcePolicy, "NeverContactSource", "AllowContactingSource")
+		if len(source.Mirrors) == 0 {
+			c.advise(checkNoEffect, at, "a source without mirrors has no effect", "list its mirrors, or remove it")
+		}
+		for j, mirror := range source.Mirrors {
+			host, _, _ := strings.Cut(mirror, "/")
+			if _, known := secret.For(mirror); check(at.key("mirrors").index(j), mirror) && !known && secretErr == nil && !reported[host] {
+				reported[host] = true
+				c.mayFail("mirror-credentials", at.key("mirrors").index(j), fmt.Sprintf("the pull secret has no entry for %s", host), "add one, unless the mirror serves everyone")
+			}
+		}
+	}
+	if len(c.mirrorHosts()) == 0 {
+		return
+	}
+	at := inInstall("imageDigestSources")
+	if strings.TrimSpace(c.Install.AdditionalTrustBundle) == "" {
+		c.mayFail("mirror-ca", at, "there is no additionalTrustBundle, and the hosts trust only public CAs", "add the CA of the mirror, unless a public one signed it")
+	}
+	if len(c.NTPSources()) == 0 {
+		c.mayFail("mirror-ntp", at, "a mirrored site seldom reaches public time servers, and hosts whose clocks are 4 minutes apart are refused", "set additionalNTPSources in "+AgentConfigFile+", unless DHCP names a time server")
+	}
+}
+
+func (c *checker) mirrorHosts() []string {
+	hosts := map[string]bool{}
+	for _, source := range c.Install.ImageDigestSources {
+		for _, mirror := range source.Mirrors {
+			if host, _, _ := strings.Cut(mirror, "/"); repository.MatchString(mirror) {
+				hosts[host] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(hosts))
+}
+
+func (c *checker) checkFIPS() {
+	if c.Install.FIPS && !fips140.Enabled() {
+		c.advise("fips-build-machine", inInstall("fips"), "the cluster runs in FIPS mode, but its four signer keys are made on this build machine, by bareboot outside FIPS mode; the install goes ahead",
+			"if your policy covers those keys, make them with GODEBUG=fips140=on and --new-identity")
+	}
+}

@@ -1,0 +1,170 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/bareboot/bareboot/pkg/nmstate"
+)
+
+const checkRendezvous = "rendezvous-ip"
+
+// checkSite compares the hosts' addresses with each other and with the cluster's networks.
+func (c *checker) checkSite() {
+	if len(c.Hosts) > maxHosts {
+		return
+	}
+	var machineNetworks []netip.Prefix
+	vips := map[netip.Addr]bool{}
+	if c.Install != nil {
+		machineNetworks = c.Install.Networking.machinePrefixes()
+		api, ingress := c.Install.Platform.VIPs()
+		for _, text := range slices.Concat(api, ingress) {
+			vip, _ := netip.ParseAddr(text)
+			vips[vip] = true
+		}
+	}
+	seen := map[netip.Addr]field{}
+	for i := range c.Hosts {
+		host := &c.Hosts[i]
+		for _, a := range host.addresses() {
+			at, address := host.addressAt(a).key("ip"), a.Prefix.Addr()
+			unique(seen, address, at, func(first field) {
+				c.willFail("duplicate-address", at, fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each interface its own address")
+			})
+			if vips[address] {
+				c.willFail("vip-on-host", at, fmt.Sprintf("%s is also a VIP, which must be free", address), "give the VIP an address that no host has")
+			}
+			if !isHostAddress(a.Prefix, address) {
+				c.willFail("host-address", at, fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix), "correct the address or its prefix-length")
+			}
+		}
+		if host.isReadable() {
+			c.checkMachineNetwork(host, machineNetworks)
+			c.checkRoutes(host)
+		}
+	}
+	c.checkRendezvousIP(machineNetworks)
+}
+
+func (h *Host) addressAt(a nmstate.Address) field { return h.at.key("networkConfig." + a.Path) }
+
+// isReadable reports whether the host has a static network that is known in full.
+func (h *Host) isReadable() bool {
+	return h.network != nil && !slices.ContainsFunc(h.network.Problems(), func(p nmstate.Problem) bool {
+		return p.Kind == nmstate.Invalid || p.Kind == nmstate.Unsupported
+	})
+}
+
+// usesDHCP reports whether the host may get an address of a family that the config does not show.
+func (h *Host) usesDHCP(is4 bool) bool {
+	return !h.isReadable() || slices.ContainsFunc(h.links(), func(link nmstate.Interface) bool { return is4 && link.Dynamic4 || !is4 && link.Dynamic6 })
+}
+
+func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
+	for _, is4 := range []bool{true, false} {
+		ofFamily := slices.DeleteFunc(slices.Clone(networks), func(n netip.Prefix) bool { return n.Addr().Is4() != is4 })
+		at, message, inside := host.at.key("networkConfig"), "the host has no address in", false
+		for _, a := range slices.Backward(host.addresses()) {
+			network, ok := holding(ofFamily, a.Prefix.Addr())
+			if inside = inside || ok; ok && network.Bits() != a.Prefix.Bits() {
+				report := c.mayFail
+				if c.Install.Platform.hasVIPs() {
+					report = c.willFail
+				}
+				report("prefix-mismatch", host.addressAt(a).key("prefix-length"), fmt.Sprintf("%s has another prefix length than the machine network %s", a.Prefix, network), "use the same in both")
+			}
+			if a.Prefix.Addr().Is4() == is4 {
+				at, message = host.addressAt(a).key("ip"), a.Prefix.Addr().String()+" is outside"
+			}
+		}
+		if len(ofFamily) > 0 && !inside && !host.usesDHCP(is4) {
+			report := c.willFail
+			if !c.Install.Platform.hasVIPs() && c.Install.ControlPlane.Count() > 1 {
+				report = c.mayFail // with the user's own load balancer, hosts may be on several networks
+			}
+			report("outside-machine-network", at, fmt.Sprintf("%s the machine networks %v", message, ofFamily), "correct the address, or networking.machineNetwork")
+		}
+	}
+}
+
+func (c *checker) checkRoutes(host *Host) {
+	at, links, routes := host.at.key("networkConfig"), host.links(), host.network.Routes()
+	hasDefault := false
+	for _, route := range routes {
+		hasDefault = hasDefault || route.Destination.Bits() == 0
+		i := slices.IndexFunc(links, func(link nmstate.Interface) bool { return link.Name == route.Interface })
+		if i < 0 || !route.Gateway.IsValid() || route.Gateway.IsUnspecified() || route.Gateway.IsLinkLocalUnicast() || isOnLink(route.Gateway, links[i], routes) {
+			continue
+		}
+		report := c.mayFail
+		if route.Destination.Bits() == 0 {
+			report = c.willFail
+		}
+		report("gateway-off-subnet", at.key(route.Path+".next-hop-address"), fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface), "correct the gateway, or the interface's address and prefix-length")
+	}
+	if host.usesDHCP(true) || host.usesDHCP(false) {
+		return
+	}
+	if !hasDefault {
+		c.willFail("no-default-route", at.key("routes"), "the host has no default route, which the service insists on", "add a route to 0.0.0.0/0 or ::/0")
+	}
+	if len(host.network.DNSServers()) == 0 {
+		c.mayFail("no-dns", at.key("dns-resolver"), "the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
+	}
+}
+
+func isOnLink(gateway netip.Addr, link nmstate.Interface, routes []nmstate.Route) bool {
+	return gateway.Is4() && link.Dynamic4 || gateway.Is6() && link.Dynamic6 ||
+		slices.ContainsFunc(link.Addresses, func(a nmstate.Address) bool { return a.Prefix.Contains(gateway) }) ||
+		slices.ContainsFunc(routes, func(r nmstate.Route) bool {
+			return r.Interface == link.Name && !r.Gateway.IsValid() && r.Destination.Contains(gateway)
+		})
+}
+
+func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
+	at := inAgent("rendezvousIP")
+	address, err := c.RendezvousIP()
+	if err != nil {
+		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.network != nil && !h.isReadable() })
+		if c.Agent.RendezvousIP == "" && !unreadable && c.Install != nil {
+			c.add(Diagnostic{Severity: SeverityWarning, Check: checkRendezvous, WillFail: true, Message: err.Error() + ", so no image can be built", Remedy: "set it to the address of one control-plane host"}, at)
+		}
+		return
+	}
+	owner := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.holds(address) })
+	if owner >= 0 && c.Agent.RendezvousIP == "" {
+		at = c.Hosts[owner].addressAt(c.Hosts[owner].addresses()[0]).key("ip")
+	}
+	if _, ok := holding(machineNetworks, address); !ok && len(machineNetworks) > 0 {
+		c.willFail("outside-machine-network", at, fmt.Sprintf("the rendezvous IP %s is outside the machine networks %v", address, machineNetworks), "correct rendezvousIP, or networking.machineNetwork")
+	}
+	if owner >= 0 && c.Hosts[owner].Role == RoleWorker {
+		c.fail(checkRendezvous, at, fmt.Sprintf("%s belongs to the worker in %s", address, c.where(c.Hosts[owner].at)), "use the address of a control-plane host")
+	}
+	if owner < 0 && c.Install != nil {
+		c.checkUnownedRendezvousIP(address, at)
+	}
+}
+
+func (c *checker) checkUnownedRendezvousIP(address netip.Addr, at field) {
+	const remedy = "use the address of one control-plane host"
+	api, ingress := c.Install.Platform.VIPs()
+	static, dynamic := 0, 0
+	for _, host := range c.Hosts {
+		if host.Role != RoleWorker && host.usesDHCP(address.Is4()) {
+			dynamic++
+		} else if host.Role != RoleWorker {
+			static++
+		}
+	}
+	switch message := fmt.Sprintf("no host has %s as a static address", address); {
+	case slices.Contains(slices.Concat(api, ingress), address.String()):
+		c.willFail("vip-on-host", at, fmt.Sprintf("%s is a VIP, which no host has at boot", address), remedy)
+	case dynamic == 0 && static >= c.Install.ControlPlane.Count():
+		c.willFail("rendezvous-unowned", at, message, remedy)
+	case static > 0:
+		c.mayFail("rendezvous-unowned", at, message, remedy+", or have DHCP give it to one")
+	}
+}
