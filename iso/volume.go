@@ -1,0 +1,147 @@
+package iso
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+// Sizes and offsets of ECMA-119, the standard behind ISO 9660.
+const (
+	sectorSize       = 2048
+	firstDescriptor  = 16 * sectorSize
+	volumeSizeField  = 80
+	rootRecordField  = 156
+	recordStartField = 2
+	recordSizeField  = 10
+	recordNameField  = 33
+
+	// maxMetadata bounds a directory or JSON file, so that damage cannot use up memory.
+	maxMetadata = 1 << 20
+)
+
+var le = binary.LittleEndian
+
+type extent struct{ offset, length int64 }
+
+func (e extent) within(outer extent) bool {
+	return e.length >= 0 && e.offset >= outer.offset && e.offset <= outer.offset+outer.length-e.length
+}
+
+// volume is one directory tree: the plain one, or Joliet's.
+type volume struct {
+	descriptor int64
+	size       int64
+	root       extent
+	isJoliet   bool
+}
+
+// entry is a file, and the place of the directory record that points to it.
+type entry struct {
+	extent
+	record int64
+}
+
+func recordExtent(record []byte) extent {
+	return extent{int64(le.Uint32(record[recordStartField:])) * sectorSize, int64(le.Uint32(record[recordSizeField:]))}
+}
+
+// volumes returns the trees, the plain one first.
+func (img *Image) volumes() ([]volume, error) {
+	const primary, supplementary, terminator, maxDescriptors = 1, 2, 255, 32
+	var volumes []volume
+	for i := range int64(maxDescriptors) {
+		offset := firstDescriptor + i*sectorSize
+		d, err := img.read(extent{offset, sectorSize})
+		if err != nil || string(d[1:6]) != "CD001" || d[0] == terminator {
+			break
+		}
+		if d[0] == primary || d[0] == supplementary && len(volumes) > 0 {
+			volumes = append(volumes, volume{
+				descriptor: offset, size: int64(le.Uint32(d[volumeSizeField:])) * sectorSize,
+				root: recordExtent(d[rootRecordField:]), isJoliet: d[0] == supplementary && bytes.HasPrefix(d[88:], []byte("%/")),
+			})
+		}
+	}
+	if len(volumes) == 0 {
+		return nil, errors.New("it has no ISO 9660 volume")
+	}
+	return volumes, nil
+}
+
+func (img *Image) find(path string) (entry, error) {
+	volumes, err := img.volumes()
+	if err != nil {
+		return entry{}, err
+	}
+	return img.findIn(volumes[0], path)
+}
+
+func (img *Image) findIn(v volume, path string) (entry, error) {
+	found := entry{extent: v.root}
+	for name := range strings.SplitSeq(strings.Trim(path, "/"), "/") {
+		var err error
+		if found, err = img.findInDirectory(v, found.extent, name); err != nil {
+			return entry{}, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if !found.within(extent{0, img.size}) {
+		return entry{}, fmt.Errorf("%s lies beyond the end", path)
+	}
+	return found, nil
+}
+
+func (img *Image) findInDirectory(v volume, directory extent, name string) (entry, error) {
+	records, err := img.read(extent{directory.offset, min(directory.length, maxMetadata)})
+	if err != nil {
+		return entry{}, err
+	}
+	stem, extension, _ := strings.Cut(name, ".")
+	short := strings.TrimSuffix(fmt.Sprintf("%.8s.%.3s", stem, extension), ".")
+	for at := 0; at+recordNameField < len(records); {
+		length, nameLength := int(records[at]), int(records[at+recordNameField-1])
+		if length == 0 { // a record never crosses a sector's end
+			at += sectorSize - at%sectorSize
+			continue
+		}
+		if recordNameField+nameLength > length || at+length > len(records) {
+			return entry{}, errors.New("a directory is damaged")
+		}
+		recorded := string(records[at+recordNameField:][:nameLength])
+		if v.isJoliet {
+			recorded = strings.ReplaceAll(recorded, "\x00", "") // UCS-2, of which we need only ASCII
+		}
+		recorded = strings.TrimSuffix(strings.TrimSuffix(recorded, ";1"), ".")
+		if strings.EqualFold(recorded, name) || strings.EqualFold(recorded, short) {
+			return entry{recordExtent(records[at:]), directory.offset + int64(at)}, nil
+		}
+		at += length
+	}
+	return entry{}, fs.ErrNotExist
+}
+
+func (img *Image) readJSON(path string, into any) error {
+	found, err := img.find(path)
+	if err != nil {
+		return err
+	}
+	data, err := img.read(extent{found.offset, min(found.length, maxMetadata)})
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// bothOrders encodes a number as ISO 9660 does: little-endian, then big-endian.
+func bothOrders(n int64) []byte {
+	return binary.BigEndian.AppendUint32(le.AppendUint32(nil, uint32(n)), uint32(n))
+}
+
+func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
