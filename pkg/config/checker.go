@@ -23,7 +23,7 @@ const (
 	checkRelease    = "release"
 )
 
-// field is a path in a file.
+// field is a path in a file, or in one of its documents.
 type field struct{ file, path string }
 
 func inInstall(path string) field { return field{InstallConfigFile, path} }

@@ -112,8 +112,11 @@ func (c *Config) RendezvousIP() (netip.Addr, error) {
 	return netip.Addr{}, errors.New("there is no rendezvousIP, and no control-plane host has a static address in its networkConfig to take it from")
 }
 
-// NTPSources returns the time servers of both files.
+// NTPSources returns the time servers of both files, or those of the manifests.
 func (c *Config) NTPSources() []string {
+	if c.given != nil {
+		return c.given.NTPSources()
+	}
 	sources := slices.Clone(c.Agent.AdditionalNTPSources)
 	if c.Install != nil && c.Install.Platform.BareMetal != nil {
 		for _, server := range c.Install.Platform.BareMetal.AdditionalNTPServers {

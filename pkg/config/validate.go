@@ -28,12 +28,16 @@ func (c *Config) Validate(release version.Version) Diagnostics {
 		check.checkPlatform()
 		check.checkFeatures()
 		check.checkCapabilities()
-	} else if !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile }) {
+	} else if !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }) {
 		check.fail(checkRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
 	}
 	check.checkAgentConfig()
 	check.checkHosts()
 	check.checkSite()
+	check.checkSettings()
+	if c.given != nil {
+		check.checkManifests()
+	}
 	return c.withLoading(check.found)
 }
 

@@ -103,14 +103,19 @@ func (c *checker) checkProxy() {
 	}
 	c.checkProxyURL(at.key("httpProxy"), proxy.HTTPProxy, "http")
 	c.checkProxyURL(at.key("httpsProxy"), proxy.HTTPSProxy, "http", "https")
-	if proxy.NoProxy != "" && proxy.NoProxy != "*" {
-		for entry := range strings.SplitSeq(proxy.NoProxy, ",") {
-			if _, err := netip.ParsePrefix(entry); err != nil && !isHostOrIP(strings.TrimPrefix(entry, ".")) {
-				c.fail(checkValue, at.key("noProxy"), fmt.Sprintf("%q is not an address, network or domain", withoutLogin(entry)), "separate entries with commas and no spaces, and write .example.com for all names in a domain")
-			}
+	c.checkNoProxy(at.key("noProxy"), proxy.NoProxy)
+	c.checkProxyBypass(proxy.NoProxy, at.key("noProxy"))
+}
+
+func (c *checker) checkNoProxy(at field, list string) {
+	if list == "" || list == "*" {
+		return
+	}
+	for entry := range strings.SplitSeq(list, ",") {
+		if _, err := netip.ParsePrefix(entry); err != nil && !isHostOrIP(strings.TrimPrefix(entry, ".")) {
+			c.fail(checkValue, at, fmt.Sprintf("%q is not an address, network or domain", withoutLogin(entry)), "separate entries with commas and no spaces, and write .example.com for all names in a domain")
 		}
 	}
-	c.checkProxyBypass(proxy.NoProxy, at.key("noProxy"))
 }
 
 func (c *checker) checkProxyURL(at field, text string, schemes ...string) {

@@ -1,22 +1,24 @@
-// Package manifests turns a configuration into the manifests that register a
-// cluster with the assisted service.
-package manifests
+// Package ztp holds the manifests that register a cluster with the assisted
+// service, which OpenShift calls ZTP manifests.
+package ztp
 
 import (
 	"cmp"
 	"encoding/json"
-	"net/netip"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/arch"
 	"github.com/bareboot/bareboot/internal/mirror"
 )
 
+// Names that the service imposes.
 const (
-	pullSecretKey       = ".dockerconfigjson"
-	overridesAnnotation = "agent-install.openshift.io/install-config-overrides"
-	infraEnvLabel       = "infraenvs.agent-install.openshift.io"
-	platformExternal    = "External"
+	PullSecretKey       = ".dockerconfigjson"
+	OverridesAnnotation = "agent-install.openshift.io/install-config-overrides"
 )
+
+// PlatformTypes spells each platform of install-config.yaml as the service does.
+var PlatformTypes = map[string]string{"baremetal": "BareMetal", "none": "None", "external": "External", "vsphere": "VSphere", "nutanix": "Nutanix"}
 
 // Set is all that an image says about its cluster. Its methods read the
 // manifests and not the configuration, so they also serve manifests that a
@@ -36,9 +38,8 @@ type Set struct {
 	CABundle []byte
 	// Extra holds the user's own manifests for the installed cluster.
 	Extra []File
-
-	// Warnings name the settings that cannot reach the cluster. The caller shows them.
-	Warnings []string
+	// Operators is the user's operators.yaml, or nil.
+	Operators []byte
 }
 
 // ClusterName returns the cluster's name.
@@ -58,13 +59,13 @@ func (s *Set) BaseDomain() string {
 }
 
 // Architecture returns x86_64, aarch64, ppc64le or s390x.
-func (s *Set) Architecture() string { return rpmArchitecture(s.InfraEnv.Spec.CPUArchitecture) }
+func (s *Set) Architecture() string { return arch.RPM(s.InfraEnv.Spec.CPUArchitecture) }
 
 // ReleaseImage returns the release's pull spec.
 func (s *Set) ReleaseImage() string { return s.ClusterImageSet.Spec.ReleaseImage }
 
 // PullSecret returns the registry credentials as JSON.
-func (s *Set) PullSecret() string { return s.Secret.StringData[pullSecretKey] }
+func (s *Set) PullSecret() string { return s.Secret.StringData[PullSecretKey] }
 
 // SSHKeys returns the authorized keys of the live system, one an entry.
 func (s *Set) SSHKeys() []string {
@@ -88,23 +89,17 @@ func (s *Set) FIPS() bool {
 	var overrides struct {
 		FIPS bool `json:"fips"`
 	}
-	err := json.Unmarshal([]byte(s.install().Metadata.Annotations[overridesAnnotation]), &overrides)
+	err := json.Unmarshal([]byte(s.install().Metadata.Annotations[OverridesAnnotation]), &overrides)
 	return err == nil && overrides.FIPS
 }
 
 // IsExternal reports whether the platform is external.
 func (s *Set) IsExternal() bool {
-	return strings.EqualFold(s.install().Spec.PlatformType, platformExternal)
+	return s.install().Spec.PlatformType == PlatformTypes["external"]
 }
 
 // ExternalPlatformName returns the provider on platform external, such as "oci".
 func (s *Set) ExternalPlatformName() string { return s.install().Spec.External.PlatformName }
-
-// MachineNetworks returns the hosts' networks in order, without any that do
-// not parse: validation reports those.
-func (s *Set) MachineNetworks() []netip.Prefix {
-	return prefixes(s.install().Spec.Networking.MachineNetwork)
-}
 
 // HostCounts returns how many hosts the installation waits for.
 func (s *Set) HostCounts() HostCounts { return s.install().Spec.ProvisionRequirements }
@@ -114,23 +109,5 @@ func (s *Set) install() *AgentClusterInstall {
 	return cmp.Or(s.AgentClusterInstall, &AgentClusterInstall{})
 }
 
-func prefixes(networks []MachineNetwork) []netip.Prefix {
-	var parsed []netip.Prefix
-	for _, network := range networks {
-		if prefix, err := netip.ParsePrefix(network.CIDR); err == nil {
-			parsed = append(parsed, prefix.Masked())
-		}
-	}
-	return parsed
-}
-
-// rpmArchitecture returns the spelling that the service insists on.
-func rpmArchitecture(name string) string {
-	switch name {
-	case "", "amd64":
-		return "x86_64"
-	case "arm64":
-		return "aarch64"
-	}
-	return name
-}
+// Total returns the number of hosts of all roles.
+func (c HostCounts) Total() int { return c.ControlPlane + c.Arbiters + c.Workers }

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	extraFolder = "openshift"
+	// The service takes no larger manifest.
+	maxExtraManifest = 1 << 20
+	// The manifests live in the memory of every host.
+	maxExtraManifests = 64 << 20
+)
+
+// readExtraManifests splits the files of openshift/ into their documents.
+func (c *checker) readExtraManifests() {
+	total := 0
+	for _, entry := range c.list(extraFolder) {
+		file := path.Join(extraFolder, entry.Name())
+		if entry.IsDir() || !isYAML(file) {
+			c.advise(checkNoEffect, field{file: file}, "this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
+			continue
+		}
+		documents, _ := c.parse(file)
+		for i, document := range documents {
+			var content map[string]json.RawMessage
+			at := field{file: documentName(file, i)}
+			if !c.decode(at.file, document, &content, SeverityError) || len(content) == 0 {
+				continue
+			}
+			data, _ := yaml.Marshal(content) // it was decoded from JSON a moment ago
+			if len(data) > maxExtraManifest {
+				c.willFail("service-refuses", at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)), "keep each under 1 MiB")
+			}
+			if content["kind"] == nil || content["apiVersion"] == nil {
+				c.mayFail("extra-manifest", at, "without kind and apiVersion the cluster cannot create this object", "add them")
+			}
+			if total += len(data); total > maxExtraManifests {
+				c.fail("limit", at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20), "apply some after the install")
+				return
+			}
+			extension := path.Ext(file)
+			name := fmt.Sprintf("%s-%d%s", strings.TrimSuffix(entry.Name(), extension), i, strings.ToLower(extension))
+			c.ExtraManifests = append(c.ExtraManifests, File{name, data})
+		}
+	}
+}

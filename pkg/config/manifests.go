@@ -1,0 +1,221 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/arch"
+	"github.com/bareboot/bareboot/internal/macaddr"
+	"github.com/bareboot/bareboot/internal/pullsecret"
+	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/ztp"
+)
+
+func inManifest(file, fieldPath string) field { return field{path.Join(ztp.Folder, file), fieldPath} }
+func inClusterInstall(path string) field      { return inManifest(ztp.AgentClusterInstallFile, path) }
+func inInfraEnv(path string) field            { return inManifest(ztp.InfraEnvFile, path) }
+
+func isManifest(file string) bool { return strings.HasPrefix(file, ztp.Folder+"/") }
+
+// readManifests reads cluster-manifests/, and restates it as an InstallConfig
+// and Hosts, so that one set of rules judges both forms.
+func (c *checker) readManifests() {
+	present := map[string]bool{}
+	for _, entry := range c.list(ztp.Folder) {
+		if name := entry.Name(); slices.Contains(ztp.Files, name) {
+			present[name] = true
+		} else {
+			c.advise(checkNoEffect, inManifest(name, ""), "a file of this name has no effect here", suggest.Remedy(name, ztp.Files))
+		}
+	}
+	if len(present) == 0 {
+		return
+	}
+	set, whole := &ztp.Set{ClusterDeployment: &ztp.ClusterDeployment{}, AgentClusterInstall: &ztp.AgentClusterInstall{}}, true
+	for name, into := range map[string]any{
+		ztp.AgentClusterInstallFile: set.AgentClusterInstall, ztp.ClusterDeploymentFile: set.ClusterDeployment, ztp.InfraEnvFile: &set.InfraEnv, ztp.PullSecretFile: &set.Secret,
+	} {
+		if !present[name] {
+			c.fail(checkRequired, inManifest(name, ""), "the file is missing", "add it, or remove "+ztp.Folder+"/ to build from "+InstallConfigFile)
+		}
+		whole = c.read(inManifest(name, "").file, into, SeverityError) && whole
+	}
+	c.read(inManifest(ztp.ClusterImageSetFile, "").file, &set.ClusterImageSet, SeverityError)
+	if documents, _ := c.parse(inManifest(ztp.OperatorsFile, "").file); len(documents) > 0 {
+		set.Operators, _ = c.text(inManifest(ztp.OperatorsFile, "").file)
+	}
+	c.readNMStateConfigs(set)
+	before := c.Install
+	if c.Install = nil; !whole {
+		return
+	}
+	setManifestDefaults(set)
+	c.given = set
+	c.restateManifests(before)
+	files, err := set.ClusterManifests()
+	if err != nil {
+		c.fail(checkType, field{file: ztp.Folder}, err.Error(), "check the file against its CRD")
+	}
+	for _, file := range files {
+		c.Manifests = append(c.Manifests, File(file))
+	}
+}
+
+// readNMStateConfigs gives each document's network to the host that shares a MAC with it, or to a new one.
+func (c *checker) readNMStateConfigs(set *ztp.Set) {
+	file := inManifest(ztp.NMStateConfigFile, "").file
+	documents, ok := c.parse(file)
+	if !ok {
+		return
+	}
+	c.Hosts = slices.Clone(c.Hosts)
+	owners := map[string]int{}
+	for i := range c.Hosts {
+		c.Hosts[i].NetworkConfig, c.Hosts[i].network = nil, nil
+		for _, card := range c.Hosts[i].Interfaces {
+			owners[card.MACAddress] = i
+		}
+	}
+	for i, document := range documents {
+		var network ztp.NMStateConfig
+		spec := field{documentName(file, i), "spec"}
+		c.decode(spec.file, document, &network, SeverityWarning)
+		owner, cards := len(c.Hosts), []Interface{}
+		for j := range network.Spec.Interfaces {
+			card := &network.Spec.Interfaces[j]
+			card.MACAddress = macaddr.Tidy(card.MACAddress)
+			cards = append(cards, Interface(*card))
+			if known, ok := owners[card.MACAddress]; ok && c.Hosts[known].network == nil {
+				owner = known
+			}
+		}
+		if owner == len(c.Hosts) {
+			c.Hosts = append(c.Hosts, Host{at: spec})
+		}
+		host := &c.Hosts[owner]
+		host.Interfaces, host.NetworkConfig = cards, network.Spec.Config
+		host.tidy()
+		c.written[host.at.key("networkConfig")], c.written[host.at.key("interfaces")] = spec.key("config"), spec.key("interfaces")
+		network.Spec.Config, network.Status = host.NetworkConfig, nil
+		set.NMStateConfigs = append(set.NMStateConfigs, network)
+	}
+}
+
+func setManifestDefaults(set *ztp.Set) {
+	spec := &set.AgentClusterInstall.Spec
+	spec.Networking.NetworkType = cmp.Or(spec.Networking.NetworkType, OVNKubernetes)
+	platform := strings.ToLower(spec.PlatformType)
+	spec.PlatformType = cmp.Or(ztp.PlatformTypes[platform], spec.PlatformType)
+	spec.Networking.UserManagedNetworking = cmp.Or(spec.Networking.UserManagedNetworking, new(platform == PlatformNone || platform == PlatformExternal))
+	if env := &set.InfraEnv.Spec; env.CPUArchitecture != "" {
+		env.CPUArchitecture = arch.RPM(env.CPUArchitecture)
+	}
+	if secret, ok := set.Secret.StringData[ztp.PullSecretKey]; ok {
+		set.Secret.StringData[ztp.PullSecretKey] = pullsecret.Tidy(secret)
+	}
+}
+
+// manifestFields says where the manifests hold each field of install-config.yaml.
+var manifestFields = map[string]field{
+	"":                          inClusterInstall("spec"),
+	"metadata.name":             inManifest(ztp.ClusterDeploymentFile, "spec.clusterName"),
+	"metadata.namespace":        inInfraEnv("metadata.namespace"),
+	"baseDomain":                inManifest(ztp.ClusterDeploymentFile, "spec.baseDomain"),
+	"pullSecret":                inManifest(ztp.PullSecretFile, "stringData..dockerconfigjson"),
+	"sshKey":                    inClusterInstall("spec.sshPublicKey"),
+	"additionalTrustBundle":     inInfraEnv("spec.additionalTrustBundle"),
+	"fips":                      inClusterInstall("metadata.annotations"),
+	"osImageStream":             inClusterInstall("metadata.annotations"),
+	"controlPlane":              inClusterInstall("spec.provisionRequirements.controlPlaneAgents"),
+	"controlPlane.replicas":     inClusterInstall("spec.provisionRequirements.controlPlaneAgents"),
+	"controlPlane.architecture": inInfraEnv("spec.cpuArchitecture"),
+	"arbiter":                   inClusterInstall("spec.provisionRequirements.arbiterAgents"),
+	"compute":                   inClusterInstall("spec.provisionRequirements.workerAgents"),
+	"compute[0].replicas":       inClusterInstall("spec.provisionRequirements.workerAgents"),
+	"platform":                  inClusterInstall("spec.platformType"),
+	"platform.baremetal":        inClusterInstall("spec"),
+	"platform.external":         inClusterInstall("spec.external"),
+}
+
+// restateManifests keeps from install-config.yaml only what no manifest holds.
+func (c *checker) restateManifests(before *InstallConfig) {
+	set := c.given
+	spec, counts := set.AgentClusterInstall.Spec, set.HostCounts()
+	pool := func(replicas int) *MachinePool {
+		return &MachinePool{Name: RoleWorker, Replicas: new(int64(replicas)), Architecture: arch.OCI(set.Architecture())}
+	}
+	ic := &InstallConfig{
+		Metadata: Metadata{Name: set.ClusterName(), Namespace: set.InfraEnv.Metadata.Namespace}, BaseDomain: set.BaseDomain(),
+		PullSecret: Secret(set.PullSecret()), SSHKey: spec.SSHPublicKey, AdditionalTrustBundle: set.InfraEnv.Spec.AdditionalTrustBundle,
+		Networking:   &Networking{NetworkType: spec.Networking.NetworkType, ServiceNetwork: spec.Networking.ServiceNetwork},
+		ControlPlane: pool(counts.ControlPlane), Compute: []MachinePool{*pool(counts.Workers)}, Platform: platformOf(spec),
+	}
+	var overrides InstallConfig
+	if json.Unmarshal([]byte(set.AgentClusterInstall.Metadata.Annotations[ztp.OverridesAnnotation]), &overrides) == nil {
+		ic.FIPS, ic.OSImageStream, ic.FeatureSet, ic.FeatureGates = overrides.FIPS, overrides.OSImageStream, overrides.FeatureSet, overrides.FeatureGates
+	}
+	if counts.Arbiters > 0 {
+		ic.Arbiter = pool(counts.Arbiters)
+	}
+	if spec.Proxy != (ztp.Proxy{}) {
+		ic.Proxy = new(Proxy(spec.Proxy))
+	}
+	for _, entry := range spec.Networking.ClusterNetwork {
+		ic.Networking.ClusterNetwork = append(ic.Networking.ClusterNetwork, ClusterNetwork{CIDR: entry.CIDR, HostPrefix: int32(entry.HostPrefix)})
+	}
+	ic.setDefaults()
+	// The service works out the machine network when none is given.
+	ic.Networking.MachineNetwork = nil
+	for _, entry := range spec.Networking.MachineNetwork {
+		ic.Networking.MachineNetwork = append(ic.Networking.MachineNetwork, MachineNetwork(entry))
+	}
+	for at := range c.written {
+		if at.file == InstallConfigFile && !strings.HasPrefix(at.path, "platform.baremetal.hosts") {
+			delete(c.written, at)
+		}
+	}
+	for key, at := range manifestFields {
+		c.written[inInstall(key)] = at
+	}
+	if before != nil {
+		ic.ControlPlane.Fencing = before.ControlPlane.Fencing
+		for _, kept := range []field{inInstall("controlPlane.fencing"), inInstall("platform.baremetal.hosts")} {
+			c.written[kept] = kept
+		}
+	}
+	c.Install = ic
+}
+
+// platformOf gives vsphere and nutanix as baremetal, whose rules for VIPs they
+// share: all else about them is in the overrides.
+func platformOf(spec ztp.AgentClusterInstallSpec) Platform {
+	switch {
+	case spec.PlatformType == ztp.PlatformTypes[PlatformExternal]:
+		return Platform{External: new(External(spec.External))}
+	case spec.PlatformType == ztp.PlatformTypes[PlatformNone],
+		spec.PlatformType == "" && (*spec.Networking.UserManagedNetworking || spec.ProvisionRequirements.ControlPlane == 1):
+		return Platform{None: &None{}}
+	}
+	vips := func(list []string, single string) []string {
+		if len(list) == 0 && single != "" {
+			return []string{single}
+		}
+		return list
+	}
+	p := &BareMetal{APIVIPs: vips(spec.APIVIPs, spec.APIVIP), IngressVIPs: vips(spec.IngressVIPs, spec.IngressVIP)}
+	if spec.LoadBalancer.Type == "UserManaged" {
+		p.LoadBalancer = &LoadBalancer{Type: spec.LoadBalancer.Type}
+	}
+	return Platform{BareMetal: p}
+}
+
+// GivenRelease returns the pull spec of a given cluster-image-set.yaml, or "".
+func (c *Config) GivenRelease() string {
+	if c.given == nil {
+		return ""
+	}
+	return c.given.ReleaseImage()
+}

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"path"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/mirror"
+	"github.com/bareboot/bareboot/internal/ztp"
+)
+
+// mirrorSet is an ImageDigestMirrorSet, or the older ImageContentSourcePolicy.
+type mirrorSet struct {
+	Kind string `json:"kind"`
+	Spec struct {
+		ImageDigestMirrors      []mirrorSetEntry `json:"imageDigestMirrors"`
+		RepositoryDigestMirrors []mirrorSetEntry `json:"repositoryDigestMirrors"`
+	} `json:"spec"`
+}
+
+type mirrorSetEntry struct {
+	Source  string   `json:"source"`
+	Mirrors []string `json:"mirrors"`
+	Policy  string   `json:"mirrorSourcePolicy"`
+}
+
+// readMirrorSets adds the mirrors of the files that oc-mirror writes.
+func (c *checker) readMirrorSets() {
+	for _, entry := range c.list(ztp.MirrorFolder) {
+		file := path.Join(ztp.MirrorFolder, entry.Name())
+		if entry.IsDir() || !isYAML(file) {
+			continue
+		}
+		documents, _ := c.parse(file)
+		for i, document := range documents {
+			var set mirrorSet
+			at := field{file: documentName(file, i)}
+			if !c.decode(at.file, document, &set, ignoreUnknownKeys) {
+				continue
+			}
+			list, entries := at.key("spec.imageDigestMirrors"), set.Spec.ImageDigestMirrors
+			if len(entries) == 0 {
+				list, entries = at.key("spec.repositoryDigestMirrors"), set.Spec.RepositoryDigestMirrors
+			}
+			if len(entries) == 0 {
+				c.advise(checkNoEffect, at.key("kind"), "this has no effect here: it is no ImageDigestMirrorSet with spec.imageDigestMirrors", "move it to openshift/ to have it in the cluster")
+			}
+			for j, e := range entries {
+				c.addMirror(ImageDigestSource{Source: e.Source, Mirrors: e.Mirrors, SourcePolicy: e.Policy}, list.index(j))
+			}
+		}
+	}
+}
+
+func (c *checker) addMirror(source ImageDigestSource, written field) {
+	if c.Install == nil {
+		return
+	}
+	list := inInstall("imageDigestSources")
+	if len(c.Install.ImageDigestSources) == 0 {
+		c.written[list] = written
+	}
+	entry := list.index(len(c.Install.ImageDigestSources))
+	c.written[entry], c.written[entry.key("sourcePolicy")] = written, written.key("mirrorSourcePolicy")
+	c.Install.ImageDigestSources = append(c.Install.ImageDigestSources, source)
+}
+
+// readMirrorFiles adds registries.conf and ca-bundle.crt.
+func (c *checker) readMirrorFiles() {
+	at := field{file: path.Join(ztp.MirrorFolder, ztp.RegistriesConfFile)}
+	text, _ := c.text(at.file)
+	rules, err := mirror.ParseRegistriesConf(text)
+	if err != nil {
+		c.fail("registries-conf", at, err.Error(), "")
+	}
+	for i, rule := range rules {
+		source := ImageDigestSource{Source: rule.Source, Mirrors: rule.Mirrors}
+		if rule.NeverContactSource {
+			source.SourcePolicy = "NeverContactSource"
+		}
+		c.addMirror(source, at.key("registry").index(i))
+	}
+	at = field{file: path.Join(ztp.MirrorFolder, ztp.CABundleFile)}
+	text, _ = c.text(at.file)
+	bundle := strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
+	if c.Install == nil || strings.Contains(c.Install.AdditionalTrustBundle, bundle) {
+		return
+	}
+	c.written[inInstall("additionalTrustBundle")] = at
+	if before := strings.TrimSpace(c.Install.AdditionalTrustBundle); !strings.Contains(bundle, before) {
+		bundle = before + "\n" + bundle
+	}
+	c.Install.AdditionalTrustBundle = bundle + "\n"
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/yamldoc"
+)
+
+// documentName tells apart the documents of one file, by a character that no file name has.
+func documentName(file string, index int) string { return fmt.Sprintf("%s\x00%d", file, index) }
+
+func fileOf(document string) string {
+	file, _, _ := strings.Cut(document, "\x00")
+	return file
+}
+
+func (c *Config) path(file string) string {
+	if filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(c.dir, filepath.FromSlash(file))
+}
+
+// text reads a file, and reports whether it exists and could be read.
+func (c *checker) text(file string) ([]byte, bool) {
+	text, err := yamldoc.ReadText(c.path(file))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		c.fail(checkRead, field{file: file}, err.Error(), "check that it is the right file and that you may read it")
+	}
+	return text, err == nil
+}
+
+// list returns the entries of a folder, without the hidden ones that editors and archives leave.
+func (c *checker) list(folder string) []fs.DirEntry {
+	entries, err := os.ReadDir(c.path(folder))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		c.fail(checkRead, field{file: folder}, err.Error(), "check that it is a folder and that you may read it")
+	}
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
+}
+
+func isYAML(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// parse returns the documents of a file, and whether it exists and is YAML.
+func (c *checker) parse(file string) ([]*yamldoc.Document, bool) {
+	text, ok := c.text(file)
+	if !ok {
+		return nil, false
+	}
+	documents, problem := yamldoc.Parse(text)
+	if problem != nil {
+		c.addProblem(file, *problem, SeverityError)
+	}
+	return documents, problem == nil
+}
+
+// read decodes a file of one document, and reports whether it exists and is YAML.
+func (c *checker) read(file string, into any, unknownKeys Severity) bool {
+	documents, ok := c.parse(file)
+	switch {
+	case !ok, len(documents) == 0 && file == SettingsFile:
+		return false
+	case len(documents) == 0:
+		c.fail(checkSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")
+		return false
+	case len(documents) > 1:
+		c.addProblem(file, yamldoc.Problem{Place: documents[1].Place(""), Message: fmt.Sprintf("the file has %d YAML documents", len(documents)),
+			Remedy: "remove the --- line above this one, or move what follows it to a file of its own"}, unknownKeys)
+	}
+	return c.decode(file, documents[0], into, unknownKeys)
+}
+
+// ignoreUnknownKeys is the severity for a document of which we read a part.
+const ignoreUnknownKeys Severity = ""
+
+// decode reports whether the document as a whole has the right type.
+func (c *checker) decode(name string, document *yamldoc.Document, into any, unknownKeys Severity) bool {
+	c.documents[name] = document
+	_, problems := document.Decode(into)
+	for _, problem := range problems {
+		c.addProblem(fileOf(name), problem, unknownKeys)
+	}
+	return !slices.ContainsFunc(problems, func(p yamldoc.Problem) bool { return p.Path == "" })
+}
+
+func (c *checker) addProblem(file string, p yamldoc.Problem, unknownKeys Severity) {
+	d := Diagnostic{
+		Position: Position{File: file, Line: p.Line, Column: p.Column},
+		Severity: SeverityError, Check: checkSyntax, Field: p.Path, Message: p.Message, Remedy: p.Remedy,
+	}
+	switch p.Kind {
+	case yamldoc.WrongType:
+		d.Check = checkType
+	case yamldoc.UnknownKey:
+		d.Check, d.Severity = checkUnknownKey, unknownKeys
+	case yamldoc.Syntax:
+	}
+	if d.Severity != ignoreUnknownKeys {
+		c.found = append(c.found, d)
+	}
+}

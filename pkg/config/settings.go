@@ -1,0 +1,98 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	ignition "github.com/coreos/ignition/v2/config/v3_2"
+
+	"github.com/bareboot/bareboot/iso"
+)
+
+// Settings is bareboot.yaml: all that the files of openshift-install cannot say.
+type Settings struct {
+	// Release is a version or a pull spec.
+	Release string `json:"release,omitempty"`
+	// BaseISO is a URL, or a path from the asset directory.
+	BaseISO string `json:"baseISO,omitempty"`
+	// KernelArguments are added to those of the live system.
+	KernelArguments []string `json:"kernelArguments,omitempty"`
+	// Ignition is the path of a config to merge into that of the live system.
+	Ignition         string           `json:"ignition,omitempty"`
+	HardwareMinimums HardwareMinimums `json:"hardwareMinimums,omitzero"`
+
+	// IgnitionConfig is the content of that file, in spec 3.2.
+	IgnitionConfig []byte `json:"-"`
+}
+
+// HardwareMinimums replaces what the service asks of a host, by role.
+type HardwareMinimums struct {
+	Master     Hardware `json:"master,omitzero"`
+	Worker     Hardware `json:"worker,omitzero"`
+	Arbiter    Hardware `json:"arbiter,omitzero"`
+	SingleNode Hardware `json:"singleNode,omitzero"`
+}
+
+// Hardware is the size of a host. Zero keeps the release's own minimum.
+type Hardware struct {
+	CPUCores  uint16 `json:"cpuCores,omitempty"`
+	MemoryMiB uint32 `json:"memoryMiB,omitempty"`
+	DiskGB    uint32 `json:"diskGB,omitempty"`
+}
+
+func inSettings(path string) field { return field{SettingsFile, path} }
+
+func (c *checker) readSettings() {
+	c.read(SettingsFile, &c.Settings, SeverityError)
+	file := c.Settings.Ignition
+	if file == "" {
+		return
+	}
+	if _, err := os.Stat(c.path(file)); err != nil {
+		c.fail(checkRead, inSettings("ignition"), err.Error(), "give the path of an Ignition config, from the asset directory")
+	} else if text, ok := c.text(file); ok {
+		c.Settings.IgnitionConfig = c.readIgnition(file, text)
+	}
+}
+
+// readIgnition returns a config in spec 3.2, which every release boots. A later
+// spec is taken as long as it uses nothing new, as most of Butane's output does.
+func (c *checker) readIgnition(file string, text []byte) []byte {
+	var header struct {
+		Ignition struct{ Version string }
+	}
+	if json.Unmarshal(text, &header) == nil && strings.HasPrefix(header.Ignition.Version, "3.") {
+		text = []byte(strings.Replace(string(text), `"`+header.Ignition.Version+`"`, `"3.2.0"`, 1))
+	}
+	parsed, report, err := ignition.Parse(text)
+	for _, entry := range report.Entries {
+		d := Diagnostic{Position: Position{File: file}, Severity: SeverityError, Check: "ignition", Field: strings.TrimPrefix(entry.Context.String(), "$."),
+			Message: entry.Message, Remedy: "write a config that Ignition spec 3.2 takes without warnings"}
+		if start := entry.Marker.StartP; start != nil {
+			d.Line, d.Column = int(start.Line), int(start.Column)
+		}
+		c.found = append(c.found, d)
+	}
+	if err != nil && len(report.Entries) == 0 {
+		c.fail("ignition", field{file: file}, err.Error(), `write JSON that starts as {"ignition": {"version": "3.2.0"}`)
+	}
+	data, _ := json.Marshal(parsed) // it was JSON a moment ago
+	return data
+}
+
+func (c *checker) checkSettings() {
+	for i, argument := range c.Settings.KernelArguments {
+		c.kernelArgument(inSettings("kernelArguments").index(i), argument)
+	}
+	if c.Settings.HardwareMinimums.Arbiter != (Hardware{}) && !c.release.HasArbiterHardware() {
+		c.advise(checkNoEffect, inSettings("hardwareMinimums.arbiter"), fmt.Sprintf("this has no effect: release %s holds an arbiter to a worker's minimums", c.release), "set those")
+	}
+}
+
+func (c *checker) kernelArgument(at field, argument string) {
+	if err := iso.CheckKernelArg(argument); err != nil {
+		c.fail(checkValue, at, err.Error(), "list each argument on its own, without spaces, quotes or shell characters")
+	}
+}
