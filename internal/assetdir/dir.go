@@ -1,0 +1,165 @@
+package assetdir
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// The modes of outputs.
+const (
+	Public fs.FileMode = 0o644
+	Secret fs.FileMode = 0o600
+)
+
+// Dir is an asset directory that this run has to itself. Outputs are staged,
+// and Commit puts them in place.
+type Dir struct {
+	// State is saved by Commit.
+	State State
+
+	root    string
+	lock    *flock.Flock
+	staged  []*output
+	removed []string
+	// saved is the state as the disk has it.
+	saved []byte
+}
+
+type output struct {
+	name string
+	file *os.File
+}
+
+// Open locks a directory, calling onWait if another run has it.
+func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
+	private := filepath.Join(root, Folder)
+	if err := errors.Join(os.MkdirAll(root, 0o755), os.MkdirAll(private, 0o700), os.Chmod(private, 0o700)); err != nil {
+		return nil, WriteError(root, err)
+	}
+	d := &Dir{root: root, lock: flock.New(filepath.Join(private, "lock"))}
+	locked, err := d.lock.TryLock()
+	if err == nil && !locked {
+		onWait()
+		_, err = d.lock.TryLockContext(ctx, 50*time.Millisecond)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", root, err)
+	}
+	// A run that was killed leaves its files here.
+	err = WriteError(root, errors.Join(os.RemoveAll(d.tempDir()), os.Mkdir(d.tempDir(), 0o700)))
+	if err == nil {
+		d.State, err = ReadState(root)
+	}
+	if err == nil {
+		d.saved, err = json.MarshalIndent(d.State, "", "  ")
+	}
+	if err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Dir) tempDir() string { return filepath.Join(d.root, Folder, "tmp") }
+
+// Path returns the path of a file of the directory, named with slashes.
+func (d *Dir) Path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// WriteError names an output and gives the remedy. It is nil for nil.
+func WriteError(name string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	// The innermost cause is enough: the rest names a temporary file.
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write %s: %w; check the free disk space and permissions there, or use another --dir", name, err)
+}
+
+// Create stages an empty output for the caller to fill.
+func (d *Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
+	file, err := os.CreateTemp(d.tempDir(), "")
+	if err != nil {
+		return nil, WriteError(d.Path(name), err)
+	}
+	d.staged = append(d.staged, &output{name, file})
+	return file, WriteError(d.Path(name), file.Chmod(mode))
+}
+
+// Write stages an output, unless the directory has it already.
+func (d *Dir) Write(name string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Stat(d.Path(name)); err == nil && info.Mode() == mode && info.Size() == int64(len(data)) {
+		if present, err := os.ReadFile(d.Path(name)); err == nil && bytes.Equal(present, data) {
+			return nil
+		}
+	}
+	file, err := d.Create(name, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return WriteError(d.Path(name), err)
+}
+
+// Remove has Commit remove an output of an earlier run.
+func (d *Dir) Remove(name string) { d.removed = append(d.removed, name) }
+
+// Commit saves the state first, so that no output exists whose identity is lost.
+func (d *Dir) Commit() error {
+	state, err := json.MarshalIndent(d.State, "", "  ")
+	if err != nil {
+		return err
+	}
+	outputs := d.staged
+	if !bytes.Equal(state, d.saved) {
+		d.staged = nil
+		err := d.Write(Folder+"/"+stateFile, state, Secret)
+		if d.staged = append(d.staged, outputs...); err != nil {
+			return err
+		}
+	}
+	for _, o := range d.staged {
+		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeFolder(o.name)); err != nil {
+			return WriteError(d.Path(o.name), err)
+		}
+	}
+	for _, o := range d.staged {
+		if err := os.Rename(o.file.Name(), d.Path(o.name)); err != nil {
+			return WriteError(d.Path(o.name), err)
+		}
+	}
+	for _, name := range d.removed {
+		if err := os.Remove(d.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return WriteError(d.Path(name), err)
+		}
+	}
+	d.staged, d.removed, d.saved = nil, nil, state
+	return nil
+}
+
+func (d *Dir) makeFolder(name string) error {
+	folder, mode := filepath.Dir(d.Path(name)), fs.FileMode(0o755)
+	if base := filepath.Base(folder); base == "auth" || base == "tls" {
+		mode = 0o700
+	}
+	return os.MkdirAll(folder, mode)
+}
+
+// Close drops what was not committed, and unlocks the directory.
+func (d *Dir) Close() {
+	for _, o := range d.staged {
+		o.file.Close()
+	}
+	os.RemoveAll(d.tempDir())
+	d.lock.Close()
+}

@@ -1,0 +1,64 @@
+// Package assetdir keeps bareboot's state in an asset directory, and writes
+// outputs there whole or not at all.
+package assetdir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bareboot/bareboot/internal/identity"
+)
+
+const (
+	// Folder holds all that is private to bareboot.
+	Folder      = ".bareboot"
+	stateFile   = "state.json"
+	stateFormat = 1
+)
+
+// State is .bareboot/state.json.
+type State struct {
+	Format   int                `json:"format"`
+	Identity *identity.Identity `json:"identity,omitempty"`
+	// BaseISO is the last --base-iso: an absolute path or a URL.
+	BaseISO   string    `json:"baseISO,omitempty"`
+	Generated Generated `json:"generated,omitzero"`
+}
+
+// Generated tells an edit of the manifests from a change of their configs. It
+// holds the SHA-256 of files by their paths, from when the manifests were written.
+type Generated struct {
+	From  map[string]string `json:"from,omitempty"`
+	Files map[string]string `json:"files,omitempty"`
+}
+
+// ReadState returns a directory's state, which is empty before the first build.
+func ReadState(dir string) (State, error) {
+	path := filepath.Join(dir, Folder, stateFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return State{Format: stateFormat}, nil
+	} else if err != nil {
+		return State{}, fmt.Errorf("%w; run as the user who built in this directory", err)
+	}
+	var state State
+	err = json.Unmarshal(data, &state)
+	switch {
+	case state.Format > stateFormat:
+		return State{}, fmt.Errorf("%s has format %d, which a newer bareboot wrote; use that version", path, state.Format)
+	case err != nil:
+		err = errors.New("it is not the JSON that bareboot wrote") // the decoder's error may quote a secret
+	case state.Format != stateFormat:
+		err = errors.New("it has no format version")
+	case state.Identity != nil:
+		err = state.Identity.Check()
+	}
+	if err != nil {
+		return State{}, fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away to start with a new identity, which images built before will not match", path, err)
+	}
+	return state, nil
+}

@@ -1,0 +1,76 @@
+// Package identity makes what tells one cluster from every other: its signers,
+// its administrator's credentials, and the tokens of its installer.
+package identity
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/crypto/bcrypt"
+)
+
+// Identity is kept across rebuilds, so that an image on a stick still matches auth/.
+type Identity struct {
+	// Cluster is "<name>.<base domain>", or empty until the identity is first used in an image.
+	Cluster    string `json:"cluster,omitempty"`
+	InfraEnvID string `json:"infraEnvID"`
+	// ValidFrom is the start of the certificates.
+	ValidFrom         time.Time          `json:"validFrom"`
+	Signers           map[string]KeyPair `json:"signers"`
+	Admin             KeyPair            `json:"admin"`
+	KubeadminPassword string             `json:"kubeadminPassword"`
+	KubeadminHash     string             `json:"kubeadminHash"`
+	Tokens            Tokens             `json:"tokens"`
+}
+
+// New makes an identity that belongs to no cluster yet.
+func New() (*Identity, error) {
+	// Leaf certificates inherit this start, and a host's clock may lag ours.
+	validFrom := time.Now().UTC().Add(-48 * time.Hour).Truncate(time.Second)
+	id := &Identity{InfraEnvID: uuid.NewString(), ValidFrom: validFrom, Signers: map[string]KeyPair{}, KubeadminPassword: newPassword()}
+	pairs, errs := make([]KeyPair, len(signerNames)), make([]error, len(signerNames))
+	var group sync.WaitGroup
+	for i, name := range signerNames {
+		group.Go(func() { pairs[i], errs[i] = newSigner(name, validFrom) })
+	}
+	hash, hashErr := bcrypt.GenerateFromPassword([]byte(id.KubeadminPassword), bcrypt.DefaultCost)
+	id.KubeadminHash = string(hash)
+	group.Wait()
+	for i, name := range signerNames {
+		id.Signers[name] = pairs[i]
+	}
+	var adminErr, tokenErr error
+	id.Admin, adminErr = newAdmin(id.Signers[adminSigner], validFrom)
+	id.Tokens, tokenErr = NewTokens(time.Time{})
+	if err := errors.Join(append(errs, hashErr, adminErr, tokenErr)...); err != nil {
+		return nil, fmt.Errorf("making the cluster's keys: %w", err)
+	}
+	return id, nil
+}
+
+// Check returns an error if a stored identity has lost a part.
+func (id *Identity) Check() error {
+	for _, name := range signerNames {
+		if _, err := id.Signers[name].TLS(); err != nil {
+			return fmt.Errorf("the signer %s: %w", name, err)
+		}
+	}
+	if _, err := id.Admin.TLS(); err != nil {
+		return fmt.Errorf("the administrator's certificate: %w", err)
+	}
+	if _, err := bcrypt.Cost([]byte(id.KubeadminHash)); err != nil || id.KubeadminPassword == "" || uuid.Validate(id.InfraEnvID) != nil {
+		return errors.New("the kubeadmin password or the infra-env id is not valid")
+	}
+	return id.Tokens.Check()
+}
+
+// newPassword returns four groups of five characters, which hold 100 bits.
+func newPassword() string {
+	text := rand.Text()
+	return strings.Join([]string{text[:5], text[5:10], text[10:15], text[15:20]}, "-")
+}

@@ -1,0 +1,66 @@
+package identity
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// Tokens open the assisted service. The key that signed them is not kept, so
+// nobody can make more.
+type Tokens struct {
+	// PublicKey is a PEM in base64, as the service takes it.
+	PublicKey string `json:"publicKey"`
+	User      string `json:"user"`
+	Agent     string `json:"agent"`
+	Watcher   string `json:"watcher"`
+	// Expiry is zero for tokens that last.
+	Expiry time.Time `json:"expiry,omitzero"`
+}
+
+// NewTokens signs a token for each persona.
+func NewTokens(expiry time.Time) (Tokens, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Tokens{}, err
+	}
+	der, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return Tokens{}, err
+	}
+	t := Tokens{PublicKey: base64.StdEncoding.EncodeToString([]byte(encode("PUBLIC KEY", der))), Expiry: expiry}
+	for scheme, token := range map[string]*string{"userAuth": &t.User, "agentAuth": &t.Agent, "watcherAuth": &t.Watcher} {
+		// There is no iat: the service refuses one that is ahead of its clock.
+		claims := jwt.MapClaims{"auth_scheme": scheme}
+		if !expiry.IsZero() {
+			claims["exp"] = expiry.Unix()
+		}
+		if *token, err = jwt.NewWithClaims(jwt.SigningMethodES256, claims).SignedString(key); err != nil {
+			return Tokens{}, err
+		}
+	}
+	return t, nil
+}
+
+// Check returns an error unless the public key verifies every token.
+func (t Tokens) Check() error {
+	keyOf := func(*jwt.Token) (any, error) {
+		text, err := base64.StdEncoding.DecodeString(t.PublicKey)
+		if err != nil {
+			return nil, err
+		}
+		return jwt.ParseECPublicKeyFromPEM(text)
+	}
+	for _, token := range []string{t.User, t.Agent, t.Watcher} {
+		if _, err := jwt.Parse(token, keyOf, jwt.WithoutClaimsValidation()); err != nil {
+			return fmt.Errorf("the service's tokens: %w", err)
+		}
+	}
+	return nil
+}

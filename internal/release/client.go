@@ -1,0 +1,198 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/bareboot/bareboot/internal/arch"
+	"github.com/bareboot/bareboot/internal/isocache"
+	"github.com/bareboot/bareboot/internal/mirror"
+	"github.com/bareboot/bareboot/internal/netcause"
+	"github.com/bareboot/bareboot/internal/pullsecret"
+)
+
+// Client reads releases as the hosts will: with their credentials, mirrors and CAs.
+type Client struct {
+	Secret   pullsecret.Secret
+	Mirrors  mirror.Rules
+	CABundle []byte
+	// AllowSource lets a repository whose mirrors all fail be read at its source.
+	AllowSource bool
+	// Insecure allows plain HTTP and any certificate.
+	Insecure bool
+	// IdleTimeout is how long a server may stay silent. Zero means 20 s.
+	IdleTimeout time.Duration
+
+	Cache isocache.Cache
+	Log   *slog.Logger
+	// Progress, if set, hears how many bytes of a download are done.
+	Progress func(done, total int64)
+}
+
+// finalError is a failure that another try, or another mirror, would repeat.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// eachLocation calls read on the mirrors of a pull spec in order, until one works.
+func (c *Client) eachLocation(ctx context.Context, pullSpec string, read func(*remote.Descriptor) error) error {
+	repository := Repository(pullSpec)
+	locations, blocked := c.Mirrors.For(repository)
+	isMirrored := len(locations) > 0
+	if !isMirrored || c.AllowSource && !blocked {
+		locations = append(locations, repository)
+	}
+	var failures []string
+	for _, location := range locations {
+		err := c.retry(ctx, location, func() error {
+			descriptor, err := c.get(ctx, location+strings.TrimPrefix(pullSpec, repository))
+			if err != nil {
+				return err
+			}
+			return read(descriptor)
+		})
+		if err == nil || isFinal(err) || ctx.Err() != nil {
+			for _, failure := range failures {
+				c.Log.Warn("Skipped " + failure)
+			}
+			return err
+		}
+		failures = append(failures, location+": "+c.explain(location, err))
+	}
+	switch {
+	case !isMirrored:
+		return fmt.Errorf("cannot read %s%s", pullSpec, strings.TrimPrefix(failures[0], repository))
+	case blocked:
+		failures = append(failures, "The source was not tried: its policy is NeverContactSource")
+	case !c.AllowSource:
+		failures = append(failures, "The source was not tried; --allow-source permits that")
+	}
+	return fmt.Errorf("cannot read %s from any mirror:\n  %s", pullSpec, strings.Join(failures, "\n  "))
+}
+
+func isFinal(err error) bool {
+	return errors.As(err, &finalError{}) || errors.As(err, &isocache.Error{})
+}
+
+// retry tries again after a failure that may pass: a cut connection, a stall or a server's error.
+func (c *Client) retry(ctx context.Context, location string, try func() error) error {
+	const tries = 4
+	for n := 1; ; n++ {
+		err := try()
+		if err == nil || n == tries || isFinal(err) || ctx.Err() != nil {
+			return err
+		}
+		kind, cause := netcause.Of(err)
+		if status := statusOf(err); status >= 500 || status == http.StatusTooManyRequests {
+			cause = fmt.Sprintf("HTTP %d", status)
+		} else if kind != netcause.Dropped && (kind != netcause.Timeout || n > 1) {
+			return err
+		}
+		c.Log.Warn(fmt.Sprintf("%s: %s; trying again", location, cause))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Duration(n*n) * 200 * time.Millisecond):
+		}
+	}
+}
+
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*transport.Error](err); ok {
+		return refusal.StatusCode
+	}
+	return 0
+}
+
+func (c *Client) get(ctx context.Context, pullSpec string) (*remote.Descriptor, error) {
+	var options []name.Option
+	if c.Insecure || isLoopback(Host(pullSpec)) {
+		options = append(options, name.Insecure)
+	}
+	reference, err := name.ParseReference(pullSpec, options...)
+	if err != nil {
+		return nil, err
+	}
+	auth := authn.Anonymous
+	entry, _ := c.Secret.For(Repository(pullSpec))
+	if user, password, ok := entry.Login(); ok {
+		auth = &authn.Basic{Username: user, Password: password}
+	}
+	var roundTripper http.RoundTripper = c.newTransport()
+	if !c.Insecure {
+		roundTripper = tlsOnly{roundTripper}
+	}
+	// retry covers whole downloads, so the library need not try again on its own.
+	return remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(roundTripper), remote.WithUserAgent("bareboot"),
+		remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes(http.StatusRequestTimeout))
+}
+
+// explain gives the cause and the remedy. It does not quote the registry, which might echo credentials.
+func (c *Client) explain(location string, err error) string {
+	host := Host(location)
+	entry, hasEntry := c.Secret.For(location)
+	_, _, hasLogin := entry.Login()
+	switch status := statusOf(err); {
+	case status == http.StatusNotFound:
+		return "the registry has no such image (not found); check the name, or mirror the whole release"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		switch {
+		case hasLogin:
+			return fmt.Sprintf("the registry refuses the credentials (unauthorized); check the pull secret's entry for %s", host)
+		case hasEntry:
+			return fmt.Sprintf("the registry wants credentials (unauthorized); make the auth of %s in the pull secret the base64 of user:password", host)
+		}
+		return fmt.Sprintf("the registry wants credentials (unauthorized); add an entry for %s to the pull secret", host)
+	case status != 0:
+		return fmt.Sprintf("the registry answers HTTP %d; try again later, or check its log", status)
+	}
+	switch kind, cause := netcause.Of(err); kind {
+	case netcause.Other:
+		return cause
+	case netcause.TLS:
+		return cause + "; the registry needs TLS, with its CA in additionalTrustBundle"
+	default:
+		return cause + "; check that the registry is up and that this machine reaches it, with HTTPS_PROXY if it needs one"
+	}
+}
+
+// imageFor returns the image of a descriptor, or the one in an index for the hosts' architecture.
+func imageFor(descriptor *remote.Descriptor, architecture string) (v1.Image, error) {
+	if !descriptor.MediaType.IsIndex() {
+		return descriptor.Image()
+	}
+	index, err := descriptor.ImageIndex()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	var present []string
+	for _, child := range manifest.Manifests {
+		if child.Platform == nil || child.Platform.OS != "linux" {
+			continue
+		}
+		if child.Platform.Architecture == arch.OCI(architecture) {
+			return index.Image(child.Digest)
+		}
+		present = append(present, child.Platform.Architecture)
+	}
+	return nil, wrongArchitecture(strings.Join(present, ", "), architecture)
+}
+
+func wrongArchitecture(has, wants string) error {
+	return finalError{fmt.Errorf("the release is for architecture %s, and the hosts are %s (%s); choose a release for them or a multi one, or correct the architecture in the config", has, arch.OCI(wants), wants)}
+}

@@ -1,0 +1,45 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/bareboot/bareboot/pkg/version"
+)
+
+var architectureSuffix = regexp.MustCompile(`-(x86_64|aarch64|ppc64le|s390x|multi)$`)
+
+// VersionOf returns the version that a request names outright. For a pull spec
+// it is the zero Version: a tag proves nothing.
+func VersionOf(request string) version.Version {
+	v, _ := version.Parse(architectureSuffix.ReplaceAllString(strings.TrimPrefix(request, "v"), ""))
+	return v
+}
+
+// pullSpec returns the pull spec that a request stands for.
+func (r Request) pullSpec() (string, error) {
+	switch v := VersionOf(r.Name); {
+	case v.IsZero():
+	case v.IsOKD() && strings.Contains(v.String(), "scos"):
+		return "quay.io/okd/scos-release:" + v.String(), nil
+	case v.IsOKD():
+		return "quay.io/openshift/okd:" + v.String(), nil
+	default:
+		return "quay.io/openshift-release-dev/ocp-release:" + v.String() + cmp.Or(architectureSuffix.FindString(r.Name), "-"+r.Architecture), nil
+	}
+	spec := strings.TrimPrefix(r.Name, "docker://")
+	if _, err := name.ParseReference(spec, name.WithDefaultRegistry("")); err != nil || !strings.Contains(spec, "/") || !plainPullSpec.MatchString(spec) || spec == Repository(spec) {
+		return "", fmt.Errorf("%q is not a release: give a version with all three numbers, as in 4.20.2, or a pull spec with a tag or digest, as in registry.example.com/ocp/release:4.20.2-x86_64", r.Name)
+	}
+	return spec, nil
+}
+
+// CheckName returns an error if text is neither a version nor a pull spec.
+func CheckName(text string) error {
+	_, err := Request{Name: text}.pullSpec()
+	return err
+}
