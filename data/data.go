@@ -9,3 +9,8 @@ import "embed"
 //
 //go:embed host
 var Host embed.FS
+
+// AgentConfigTemplate is the commented sample of agent-config.yaml.
+//
+//go:embed templates/agent-config.yaml
+var AgentConfigTemplate []byte

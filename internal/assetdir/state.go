@@ -7,26 +7,61 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 
 	"github.com/bareboot/bareboot/internal/identity"
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
 const (
 	// Folder holds all that is private to bareboot.
-	Folder      = ".bareboot"
+	Folder = ".bareboot"
+	// KubeconfigFile and PasswordFile are the administrator's credentials.
+	KubeconfigFile = "auth/kubeconfig"
+	PasswordFile   = "auth/kubeadmin-password"
+
 	stateFile   = "state.json"
 	stateFormat = 1
 )
 
 // State is .bareboot/state.json.
 type State struct {
-	Format   int                `json:"format"`
-	Identity *identity.Identity `json:"identity,omitempty"`
-	// BaseISO is the last --base-iso: an absolute path or a URL.
-	BaseISO   string    `json:"baseISO,omitempty"`
-	Generated Generated `json:"generated,omitzero"`
+	Format    int                `json:"format"`
+	Identity  *identity.Identity `json:"identity,omitempty"`
+	BaseISO   BaseISO            `json:"baseISO,omitzero"`
+	Generated Generated          `json:"generated,omitzero"`
+	// Install describes the last image, for the commands that follow it.
+	Install Install `json:"install,omitzero"`
+}
+
+// BaseISO is the last --base-iso.
+type BaseISO struct {
+	// Location is an absolute path or a URL.
+	Location string `json:"location"`
+	// Release is the pull spec that it was given for.
+	Release string `json:"release"`
+}
+
+// Install is what the hosts were told to install.
+type Install struct {
+	ClusterName  string          `json:"clusterName"`
+	Version      version.Version `json:"version"`
+	RendezvousIP netip.Addr      `json:"rendezvousIP"`
+	// HostCount is how many hosts the cluster has. Hosts holds those that the config describes.
+	HostCount int    `json:"hostCount"`
+	Hosts     []Host `json:"hosts,omitempty"`
+	// IngressCA is PEM, known once the install is complete.
+	IngressCA string `json:"ingressCA,omitempty"`
+}
+
+// Host is a host that is expected to boot the image.
+type Host struct {
+	Name      string       `json:"name,omitempty"`
+	Role      string       `json:"role,omitempty"`
+	MACs      []string     `json:"macs"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // Generated tells an edit of the manifests from a change of their configs. It

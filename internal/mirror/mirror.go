@@ -66,3 +66,14 @@ func (r Rules) For(repository string) (mirrors []string, blocked bool) {
 func (r Rules) effective() Rules {
 	return slices.DeleteFunc(r.Merge(), func(rule Rule) bool { return len(rule.Mirrors) == 0 })
 }
+
+// Any reports whether the hosts get a mirror at all.
+func (r Rules) Any() bool { return len(r.effective()) > 0 }
+
+// IsMirror reports whether a repository lies on one of the mirrors itself.
+func (r Rules) IsMirror(repository string) bool {
+	host, _, _ := strings.Cut(repository, "/")
+	return slices.ContainsFunc(r, func(rule Rule) bool {
+		return slices.ContainsFunc(rule.Mirrors, func(mirror string) bool { return strings.HasPrefix(mirror+"/", host+"/") })
+	})
+}

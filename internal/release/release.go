@@ -174,3 +174,6 @@ func (r *Release) PublicRegistries(secret pullsecret.Secret, rules mirror.Rules)
 	}
 	return slices.Sorted(maps.Keys(hosts))
 }
+
+// Digest returns the release's digest, which is the same in every registry.
+func (r *Release) Digest() string { return strings.TrimPrefix(r.Image, Repository(r.Image)+"@") }

@@ -23,7 +23,7 @@ type File struct {
 // Config is the content of an asset directory's input files, with defaults.
 type Config struct {
 	// Install is nil if the file is missing or is not YAML. It also has the
-	// mirrors of mirror/, and after LoadManifests it says what the manifests say.
+	// mirrors of mirror/, and with Sources.Manifests it says what the manifests say.
 	Install *InstallConfig
 	// Agent is empty, not nil, without the file.
 	Agent *AgentConfig
@@ -33,7 +33,7 @@ type Config struct {
 	Settings Settings
 	// ExtraManifests holds one file for each document in openshift/.
 	ExtraManifests []File
-	// Manifests holds the files of cluster-manifests/ with their defaults, after LoadManifests.
+	// Manifests holds the files of cluster-manifests/ with their defaults, if they are input.
 	Manifests []File
 
 	dir string
@@ -45,21 +45,23 @@ type Config struct {
 	loading Diagnostics
 }
 
-// Load reads the input files of a directory, but not the manifests that are
-// generated from them. Validate reports what was wrong with them.
-func Load(dir string) *Config {
-	check := loadConfigs(dir)
-	check.readMirrorSets()
-	check.loading = check.found
-	return check.Config
+// Sources says which files count as input among those that bareboot can also generate.
+type Sources struct {
+	// Manifests lets cluster-manifests/ take the place of install-config.yaml.
+	Manifests bool
+	// MirrorFiles adds registries.conf and ca-bundle.crt in mirror/.
+	MirrorFiles bool
 }
 
-// LoadManifests is like Load, but the files of cluster-manifests/ take the place
-// of install-config.yaml, and registries.conf and ca-bundle.crt in mirror/ count.
-func LoadManifests(dir string) *Config {
+// Load reads the input files of a directory. Validate reports what was wrong with them.
+func Load(dir string, sources Sources) *Config {
 	check := loadConfigs(dir)
-	check.readManifests()
-	check.readMirrorFiles()
+	if sources.Manifests {
+		check.readManifests()
+	}
+	if sources.MirrorFiles {
+		check.readMirrorFiles()
+	}
 	check.readMirrorSets()
 	check.loading = check.found
 	return check.Config

@@ -83,3 +83,12 @@ func (ds Diagnostics) String() string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Error is the failure of a command over problems in its input files.
+type Error struct {
+	// Diagnostics holds the problems that stopped it.
+	Diagnostics Diagnostics
+}
+
+// Error returns one line for each problem.
+func (e *Error) Error() string { return e.Diagnostics.String() }

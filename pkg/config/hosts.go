@@ -88,6 +88,15 @@ func (h *Host) addresses() []nmstate.Address {
 	return all
 }
 
+// StaticAddresses returns the addresses of the host's networkConfig.
+func (h *Host) StaticAddresses() []netip.Addr {
+	var all []netip.Addr
+	for _, address := range h.addresses() {
+		all = append(all, address.Prefix.Addr())
+	}
+	return all
+}
+
 func (h *Host) holds(address netip.Addr) bool {
 	return slices.ContainsFunc(h.addresses(), func(a nmstate.Address) bool { return a.Prefix.Addr() == address })
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	ignition "github.com/coreos/ignition/v2/config/v3_2"
 
 	"github.com/bareboot/bareboot/iso"
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
 // Settings is bareboot.yaml: all that the files of openshift-install cannot say.
@@ -40,6 +42,24 @@ type Hardware struct {
 	CPUCores  uint16 `json:"cpuCores,omitempty"`
 	MemoryMiB uint32 `json:"memoryMiB,omitempty"`
 	DiskGB    uint32 `json:"diskGB,omitempty"`
+}
+
+// WithDefaults returns the minimums with a release's own in place of each zero.
+func (m HardwareMinimums) WithDefaults(release version.Version) HardwareMinimums {
+	singleNode := Hardware{8, 16384, 100}
+	if release.HasFourCoreSingleNode() {
+		singleNode.CPUCores = 4
+	}
+	worker := m.Worker.or(Hardware{2, 8192, 100})
+	arbiter := m.Arbiter.or(Hardware{2, 8192, 50})
+	if !release.HasArbiterHardware() {
+		arbiter = worker
+	}
+	return HardwareMinimums{Master: m.Master.or(Hardware{4, 16384, 100}), Worker: worker, Arbiter: arbiter, SingleNode: m.SingleNode.or(singleNode)}
+}
+
+func (h Hardware) or(other Hardware) Hardware {
+	return Hardware{cmp.Or(h.CPUCores, other.CPUCores), cmp.Or(h.MemoryMiB, other.MemoryMiB), cmp.Or(h.DiskGB, other.DiskGB)}
 }
 
 func inSettings(path string) field { return field{SettingsFile, path} }

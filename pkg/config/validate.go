@@ -41,6 +41,11 @@ func (c *Config) Validate(release version.Version) Diagnostics {
 	return c.withLoading(check.found)
 }
 
+// ValidateAgentConfig returns the problems of agent-config.yaml alone.
+func ValidateAgentConfig(dir string) Diagnostics {
+	return slices.DeleteFunc(Load(dir, Sources{}).Validate(version.Version{}), func(d Diagnostic) bool { return d.File != AgentConfigFile })
+}
+
 // withLoading merges and sorts, leaving out what follows from a value that could not be read.
 func (c *Config) withLoading(found Diagnostics) Diagnostics {
 	unread := map[field]bool{}

@@ -58,3 +58,6 @@ func (v *Version) UnmarshalText(text []byte) (err error) {
 func (v Version) atLeast(major, minor int) bool {
 	return v.IsZero() || v.major > major || v.major == major && v.minor >= minor
 }
+
+// Oldest returns the first release that bareboot installs.
+func Oldest() Version { return Version{text: "4.14.0", major: 4, minor: 14} }

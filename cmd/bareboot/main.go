@@ -1,0 +1,74 @@
+// Command bareboot installs OpenShift and OKD on physical servers.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bareboot/bareboot/agent"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second interrupt ends the program at once.
+	context.AfterFunc(ctx, stop)
+	a := newApp()
+	err := a.root().ExecuteContext(ctx)
+	a.out.endBar()
+	return a.out.fail(err)
+}
+
+// app holds what the flags set.
+type app struct {
+	out     *output
+	options agent.Options
+}
+
+func newApp() *app {
+	out := newOutput()
+	return &app{out: out, options: agent.Options{Getenv: os.Getenv, Logger: out.logger(), OnDiagnostic: out.diagnostic, OnDownload: out.download}}
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("bareboot", "Install OpenShift and OKD on physical servers",
+		group("agent", "Install a cluster from install-config.yaml and agent-config.yaml", a.validate(), a.create()),
+		a.schema(), a.version(),
+	)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	root.PersistentFlags().StringVar(&a.options.Dir, "dir", ".", "the asset `directory`")
+	root.PersistentFlags().Var(&a.out.level, "log-level", "debug, info, warn or error")
+	return root
+}
+
+// group is a command that only holds others. Without this, cobra takes a misspelt one for success.
+func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: summary, SuggestionsMinimumDistance: 2, Args: cobra.ArbitraryArgs, RunE: func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return command.Help()
+		}
+		remedy := fmt.Sprintf("see `%s --help`", command.CommandPath())
+		if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+			remedy = "did you mean " + strings.Join(near, " or ") + "?"
+		}
+		return fmt.Errorf("unknown command %q for %q; %s", args[0], command.CommandPath(), remedy)
+	}}
+	command.AddCommand(commands...)
+	return command
+}
+
+// leaf is a command without arguments.
+func leaf(name, summary string, run func(context.Context) error) *cobra.Command {
+	return &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return run(command.Context()) }}
+}

@@ -1,0 +1,206 @@
+package main
+
+// The rules for all output:
+//
+//   - Results go to stdout, as text or with --output json.
+//   - Progress, warnings and errors go to stderr, one a line. A problem in a file starts with its place.
+//   - Bars and redrawn tables appear only on a terminal.
+//   - An error says what is wrong, then after a semicolon what to do.
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+// The exit codes of openshift-install.
+const (
+	exitFailure       = 1
+	exitInstallConfig = 3
+	exitInterrupt     = 8
+)
+
+type output struct {
+	level, format choice
+
+	mutex sync.Mutex
+	bars  *mpb.Progress
+	bar   *mpb.Bar
+}
+
+func newOutput() *output {
+	return &output{level: choice{"info", []string{"debug", "info", "warn", "error"}}, format: choice{"text", []string{"text", "json"}}}
+}
+
+// choice is a flag with a fixed set of values.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "string" }
+
+func (c *choice) Set(value string) error {
+	if value = strings.ToLower(value); value == "warning" {
+		value = "warn"
+	}
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+func (o *output) withFormat(command *cobra.Command) *cobra.Command {
+	command.Flags().VarP(&o.format, "output", "o", "text or json")
+	return command
+}
+
+func (o *output) isJSON() bool { return o.format.value == "json" }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// printable keeps text from a file or a server from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return '?'
+		}
+		return r
+	}, text)
+}
+
+// result prints a value as JSON, or else its lines of text.
+func (o *output) result(value any, lines ...string) error {
+	o.endBar()
+	if o.isJSON() {
+		return printJSON(value)
+	}
+	for _, line := range lines {
+		if _, err := fmt.Println(printable(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func (o *output) shows(level slog.Level) bool {
+	var least slog.Level
+	return least.UnmarshalText([]byte(o.level.value)) == nil && level >= least
+}
+
+func (o *output) log(level slog.Level, line string) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	var stderr io.Writer = os.Stderr
+	if o.bars != nil {
+		stderr = o.bars
+	}
+	if o.shows(level) {
+		fmt.Fprintln(stderr, printable(line))
+	}
+}
+
+func (o *output) diagnostic(d config.Diagnostic) { o.log(slog.LevelWarn, d.String()) }
+
+func (o *output) logger() *slog.Logger { return slog.New(lineHandler{o}) }
+
+// lineHandler prints messages alone: the workflows log whole sentences.
+type lineHandler struct{ *output }
+
+func (h lineHandler) Enabled(_ context.Context, level slog.Level) bool { return h.shows(level) }
+func (h lineHandler) WithAttrs([]slog.Attr) slog.Handler               { return h }
+func (h lineHandler) WithGroup(string) slog.Handler                    { return h }
+
+func (h lineHandler) Handle(_ context.Context, record slog.Record) error {
+	prefix := map[slog.Level]string{slog.LevelWarn: "warning: ", slog.LevelError: "error: "}[record.Level]
+	h.log(record.Level, prefix+record.Message)
+	return nil
+}
+
+func (o *output) download(done, total int64) {
+	if !isTerminal(os.Stderr) || !o.shows(slog.LevelInfo) {
+		return
+	}
+	o.mutex.Lock()
+	if o.bars == nil {
+		o.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
+		o.bar = o.bars.AddBar(total, mpb.AppendDecorators(decor.CountersKibiByte("% .0f / % .0f "), decor.AverageETA(decor.ET_STYLE_GO)))
+	}
+	o.bar.SetCurrent(done)
+	o.mutex.Unlock()
+	if done == total {
+		o.endBar()
+	}
+}
+
+func (o *output) endBar() {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.bars != nil {
+		o.bar.Abort(false)
+		o.bars.Wait()
+		o.bars = nil
+	}
+}
+
+// exitError ends the program with a code. Without a cause, all was said already.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
+// fail prints an error, and returns the exit code.
+func (o *output) fail(err error) int {
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, context.Canceled) {
+		o.log(slog.LevelError, "Interrupted")
+		return exitInterrupt
+	}
+	if invalid, ok := errors.AsType[*config.Error](err); ok {
+		o.log(slog.LevelError, err.Error())
+		return exitCodeOf(invalid.Diagnostics)
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{exitFailure, err}
+	}
+	if exit.cause != nil {
+		o.log(slog.LevelError, "error: "+exit.cause.Error())
+	}
+	return exit.code
+}
+
+func exitCodeOf(found config.Diagnostics) int {
+	if found.InstallConfigUnreadable() {
+		return exitInstallConfig
+	}
+	return exitFailure
+}

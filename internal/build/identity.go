@@ -1,0 +1,64 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/identity"
+)
+
+// checkOwner refuses the identity of another cluster, whose administrator would also be this one's.
+func (p *Plan) checkOwner(state assetdir.State) error {
+	if id := state.Identity; id != nil && id.Cluster != "" && id.Cluster != p.cluster() && !p.NewIdentity {
+		return fmt.Errorf("the identity in %s belongs to cluster %s, not %s; if that cluster is in use, keep a copy of this directory, then give --new-identity to replace its keys and auth/",
+			assetdir.Folder, id.Cluster, p.cluster())
+	}
+	return nil
+}
+
+// ensureIdentity gives the state an identity, unless it has one to keep.
+func ensureIdentity(state *assetdir.State, renew bool) (err error) {
+	if state.Identity == nil || renew {
+		state.Install = assetdir.Install{}
+		state.Identity, err = identity.New()
+	}
+	return err
+}
+
+// StageAuth stages auth/ for the cluster in the directory's state.
+func StageAuth(dir *assetdir.Dir) error {
+	id, install := dir.State.Identity, dir.State.Install
+	kubeconfig, err := id.Kubeconfig(install.ClusterName, install.IngressCA)
+	if err != nil {
+		return err
+	}
+	if err := dir.Write(assetdir.KubeconfigFile, kubeconfig, assetdir.Secret); err != nil {
+		return err
+	}
+	return dir.Write(assetdir.PasswordFile, []byte(id.KubeadminPassword), assetdir.Secret)
+}
+
+// Certificates writes the signers to tls/, and returns the paths. Later images use the same ones.
+func Certificates(ctx context.Context, options Options) ([]string, error) {
+	options = options.WithDefaults()
+	dir, err := OpenDir(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if err := ensureIdentity(&dir.State, options.NewIdentity); err != nil {
+		return nil, err
+	}
+	var paths []string
+	files := dir.State.Identity.SignerFiles()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := dir.Write("tls/"+name, files[name], assetdir.Secret); err != nil {
+			return nil, err
+		}
+		paths = append(paths, dir.Path("tls/"+name))
+	}
+	return paths, dir.Commit()
+}

@@ -1,0 +1,48 @@
+package ignition
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/noproxy"
+)
+
+// addSite adds the way to the registry: credentials, mirrors, CA, proxy and time.
+func (s *System) addSite(files Files) {
+	// The orchestrator imposes this path.
+	files.secret("/root/.docker/config.json", []byte(s.Manifests.PullSecret()))
+	files.public("/etc/containers/registries.conf", s.Manifests.Mirrors.RegistriesConf())
+	if len(s.Manifests.CABundle) > 0 {
+		files.public("/etc/pki/ca-trust/source/anchors/domain.crt", s.Manifests.CABundle)
+	}
+	files.secret("/etc/systemd/system.conf.d/10-default-env.conf", s.defaultEnvironment())
+	if sources := s.Manifests.NTPSources(); len(sources) > 0 {
+		files.public("/etc/chrony.conf", chronyConf(sources))
+	}
+}
+
+var systemdEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
+
+// defaultEnvironment gives every unit the proxy, and podman hands it to every container.
+func (s *System) defaultEnvironment() []byte {
+	proxy := s.Manifests.Proxy()
+	if proxy.HTTPProxy+proxy.HTTPSProxy != "" && s.Rendezvous.IsValid() && !noproxy.Covers(proxy.NoProxy, s.Rendezvous.String()) {
+		proxy.NoProxy = noproxy.With(proxy.NoProxy, s.Rendezvous.String())
+	}
+	text := []byte("[Manager]\n")
+	for _, variable := range [][2]string{{"HTTP_PROXY", proxy.HTTPProxy}, {"HTTPS_PROXY", proxy.HTTPSProxy}, {"NO_PROXY", proxy.NoProxy}} {
+		if variable[1] != "" {
+			text = fmt.Appendf(text, "DefaultEnvironment=%s=\"%s\"\n", variable[0], systemdEscaper.Replace(variable[1]))
+		}
+	}
+	return text
+}
+
+// chronyConf sets the clock before the first pull, which checks certificates.
+func chronyConf(sources []string) []byte {
+	var text []byte
+	for _, source := range sources {
+		text = fmt.Appendf(text, "server %s iburst\n", source)
+	}
+	return append(text, "makestep 1.0 3\nrtcsync\nlogdir /var/log/chrony\n"...)
+}
