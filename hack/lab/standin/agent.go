@@ -1,0 +1,111 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+func runAgent() error {
+	url, env, image := flag.String("url", "", ""), flag.String("infra-env-id", "", ""), flag.String("agent-version", "", "")
+	flag.Bool("insecure", false, "")
+	flag.Parse()
+	if _, err := os.Stat("/run/systemd/system"); err != nil || os.Getuid() != 0 {
+		return errors.New("the agent runs on the host, as root")
+	}
+	// The real agent runs its steps from this image.
+	if err := exec.Command("podman", "image", "exists", *image).Run(); err != nil {
+		return fmt.Errorf("--agent-version is not an image on this host: %w", err)
+	}
+	c := caller{strings.TrimSuffix(*url, "/") + apiPath + "/infra-envs/" + *env + "/hosts", "X-Secret-Key", os.Getenv("PULL_SECRET_TOKEN")}
+	found := takeInventory()
+	text, _ := json.Marshal(found)
+	serial, _ := os.ReadFile("/sys/class/dmi/id/product_uuid")
+	id := uuid.NewSHA1(uuid.Nil, serial).String()
+	insist(func() error { return c.call(http.MethodPost, "", host{ID: id, Inventory: string(text)}, nil) })
+	log.Printf("reported the inventory of %s", found.Hostname)
+	for ; ; time.Sleep(3 * time.Second) {
+		var next instruction
+		insist(func() error { return c.call(http.MethodGet, "/"+id+"/instructions", nil, &next) })
+		if next.Stage == "" {
+			continue
+		}
+		if err := carryOut(next); err != nil {
+			return err
+		}
+		insist(func() error { return c.call(http.MethodPut, "/"+id+"/progress", next.Stage, nil) })
+		if next.Stage == "Rebooting" {
+			// There is nothing on the disk to boot. The pause lets the watchers see this stage.
+			time.Sleep(8 * time.Second)
+			return exec.Command("systemctl", "poweroff", "--force", "--force").Run()
+		}
+	}
+}
+
+// insist tries until the service answers. If it refuses, the real agent sleeps for good.
+func insist(try func() error) {
+	for err := try(); err != nil; err = try() {
+		if refused, ok := errors.AsType[refusal](err); ok && refused.status < 500 {
+			log.Printf("refused, so sleeping for good: %v", err)
+			time.Sleep(1000 * time.Hour)
+		}
+		time.Sleep(3 * time.Second)
+	}
+}
+
+func carryOut(next instruction) error {
+	if next.Stage != stages[1] {
+		return nil
+	}
+	if next.CopyNetwork {
+		profiles, _ := filepath.Glob("/etc/NetworkManager/system-connections/*")
+		log.Printf("would copy the profiles %v", profiles)
+	}
+	output, err := exec.Command("podman", "create", "--quiet", "--authfile", "/root/.docker/config.json", "--network=host", "--name", "assisted-installer", next.InstallerImage).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("the orchestrator: %w: %s", err, output)
+	}
+	return nil
+}
+
+func cards() (found []card) {
+	links, _ := net.Interfaces()
+	for _, link := range links {
+		if link.HardwareAddr != nil {
+			found = append(found, card{link.Name, link.HardwareAddr.String()})
+		}
+	}
+	return found
+}
+
+func takeInventory() inventory {
+	found := inventory{Interfaces: cards()}
+	found.Hostname, _ = os.Hostname()
+	found.CPU.Count = runtime.NumCPU()
+	memory, _ := os.ReadFile("/proc/meminfo")
+	_, _ = fmt.Sscanf(string(memory), "MemTotal: %d", &found.Memory.Bytes)
+	found.Memory.Bytes <<= 10
+	listing, _ := exec.Command("lsblk", "--json", "--nodeps", "--include", "8", "--output", "PATH,SERIAL").Output()
+	_ = json.Unmarshal(listing, &struct{ BlockDevices *[]disk }{&found.Disks})
+	links, _ := filepath.Glob("/dev/disk/by-path/*")
+	for i := range found.Disks {
+		for _, link := range links {
+			if target, _ := filepath.EvalSymlinks(link); target == found.Disks[i].Path && found.Disks[i].ByPath == "" {
+				found.Disks[i].ByPath = link
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"slices"
+	"time"
+)
+
+// state is what the database holds. Keys in lower case are those of the real API.
+type state struct {
+	Clusters []*cluster
+	InfraEnv *infraEnv
+	Events   []event
+}
+
+type cluster struct {
+	ID          string  `json:"id"`
+	Name        string  `json:"name"`
+	BaseDomain  string  `json:"base_dns_domain"`
+	Status      string  `json:"status"`
+	StatusInfo  string  `json:"status_info"`
+	Validations string  `json:"validations_info,omitempty"`
+	Hosts       []*host `json:"hosts"`
+	Progress    struct {
+		Total int `json:"total_percentage,omitempty"`
+	} `json:"progress"`
+	Preparation struct {
+		Status string `json:"status,omitempty"`
+		Reason string `json:"reason,omitempty"`
+	} `json:"last-installation-preparation"`
+
+	ControlPlane int
+	ReleaseImage string
+	Requests     int
+	Since        time.Time
+}
+
+type infraEnv struct {
+	ID        string `json:"id"`
+	ClusterID string `json:"cluster_id"`
+
+	Architecture  string
+	StaticNetwork bool
+}
+
+type host struct {
+	ID          string `json:"id"`
+	Name        string `json:"requested_hostname"`
+	Role        string `json:"role"`
+	Bootstrap   bool   `json:"bootstrap,omitempty"`
+	Status      string `json:"status"`
+	StatusInfo  string `json:"status_info"`
+	Inventory   string `json:"inventory,omitempty"`
+	Validations string `json:"validations_info,omitempty"`
+	Disk        string `json:"installation_disk_path,omitempty"`
+	Progress    struct {
+		Stage   string `json:"current_stage,omitempty"`
+		Percent int    `json:"installation_percentage,omitempty"`
+	} `json:"progress"`
+}
+
+type inventory struct {
+	Hostname   string `json:"hostname"`
+	Interfaces []card `json:"interfaces"`
+	Disks      []disk `json:"disks"`
+	CPU        struct {
+		Count int `json:"count"`
+	} `json:"cpu"`
+	Memory struct {
+		Bytes int64 `json:"physical_bytes"`
+	} `json:"memory"`
+}
+
+type card struct {
+	Name string `json:"name"`
+	MAC  string `json:"mac_address"`
+}
+
+type disk struct {
+	Path   string `json:"path"`
+	ByPath string `json:"by_path"`
+	Serial string `json:"serial"`
+}
+
+func (i inventory) hasMAC(macs ...string) bool {
+	return slices.ContainsFunc(i.Interfaces, func(c card) bool { return slices.Contains(macs, c.MAC) })
+}
+
+type event struct {
+	Time      time.Time `json:"event_time"`
+	Name      string    `json:"name"`
+	Severity  string    `json:"severity"`
+	Message   string    `json:"message"`
+	ClusterID string    `json:"cluster_id"`
+}
+
+// note records an event, and logs it for the lab.
+func (s *state) note(name, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	log.Print(message)
+	s.Events = append(s.Events, event{time.Now().UTC().Truncate(time.Millisecond), name, "info", message, s.Clusters[0].ID})
+}
+
+// instruction is the service's answer to an agent's poll.
+type instruction struct {
+	// Stage is the next one to report, or empty.
+	Stage          string
+	InstallerImage string
+	CopyNetwork    bool
+}

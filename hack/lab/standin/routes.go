@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// As in the real service, uploaded manifests are not in the database.
+const manifestFolder = "/data/manifests"
+
+func listClusters(r request) (any, error) {
+	listed := []cluster{}
+	for _, c := range r.Clusters {
+		if listed = append(listed, *c); r.URL.Query().Get("with_hosts") != "true" {
+			listed[len(listed)-1].Hosts = []*host{}
+		}
+	}
+	return listed, nil
+}
+
+func listHosts(r request) (any, error) {
+	c, err := r.cluster()
+	if err != nil {
+		return nil, err
+	}
+	return c.Hosts, nil
+}
+
+type registration struct {
+	cluster
+	PullSecret string
+}
+
+func (s *service) registerCluster(r request) (any, error) {
+	var given registration
+	if err := json.Unmarshal(r.body, &given); err != nil {
+		return nil, err
+	}
+	if s.releases[0]["url"] != given.ReleaseImage {
+		return nil, refuse(http.StatusBadRequest, "no release image found for %s", given.ReleaseImage)
+	}
+	if err := checkPullSecret(given.PullSecret, given.ReleaseImage); err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return r.add(given.cluster, "insufficient"), nil
+}
+
+func importCluster(r request) (any, error) {
+	var given cluster
+	err := json.Unmarshal(r.body, &given)
+	return r.add(given, "adding-hosts"), err
+}
+
+func (s *state) add(c cluster, status string) *cluster {
+	c.ID, c.Hosts, c.Status, c.StatusInfo = uuid.NewString(), []*host{}, status, "Cluster is not ready for install"
+	s.Clusters = append(s.Clusters, &c)
+	s.note("cluster_registration_succeeded", "Registered cluster %s", c.Name)
+	return &c
+}
+
+func saveManifest(r request) (any, error) {
+	var name string
+	if err := json.Unmarshal(r.body, &name); err != nil {
+		return nil, err
+	}
+	return name, os.WriteFile(filepath.Join(manifestFolder, filepath.Base(name)), nil, 0o600)
+}
+
+func (s *service) registerInfraEnv(r request) (any, error) {
+	var given infraEnv
+	if err := json.Unmarshal(r.body, &given); err != nil {
+		return nil, err
+	}
+	if has := s.releases[0]["cpu_architecture"]; has != "multi" && has != cmp.Or(given.Architecture, "x86_64") {
+		return nil, refuse(http.StatusBadRequest, "the release is not for %s", given.Architecture)
+	}
+	given.ID, r.InfraEnv = os.Getenv("INFRA_ENV_ID"), &given
+	r.note("infra_env_registered", "Registered infra env")
+	return given, nil
+}
+
+func isInstalling(status string) bool {
+	return strings.HasPrefix(status, "installing") || strings.HasPrefix(status, "preparing") || status == "error"
+}
+
+func registerHost(r request) (any, error) {
+	c, err := r.cluster()
+	if err != nil {
+		return nil, err
+	}
+	given := host{Role: "auto-assign", Status: "discovering"}
+	if err := json.Unmarshal(r.body, &struct {
+		ID        *string `json:"id"`
+		Inventory *string `json:"inventory"`
+	}{&given.ID, &given.Inventory}); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(c.Hosts, func(h *host) bool { return h.ID == given.ID }); i >= 0 {
+		if known := c.Hosts[i]; strings.HasPrefix(known.Status, "installing") {
+			r.setHost(known, "error", "The host unexpectedly restarted during the installation")
+		}
+		return c.Hosts[i], nil
+	}
+	if isInstalling(c.Status) {
+		return nil, refuse(http.StatusConflict, "Host can register only in one of the states before the install")
+	}
+	found := given.inventory()
+	given.Name = found.Hostname
+	if given.Bootstrap = found.hasMAC(os.Getenv("BOOTSTRAP_HOST_MAC")); given.Bootstrap {
+		given.Role = "master"
+	} else if c.Status == "adding-hosts" {
+		given.Role = "worker"
+	}
+	c.Hosts = append(c.Hosts, &given)
+	r.note("host_registration_succeeded", "Host %s: Successfully registered", given.Name)
+	return given, nil
+}
+
+func (h *host) inventory() (found inventory) {
+	_ = json.Unmarshal([]byte(h.Inventory), &found)
+	return found
+}
+
+func updateHost(r request) (any, error) {
+	_, h, err := r.host()
+	if err != nil {
+		return nil, err
+	}
+	var given host
+	err = json.Unmarshal(r.body, &given)
+	h.Role, h.Disk = cmp.Or(given.Role, h.Role), cmp.Or(given.Disk, h.Disk)
+	return h, err
+}
+
+func startInstall(r request) (any, error) {
+	c, err := r.cluster()
+	if err != nil {
+		return nil, err
+	}
+	if c.Status != "ready" {
+		r.note("install_refused", "Refused an install request in status %s", c.Status)
+		return nil, refuse(http.StatusConflict, "Cluster is not ready for installation")
+	}
+	c.Requests++
+	r.setCluster(c, "preparing-for-installation", "Preparing cluster for installation")
+	return c, nil
+}
+
+func installHost(r request) (any, error) {
+	c, h, err := r.host()
+	if err != nil {
+		return nil, err
+	}
+	if h.Status != "known" || c.Status != "adding-hosts" {
+		return nil, refuse(http.StatusConflict, "cannot install host in state %s", h.Status)
+	}
+	r.startHost(h)
+	return h, nil
+}
+
+var stages = []string{"", "Starting installation", "Installing", "Writing image to disk", "Rebooting"}
+
+func instruct(r request) (any, error) {
+	c, h, err := r.host()
+	if err != nil || h.Status != "installing" && h.Status != "installing-in-progress" {
+		return instruction{}, err
+	}
+	next := stages[min(slices.Index(stages, h.Progress.Stage)+1, len(stages)-1)]
+	if next == "Rebooting" && h.Bootstrap && slices.ContainsFunc(c.Hosts, func(other *host) bool { return other != h && other.Progress.Stage != next }) {
+		return instruction{}, nil
+	}
+	return instruction{Stage: next, InstallerImage: os.Getenv("INSTALLER_IMAGE"), CopyNetwork: r.InfraEnv.StaticNetwork}, nil
+}
+
+func reportProgress(r request) (any, error) {
+	c, h, err := r.host()
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(r.body, &h.Progress.Stage); err != nil {
+		return nil, err
+	}
+	h.Progress.Percent = 14 * slices.Index(stages, h.Progress.Stage)
+	c.Progress.Total = max(c.Progress.Total, 10+h.Progress.Percent/2)
+	r.note("host_install_progress_updated", "Host: %s, reached installation stage %s", h.Name, h.Progress.Stage)
+	if c.Status == "adding-hosts" && h.Progress.Stage == "Rebooting" {
+		h.Progress.Stage = "Done"
+		r.setHost(h, "added-to-existing-cluster", "Host has rebooted and no further updates will be posted")
+	} else {
+		r.setHost(h, "installing-in-progress", h.Progress.Stage)
+	}
+	return h, nil
+}
