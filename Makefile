@@ -1,0 +1,43 @@
+# `make test` and `make demo` install what they need. See docs/development.md.
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bareboot-dev/tools
+export PATH := $(PATH):$(TOOLS)/bin:/usr/sbin
+export CGO_ENABLED := 0
+export BAREBOOT_TEST_PROGRAMS := required
+
+# Only the lab runs as root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH=$(PATH)
+LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
+
+.PHONY: build test lab-test demo bench lint lab-programs tools lab-tools
+
+build:
+	go build -trimpath -o bin/bareboot ./cmd/bareboot
+
+test: tools lab-programs
+	go test ./...
+	$(LAB_TEST) -test.timeout 20m -test.run '^TestQuick'
+
+lab-test: tools lab-programs
+	$(LAB_TEST) -test.timeout 2h -test.run '$(or $(RUN),.)'
+
+demo: lab-tools build
+	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin ./hack/lab/demo
+	$(AS_ROOT) bin/demo $(DEMO)
+
+bench: tools build
+	go test -tags bench -count 1 -timeout 30m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./hack/bench
+
+lint: tools
+	golangci-lint run ./...
+	git ls-files -z | xargs -0 grep -lIZE '^(#!/.*/(ba)?sh|# shellcheck shell=)' | xargs -0 shellcheck
+	go vet -tags lab,bench ./...
+
+lab-programs: build
+	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin
+	go test -c -tags lab -o bin/lab.test ./hack/lab
+
+tools: lab-tools
+	hack/setup.sh judges $(TOOLS)
+
+lab-tools:
+	hack/setup.sh lab

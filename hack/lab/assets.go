@@ -1,0 +1,76 @@
+//go:build linux
+
+package lab
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/crypto/ssh"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bareboot/bareboot/internal/releasetest"
+	"github.com/bareboot/bareboot/internal/testenv"
+)
+
+// Object is a YAML mapping.
+type Object = map[string]any
+
+// UseExample makes the asset directory from one of examples/, with the lab's
+// registry as its mirror, the lab's CA and key, and minimums that small guests meet.
+func (l *Lab) UseExample(name string) error {
+	if err := os.CopyFS(l.Assets(), os.DirFS(filepath.Join(testenv.Root(), "examples", name))); err != nil {
+		return err
+	}
+	site := Object{"sshKey": string(ssh.MarshalAuthorizedKey(l.sshKey.PublicKey()))}
+	small := Object{"cpuCores": 1, "memoryMiB": 256, "diskGB": 20}
+	settings := Object{"release": l.Options.Release, "hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small}}
+	if l.Options.Release == "" {
+		settings["release"] = releasetest.ReleaseSource + "@" + l.pushed.Digest
+		site["additionalTrustBundle"], site["imageDigestSources"] = l.ca.PEM(), []Object{
+			{"source": releasetest.ReleaseSource, "mirrors": []string{Registry + "/ocp/release"}},
+			{"source": releasetest.ComponentSource, "mirrors": []string{Registry + "/ocp/components"}},
+		}
+	} else {
+		secret, err := os.ReadFile(l.PullSecret)
+		if err != nil {
+			return err
+		}
+		site["pullSecret"], site["proxy"] = string(secret), Object{"httpsProxy": ProxyURL, "noProxy": ".example.com"}
+		if l.BaseISO != basePath() {
+			settings["baseISO"] = l.BaseISO
+		}
+	}
+	return errors.Join(l.Set("install-config.yaml", site), l.Set("bareboot.yaml", settings))
+}
+
+// Set replaces top-level keys of a YAML file in the asset directory, which it creates if need be.
+func (l *Lab) Set(file string, values Object) error {
+	return l.Edit(file, func(document Object) { maps.Copy(document, values) })
+}
+
+// Edit changes a YAML file in the asset directory.
+func (l *Lab) Edit(file string, change func(Object)) error {
+	path, document := filepath.Join(l.Assets(), file), Object{}
+	text, _ := os.ReadFile(path)
+	if err := errors.Join(yaml.Unmarshal(append(text, "\n"...), &document), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+		return err
+	}
+	if document == nil {
+		document = Object{}
+	}
+	change(document)
+	text, err := yaml.Marshal(document)
+	return errors.Join(err, os.WriteFile(path, text, 0o600))
+}
+
+func appendTo(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,197 @@
+//go:build linux
+
+package lab
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const qemu = "qemu-system-x86_64"
+
+// Machine describes a server. Its MACs are 52:54:00:00:<Number>:<port>, as in the examples.
+type Machine struct {
+	Number int
+	// Ports is the number of network ports, at least 1.
+	Ports int
+	// VLAN, if set, is the only one that its switch ports carry.
+	VLAN uint16
+	UEFI bool
+	// Stick is the path of an image to plug in as a USB disk.
+	Stick string
+	// Script is the URL of an iPXE script for its first port to boot.
+	Script string
+}
+
+// MAC returns the address of a port.
+func (m Machine) MAC(port int) string { return fmt.Sprintf("52:54:00:00:%02x:%02x", m.Number, port) }
+
+// Guest is a server, with two disks and a CD drive.
+type Guest struct {
+	Machine
+	lab    *Lab
+	folder string
+
+	mutex   sync.Mutex
+	replies *json.Decoder
+	monitor net.Conn
+}
+
+// Add racks a server, powered off.
+func (l *Lab) Add(m Machine) (*Guest, error) {
+	m.Ports = max(m.Ports, 1)
+	g := &Guest{Machine: m, lab: l, folder: filepath.Join(l.Dir, fmt.Sprint("guest-", m.Number))}
+	if err := os.Mkdir(g.folder, 0o755); err != nil {
+		return nil, err
+	}
+	command := exec.CommandContext(l.ctx, qemu, g.arguments()...)
+	command.Dir, command.Stderr = g.folder, os.Stderr
+	for port := range m.Ports {
+		cable, err := plug(fmt.Sprintf("guest%d-%d", m.Number, port), m.VLAN)
+		if err != nil {
+			return nil, err
+		}
+		command.ExtraFiles = append(command.ExtraFiles, cable)
+	}
+	if err := errors.Join(run("truncate", "--size=120G", g.folder+"/disk1", g.folder+"/disk2"), command.Start()); err != nil {
+		return nil, err
+	}
+	if err := until(l.ctx, "QEMU", func() bool {
+		g.monitor, _ = net.Dial("unix", filepath.Join(g.folder, "qmp"))
+		return g.monitor != nil
+	}); err != nil {
+		return nil, err
+	}
+	g.replies, l.guests = json.NewDecoder(g.monitor), append(l.guests, g)
+	return g, g.qmp("qmp_capabilities", Object{}, nil)
+}
+
+func (g *Guest) arguments() []string {
+	cpu := "qemu64" // the fastest under emulation, but too old for RHCOS
+	if g.lab.accelerator == "kvm" || g.lab.BaseISO != basePath() || g.lab.Options.Release != "" {
+		cpu = "max"
+	}
+	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
+		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -device virtio-rng-pci
+		-serial file:console.log -serial file:journal.log
+		-drive if=none,id=disk1,format=raw,file=disk1 -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=0
+		-drive if=none,id=disk2,format=raw,file=disk2 -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
+		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=1
+		-device virtio-scsi-pci -drive if=none,id=medium2,media=cdrom,readonly=on -device scsi-cd,id=cd2,drive=medium2`,
+		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number))
+	for port := range g.Ports {
+		card := fmt.Sprintf("virtio-net-pci,netdev=port%d,mac=%s,romfile=", port, g.MAC(port))
+		if g.Script != "" && port == 0 {
+			card = strings.TrimSuffix(card, "romfile=") + "bootindex=3"
+		}
+		arguments = append(arguments, "-netdev", fmt.Sprintf("socket,id=port%d,fd=%d", port, 3+port), "-device", card)
+	}
+	if g.UEFI {
+		arguments = append(arguments, "-bios", "/usr/share/ovmf/OVMF.fd")
+	}
+	if g.Stick != "" {
+		arguments = append(arguments, "-device", "qemu-xhci", "-drive", "if=none,id=stick,format=raw,readonly=on,file="+g.Stick, "-device", "usb-storage,drive=stick,bootindex=2")
+	}
+	return arguments
+}
+
+func (g *Guest) qmp(command string, arguments Object, result any) error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if err := json.NewEncoder(g.monitor).Encode(Object{"execute": command, "arguments": arguments}); err != nil {
+		return err
+	}
+	for {
+		var reply struct {
+			Return json.RawMessage
+			Error  *struct{ Desc string }
+		}
+		switch err := g.replies.Decode(&reply); {
+		case err != nil:
+			return err
+		case reply.Error != nil:
+			return fmt.Errorf("%s: %s", command, reply.Error.Desc)
+		case reply.Return != nil && result != nil:
+			return json.Unmarshal(reply.Return, result)
+		case reply.Return != nil:
+			return nil
+		}
+	}
+}
+
+// Insert puts a file, or an image at an HTTP URL, in the CD drive.
+func (g *Guest) Insert(image string) error { return g.insert("cd", image) }
+
+// InsertSecond puts a file in a drive that the server does not boot from.
+func (g *Guest) InsertSecond(image string) error { return g.insert("cd2", image) }
+
+func (g *Guest) insert(drive, image string) error {
+	return g.qmp("blockdev-change-medium", Object{"id": drive, "filename": image, "format": "raw"}, nil)
+}
+
+// Eject empties the CD drive, even if the guest is reading it.
+func (g *Guest) Eject() error { return g.qmp("eject", Object{"id": "cd", "force": true}, nil) }
+
+// PowerOn starts the server from cold.
+func (g *Guest) PowerOn() error {
+	return errors.Join(g.qmp("system_reset", Object{}, nil), g.qmp("cont", Object{}, nil))
+}
+
+// PowerOff stops the server at once.
+func (g *Guest) PowerOff() error { return g.qmp("stop", Object{}, nil) }
+
+// IsOn reports whether the server runs.
+func (g *Guest) IsOn() bool {
+	var status struct{ Running bool }
+	return g.qmp("query-status", Object{}, &status) == nil && status.Running
+}
+
+// Journal returns the stand-in OS's journal so far.
+func (g *Guest) Journal() string { return g.log("journal.log") }
+
+// Console returns what the serial console has shown so far.
+func (g *Guest) Console() string { return g.log("console.log") }
+
+func (g *Guest) log(name string) string {
+	text, _ := os.ReadFile(filepath.Join(g.folder, name))
+	return strings.ReplaceAll(string(text), "\r", "")
+}
+
+// Await returns the first match of a pattern in the journal or on the console, once there is one.
+func (g *Guest) Await(pattern string) (match string, err error) {
+	expression := regexp.MustCompile(pattern)
+	err = until(g.lab.ctx, fmt.Sprintf("%q on guest %d", pattern, g.Number), func() bool {
+		match = expression.FindString(g.Journal() + g.Console())
+		return match != ""
+	})
+	return match, err
+}
+
+// SSH runs a command as core on the host with that address.
+func (l *Lab) SSH(address, command string) (string, error) {
+	client, err := ssh.Dial("tcp", net.JoinHostPort(address, "22"), &ssh.ClientConfig{
+		User: "core", Auth: []ssh.AuthMethod{ssh.PublicKeys(l.sshKey)}, HostKeyCallback: ssh.InsecureIgnoreHostKey(), Timeout: time.Minute,
+	})
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	session, err := client.NewSession()
+	if err != nil {
+		return "", err
+	}
+	output, err := session.CombinedOutput(command)
+	return string(output), err
+}

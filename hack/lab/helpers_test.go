@@ -1,0 +1,134 @@
+//go:build lab && linux
+
+package lab_test
+
+import (
+	"bytes"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bareboot/bareboot/hack/lab"
+)
+
+type scene struct {
+	*lab.Lab
+	t *testing.T
+}
+
+// inLab runs a scenario in a lab of its own, on a copy of an example.
+func inLab(t *testing.T, example string, options lab.Options, scenario func(scene)) {
+	if !lab.IsIsolated() {
+		t.Parallel()
+		command, err := lab.Isolate(t.Context(), "-test.run=^"+t.Name()+"$", "-test.timeout=25m")
+		if err != nil {
+			t.Fatal(err)
+		}
+		command.Env = append(command.Env, "LAB_DIR="+t.TempDir())
+		output, err := command.CombinedOutput()
+		t.Logf("%s", output)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	log.SetFlags(log.Ltime)
+	l, err := lab.Start(t.Context(), os.Getenv("LAB_DIR"), options)
+	s := scene{l, t}
+	s.must(err)
+	defer s.showLogsOnFailure()
+	s.must(l.UseExample(example))
+	scenario(s)
+}
+
+func (s scene) showLogsOnFailure() {
+	logs, _ := filepath.Glob(filepath.Join(s.Dir, "guest-*", "*.log"))
+	for _, path := range logs {
+		if text, _ := os.ReadFile(path); s.t.Failed() {
+			s.t.Logf("the end of %s:\n%s", path, text[max(len(text)-6000, 0):])
+		}
+	}
+}
+
+func (s scene) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// bareboot runs a command that must succeed, and returns all that it printed.
+func (s scene) bareboot(arguments ...string) string {
+	s.t.Helper()
+	return s.start(arguments...)()
+}
+
+// start runs a command in the background. The function waits for its success.
+func (s scene) start(arguments ...string) func() string {
+	s.t.Helper()
+	var output bytes.Buffer
+	command := s.Command(arguments...)
+	command.Stdout, command.Stderr = &output, &output
+	s.must(command.Start())
+	return func() string {
+		s.t.Helper()
+		err := command.Wait()
+		log.Print(output.String())
+		s.must(err)
+		return output.String()
+	}
+}
+
+func (s scene) createImage() string {
+	s.t.Helper()
+	s.bareboot("agent", "create", "image")
+	return filepath.Join(s.Assets(), "agent.x86_64.iso")
+}
+
+// boot powers a server on, with an image in its CD drive unless that is "".
+func (s scene) boot(machine lab.Machine, image string) *lab.Guest {
+	s.t.Helper()
+	guest, err := s.Add(machine)
+	s.must(err)
+	if image != "" {
+		s.must(guest.Insert(image))
+	}
+	s.must(guest.PowerOn())
+	return guest
+}
+
+func (s scene) await(guest *lab.Guest, patterns ...string) {
+	s.t.Helper()
+	for _, pattern := range patterns {
+		match, err := guest.Await(pattern)
+		s.must(err)
+		log.Printf("guest %d: %s", guest.Number, match)
+	}
+}
+
+func (s scene) ssh(address, command string) string {
+	s.t.Helper()
+	output, err := s.SSH(address, command)
+	if err != nil {
+		s.t.Fatalf("%s: %v: %s", command, err, output)
+	}
+	return output
+}
+
+func (s scene) contains(text string, parts ...string) {
+	s.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func (s scene) counts(text, part string, want int) {
+	s.t.Helper()
+	if got := strings.Count(text, part); got != want {
+		s.t.Errorf("%q appears %d times, want %d", part, got, want)
+	}
+}

@@ -1,0 +1,103 @@
+//go:build linux
+
+// Package lab boots bareboot's images in QEMU, on a network with no route out.
+// Its OS and its release are stand-ins for RHCOS and OpenShift.
+package lab
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/testenv"
+)
+
+// Options replaces the stand-ins.
+type Options struct {
+	// Version is the release that the stand-ins act as. The default is 4.20.0.
+	Version string
+	// BaseISO is the path of a live ISO, such as a real RHCOS one.
+	BaseISO string
+	// Images is a folder of <tag>.tar, as `podman save` writes them, for tags such as agent-installer-api-server.
+	Images string
+	// Release is a real release, which the guests pull through this machine with PullSecret, a path.
+	Release, PullSecret string
+	// MemoryMiB and CPUs are each guest's. The defaults suit the stand-ins.
+	MemoryMiB, CPUs int
+}
+
+// Lab is a site: a network, its services and its servers. It lives until its
+// process ends, which must be one that Isolate started.
+type Lab struct {
+	Options
+	*site
+	// Dir holds the asset directory, the logs and the disks.
+	Dir string
+
+	ctx         context.Context
+	accelerator string
+	guests      []*Guest
+}
+
+// Start brings up the network and the registry, in a working directory.
+func Start(ctx context.Context, dir string, options Options) (*Lab, error) {
+	if !IsIsolated() {
+		return nil, fmt.Errorf("the lab runs only in namespaces of its own")
+	}
+	l := &Lab{Options: options, Dir: dir, ctx: ctx, accelerator: os.Getenv(acceleratorVariable)}
+	if l.BaseISO == "" {
+		l.BaseISO = basePath()
+	}
+	if err := l.startNetwork(); err != nil {
+		return nil, err
+	}
+	return l, l.startSite()
+}
+
+// program returns a program that make has built.
+func program(name string) string { return filepath.Join(testenv.Root(), "bin", name) }
+
+// Command returns bareboot, to be run on the lab's asset directory.
+func (l *Lab) Command(arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(l.ctx, program("bareboot"), append(arguments, "--dir", l.Assets())...)
+	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "OPENSHIFT_") || name == "KUBECONFIG"
+	}), "XDG_CACHE_HOME="+filepath.Join(l.Dir, "cache"))
+	if l.Options.Release != "" {
+		command.Env = append(command.Env, "HTTPS_PROXY="+ProxyURL, "NO_PROXY=.example.com,"+Network)
+	}
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	log.Printf("$ bareboot %s", strings.Join(arguments, " "))
+	return command
+}
+
+// Assets returns the path of the asset directory.
+func (l *Lab) Assets() string { return filepath.Join(l.Dir, "assets") }
+
+func run(name string, arguments ...string) error {
+	if output, err := exec.Command(name, arguments...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w: %s", name, strings.Join(arguments, " "), err, output)
+	}
+	return nil
+}
+
+// until polls, for as long as a slow machine may need for one step of a guest.
+func until(ctx context.Context, what string, isDone func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	for !isDone() {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
+		case <-time.After(300 * time.Millisecond):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+//go:build linux
+
+package lab
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/bareboot/bareboot/internal/releasetest"
+	"github.com/bareboot/bareboot/internal/testca"
+)
+
+// site is the services on the gateway.
+type site struct {
+	// RegistryIsDown has the registry answer 503.
+	RegistryIsDown atomic.Bool
+
+	dnsmasq *exec.Cmd
+	ca      *testca.CA
+	sshKey  ssh.Signer
+	pushed  releasetest.Pushed
+}
+
+// SSHKeyFile returns the path of the key that the hosts let in.
+func (l *Lab) SSHKeyFile() string { return filepath.Join(l.Dir, "id_ed25519") }
+
+func (l *Lab) startSite() error {
+	_, key, _ := ed25519.GenerateKey(nil)
+	l.sshKey, _ = ssh.NewSignerFromKey(key)
+	block, _ := ssh.MarshalPrivateKey(key, "")
+	l.ca = testca.New()
+	blobs := filepath.Join(l.Dir, "registry")
+	if err := errors.Join(os.WriteFile(l.SSHKeyFile(), pem.EncodeToMemory(block), 0o600), os.Mkdir(blobs, 0o700)); err != nil {
+		return err
+	}
+	listener, err := tls.Listen("tcp", ":443", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Registry)}})
+	if err != nil {
+		return err
+	}
+	registry := releasetest.WithLogin(releasetest.NewRegistry(blobs), "user", "password")
+	serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if l.RegistryIsDown.Load() {
+			http.Error(w, "the lab took the registry down", http.StatusServiceUnavailable)
+			return
+		}
+		registry.ServeHTTP(w, r)
+	}))
+	if l.Options.Release != "" {
+		return startProxy()
+	}
+	return l.pushRelease()
+}
+
+func serve(listener net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = server.Serve(listener) }()
+}
+
+func (l *Lab) pushRelease() error {
+	version := cmp.Or(l.Version, "4.20.0")
+	// One layer for both, so that a guest under emulation unpacks it once.
+	files := []releasetest.File{
+		{Path: "standin", From: program("standin")}, {Path: "standin-version", Text: version},
+		{Path: "etc/passwd", Text: "root:x:0:0::/:\npostgres:x:26:26::/:\n"},
+	}
+	for _, name := range []string{"assisted-service", "usr/local/bin/agent-installer-client", "usr/bin/agent", "bin/bash", "bin/cp"} {
+		files = append(files, releasetest.File{Path: name, Link: "/standin"})
+	}
+	components := map[string]v1.Image{}
+	for tag, command := range map[string]string{"agent-installer-api-server": "/assisted-service", "agent-installer-node-agent": "/usr/bin/agent"} {
+		image, err := releasetest.Image("amd64", v1.Config{Cmd: []string{command}, Env: []string{"PATH=/bin"}}, files)
+		if err != nil {
+			return err
+		}
+		components[tag] = image
+	}
+	if l.Images != "" {
+		archives, _ := filepath.Glob(filepath.Join(l.Images, "*.tar"))
+		if len(archives) == 0 {
+			return errors.New(l.Images + " has no <tag>.tar")
+		}
+		for _, path := range archives {
+			image, err := tarball.ImageFromPath(path, nil)
+			if err != nil {
+				return err
+			}
+			components[strings.TrimSuffix(filepath.Base(path), ".tar")] = image
+		}
+	}
+	if err := until(l.ctx, "DNS", func() bool { _, err := net.LookupHost(Registry); return err == nil }); err != nil {
+		return err
+	}
+	var err error
+	l.pushed, err = releasetest.Release{
+		Version: version, ISOs: map[string]string{"x86_64": l.BaseISO}, Components: components, Mirrored: true,
+		Remote: []remote.Option{
+			remote.WithAuth(&authn.Basic{Username: "user", Password: "password"}),
+			remote.WithTransport(&http.Transport{TLSClientConfig: &tls.Config{RootCAs: l.ca.Pool()}}),
+		},
+	}.Push(Registry)
+	return err
+}
