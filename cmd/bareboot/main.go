@@ -23,7 +23,7 @@ func run() int {
 	context.AfterFunc(ctx, stop)
 	a := newApp()
 	err := a.root().ExecuteContext(ctx)
-	a.out.endBar()
+	a.out.endLive()
 	return a.out.fail(err)
 }
 
@@ -40,7 +40,9 @@ func newApp() *app {
 
 func (a *app) root() *cobra.Command {
 	root := group("bareboot", "Install OpenShift and OKD on physical servers",
-		group("agent", "Install a cluster from install-config.yaml and agent-config.yaml", a.validate(), a.create()),
+		group("agent", "Install a cluster from install-config.yaml and agent-config.yaml",
+			a.validate(), a.create(), a.waitFor(), a.status(), a.credentials(), a.gather(),
+		),
 		a.schema(), a.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -8,6 +8,7 @@ package main
 //   - An error says what is wrong, then after a semicolon what to do.
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,12 +27,16 @@ import (
 	"golang.org/x/term"
 
 	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/pkg/status"
 )
 
 // The exit codes of openshift-install.
 const (
 	exitFailure       = 1
 	exitInstallConfig = 3
+	exitBootstrap     = 5
+	exitInstall       = 6
+	exitOperators     = 7
 	exitInterrupt     = 8
 )
 
@@ -41,6 +46,8 @@ type output struct {
 	mutex sync.Mutex
 	bars  *mpb.Progress
 	bar   *mpb.Bar
+	// footer is the live table, as it stands on the screen.
+	footer []string
 }
 
 func newOutput() *output {
@@ -88,7 +95,7 @@ func printable(text string) string {
 
 // result prints a value as JSON, or else its lines of text.
 func (o *output) result(value any, lines ...string) error {
-	o.endBar()
+	o.endLive()
 	if o.isJSON() {
 		return printJSON(value)
 	}
@@ -120,7 +127,9 @@ func (o *output) log(level slog.Level, line string) {
 		stderr = o.bars
 	}
 	if o.shows(level) {
+		o.eraseFooter()
 		fmt.Fprintln(stderr, printable(line))
+		o.drawFooter()
 	}
 }
 
@@ -153,13 +162,15 @@ func (o *output) download(done, total int64) {
 	o.bar.SetCurrent(done)
 	o.mutex.Unlock()
 	if done == total {
-		o.endBar()
+		o.endLive()
 	}
 }
 
-func (o *output) endBar() {
+// endLive leaves the bar and the live table as they are, and stops redrawing them.
+func (o *output) endLive() {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
+	o.footer = nil
 	if o.bars != nil {
 		o.bar.Abort(false)
 		o.bars.Wait()
@@ -191,6 +202,9 @@ func (o *output) fail(err error) int {
 	exit, ok := errors.AsType[exitError](err)
 	if !ok {
 		exit = exitError{exitFailure, err}
+	}
+	if failed, ok := errors.AsType[*status.Error](err); ok {
+		exit.code = cmp.Or(map[status.Phase]int{status.Bootstrapped: exitInstall, status.Settling: exitOperators, status.Installed: exitOperators}[failed.Reached], exitBootstrap)
 	}
 	if exit.cause != nil {
 		o.log(slog.LevelError, "error: "+exit.cause.Error())

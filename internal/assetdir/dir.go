@@ -71,8 +71,11 @@ func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
 
 func (d *Dir) tempDir() string { return filepath.Join(d.root, Folder, "tmp") }
 
-// Path returns the path of a file of the directory, named with slashes.
-func (d *Dir) Path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+// Path returns the path of a file of an asset directory, named with slashes.
+func Path(root, name string) string { return filepath.Join(root, filepath.FromSlash(name)) }
+
+// Path returns the path of a file of the directory.
+func (d *Dir) Path(name string) string { return Path(d.root, name) }
 
 // WriteError names an output and gives the remedy. It is nil for nil.
 func WriteError(name string, err error) error {

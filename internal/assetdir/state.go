@@ -52,8 +52,9 @@ type Install struct {
 	// HostCount is how many hosts the cluster has. Hosts holds those that the config describes.
 	HostCount int    `json:"hostCount"`
 	Hosts     []Host `json:"hosts,omitempty"`
-	// IngressCA is PEM, known once the install is complete.
-	IngressCA string `json:"ingressCA,omitempty"`
+	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
+	ConsoleURL string `json:"consoleURL,omitempty"`
+	IngressCA  string `json:"ingressCA,omitempty"`
 }
 
 // Host is a host that is expected to boot the image.
@@ -62,6 +63,14 @@ type Host struct {
 	Role      string       `json:"role,omitempty"`
 	MACs      []string     `json:"macs"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+}
+
+// Label names the host in messages.
+func (h Host) Label() string {
+	if h.Name == "" && len(h.MACs) > 0 {
+		return h.MACs[0]
+	}
+	return h.Name
 }
 
 // Generated tells an edit of the manifests from a change of their configs. It

@@ -8,6 +8,8 @@ import (
 
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/identity"
+	"github.com/bareboot/bareboot/internal/manifests"
+	"github.com/bareboot/bareboot/internal/secrets"
 )
 
 // checkOwner refuses the identity of another cluster, whose administrator would also be this one's.
@@ -61,4 +63,22 @@ func Certificates(ctx context.Context, options Options) ([]string, error) {
 		paths = append(paths, dir.Path("tls/"+name))
 	}
 	return paths, dir.Commit()
+}
+
+// Secrets returns the secrets of a directory, as far as its files can be read.
+func Secrets(options Options) []string {
+	p, err := Read(options)
+	if err != nil {
+		return nil
+	}
+	var known []string
+	if p.Install != nil && p.Install.ControlPlane != nil {
+		if set, err := manifests.Generate(p.Config, p.versionHint(), ""); err == nil {
+			known = secrets.Of(set, p.Install, p.Agent)
+		}
+	}
+	if id := p.state.Identity; id != nil {
+		known = append(known, id.KubeadminPassword, id.KubeadminHash)
+	}
+	return known
 }

@@ -42,7 +42,7 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 		return err
 	}
 	state.Identity.Cluster, system.Identity = p.cluster(), state.Identity
-	state.Install = p.describeInstall(system.Rendezvous, state.Install.IngressCA)
+	state.Install = p.describeInstall(system.Rendezvous, state.Install)
 	if err := p.rememberBase(state); err != nil {
 		return err
 	}
@@ -58,10 +58,10 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 	return StageAuth(dir)
 }
 
-func (p *Plan) describeInstall(rendezvous netip.Addr, ingressCA string) assetdir.Install {
+func (p *Plan) describeInstall(rendezvous netip.Addr, before assetdir.Install) assetdir.Install {
 	install := assetdir.Install{
 		ClusterName: p.Manifests.ClusterName(), Version: p.Release.Version, RendezvousIP: rendezvous,
-		HostCount: p.Manifests.HostCounts().Total(), IngressCA: ingressCA,
+		HostCount: p.Manifests.HostCounts().Total(), IngressCA: before.IngressCA, ConsoleURL: before.ConsoleURL,
 	}
 	for _, host := range p.Hosts {
 		described := assetdir.Host{Name: host.Hostname, Role: host.Role, Addresses: host.StaticAddresses()}

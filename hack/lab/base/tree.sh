@@ -9,7 +9,7 @@ packages=(
 	jq curl ca-certificates openssl openssh-server chrony sudo procps gawk xz-utils hostname
 )
 
-# The hook keeps the kernel's package from making an initramfs that image.sh would replace.
+# The hooks keep the kernel's package from making an initramfs that image.sh would replace.
 # shellcheck disable=SC2016 # mmdebstrap's shell expands $1
 mmdebstrap --mode=root --variant=minbase --include="${packages[*]}" \
 	--dpkgopt=force-unsafe-io \
@@ -21,4 +21,5 @@ mmdebstrap --mode=root --variant=minbase --include="${packages[*]}" \
 	--dpkgopt='path-exclude=/lib/modules/*/kernel/drivers/media/*' \
 	--dpkgopt='path-exclude=/lib/modules/*/kernel/drivers/net/wireless/*' \
 	--essential-hook='chroot "$1" dpkg-divert --local --no-rename --divert /etc/kernel/dracut.off /etc/kernel/postinst.d/dracut' \
+	--essential-hook='install -D "$1/bin/true" "$1/etc/kernel/postinst.d/dracut"' \
 	bookworm "$1"

@@ -9,7 +9,12 @@ mkdir -p "$run_dir/status"
 
 # setting NAME prints a value. The file is read as text, never sourced.
 setting() {
-  sed -n "s/^$1=//p" "$config_dir/settings"
+  local line
+  while IFS= read -r line; do
+    if [[ $line == "$1="* ]]; then
+      printf '%s\n' "${line#*=}"
+    fi
+  done <"$config_dir/settings"
 }
 
 # report TOPIC TEXT shows TEXT on the console until the topic changes or is

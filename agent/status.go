@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/watch"
+	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// Status takes one look at the cluster of an asset directory. One that does not
+// answer is no error: its phase is [status.Unreachable].
+func Status(ctx context.Context, dir string) (status.Report, error) {
+	watcher, err := watch.New(dir)
+	if err != nil {
+		return status.Report{}, err
+	}
+	report, _ := watcher.Look(ctx)
+	return report, ctx.Err()
+}
+
+// Access opens a cluster as its administrator.
+type Access struct {
+	APIURL string `json:"apiURL"`
+	// ConsoleURL is where the console will be, until an install has been followed to its end.
+	ConsoleURL string `json:"consoleURL"`
+	// Kubeconfig is an absolute path.
+	Kubeconfig string        `json:"kubeconfig"`
+	Username   string        `json:"username"`
+	Password   config.Secret `json:"password"`
+}
+
+// Credentials returns the access to the cluster of an asset directory, without the network.
+func Credentials(dir string) (Access, error) {
+	state, err := watch.ReadState(dir)
+	if err != nil {
+		return Access{}, err
+	}
+	kubeconfig, err := filepath.Abs(assetdir.Path(dir, assetdir.KubeconfigFile))
+	return Access{
+		APIURL: "https://api." + state.Identity.Cluster + ":6443", Kubeconfig: kubeconfig,
+		ConsoleURL: cmp.Or(state.Install.ConsoleURL, "https://console-openshift-console.apps."+state.Identity.Cluster),
+		Username:   "kubeadmin", Password: config.Secret(state.Identity.KubeadminPassword),
+	}, err
+}

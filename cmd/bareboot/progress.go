@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// table aligns rows of cells.
+func table(rows [][]string) []string {
+	var text strings.Builder
+	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(writer, strings.Join(row, "\t"))
+	}
+	writer.Flush()
+	var lines []string
+	for line := range strings.Lines(text.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return lines
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func percent(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d%%", n)
+}
+
+func headline(report status.Report) string {
+	return oneLine(fmt.Sprintf("Cluster %s: %s %s", report.Cluster, cmp.Or(report.Status, string(report.Phase)), percent(report.Percent))) + ": " + oneLine(report.Info)
+}
+
+// reportLines is the whole of a report, as `status` prints it and a terminal redraws it.
+func reportLines(report status.Report) []string {
+	rows := [][]string{{"HOST", "ROLE", "STATUS", "STAGE", "PROGRESS", "FAILING"}}
+	var problems []string
+	for _, problem := range report.Problems {
+		problems = append(problems, oneLine(problem.String()))
+	}
+	for _, host := range report.Hosts {
+		var ids []string
+		for _, problem := range host.Problems {
+			ids, problems = append(ids, problem.ID), append(problems, oneLine(host.Name+": "+problem.String()))
+		}
+		name := oneLine(host.Name)
+		if host.IsRendezvous {
+			name += " (rendezvous)"
+		}
+		rows = append(rows, []string{name, host.Role, host.Status, host.Stage, percent(host.Percent), strings.Join(ids, ", ")})
+	}
+	if len(report.Hosts) == 0 {
+		rows = nil
+	}
+	return slices.Concat([]string{headline(report)}, table(rows), problems)
+}
+
+// follower shows a series of reports: on a terminal as a table under the events, otherwise as one line a change.
+type follower struct {
+	out *output
+	// said holds the last line about each thing.
+	said map[string]string
+}
+
+func (f *follower) show(report status.Report, events []status.Event) {
+	for _, event := range events {
+		line := event.Time.Local().Format(time.TimeOnly) + " " + oneLine(event.Message)
+		if event.Severity == "info" {
+			f.out.log(slog.LevelInfo, line)
+		} else {
+			f.out.log(slog.LevelWarn, "warning: "+line)
+		}
+	}
+	if isTerminal(os.Stderr) && f.out.shows(slog.LevelInfo) {
+		f.out.setFooter(reportLines(report))
+	} else {
+		f.showChanges(report)
+	}
+}
+
+func (f *follower) showChanges(report status.Report) {
+	now := map[string]string{}
+	say := func(level slog.Level, key, line string) {
+		if now[key] = line; f.said[key] != line {
+			f.out.log(level, oneLine(line))
+		}
+	}
+	const problemKey = "problem "
+	say(slog.LevelInfo, "cluster", headline(report))
+	for _, problem := range report.Problems {
+		say(slog.LevelWarn, problemKey+problem.ID, "warning: "+problem.String())
+	}
+	for _, host := range report.Hosts {
+		line := fmt.Sprintf("Host %s: %s", host.Name, oneLine(strings.Join([]string{host.Role, host.Status, percent(host.Percent)}, " ")))
+		if detail := cmp.Or(host.Stage, host.Info); detail != "" && len(host.Problems) == 0 {
+			line += ": " + detail
+		}
+		say(slog.LevelInfo, fmt.Sprint("host ", host.Name, host.MACs), line)
+		for _, problem := range host.Problems {
+			say(slog.LevelWarn, problemKey+problem.ID+" of "+host.Name, fmt.Sprintf("warning: Host %s: %s", host.Name, problem))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.said)) {
+		if check, ok := strings.CutPrefix(key, problemKey); ok && now[key] == "" && report.Phase != status.Unreachable && report.Phase != status.Failed {
+			f.out.log(slog.LevelInfo, "No longer failing: "+check)
+		}
+	}
+	f.said = now
+}
+
+// setFooter redraws lines that stay below the log. They are cut to the screen, or they could not be erased.
+func (o *output) setFooter(lines []string) {
+	width, height, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width < 20 || height < 5 {
+		width, height = 80, 24
+	}
+	var rows []string
+	for _, line := range lines {
+		for row := range slices.Chunk([]rune(printable(line)), width-1) {
+			rows = append(rows, string(row))
+		}
+	}
+	if len(rows) >= height {
+		rows = append(rows[:height-2], "(more in `bareboot agent status`)")
+	}
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if !slices.Equal(rows, o.footer) {
+		o.eraseFooter()
+		o.footer = rows
+		o.drawFooter()
+	}
+}
+
+func (o *output) eraseFooter() {
+	if len(o.footer) > 0 {
+		fmt.Fprintf(os.Stderr, "\x1b[%dF\x1b[J", len(o.footer))
+	}
+}
+
+func (o *output) drawFooter() {
+	for _, row := range o.footer {
+		fmt.Fprintln(os.Stderr, row)
+	}
+}
