@@ -21,7 +21,13 @@ import (
 // the image brought to that host. The channel gets the outcome.
 func (l *Lab) BecomeCluster(rendezvous *Guest) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- l.becomeCluster(rendezvous) }()
+	go func() {
+		err := l.becomeCluster(rendezvous)
+		if err != nil {
+			log.Print("lab: ", err)
+		}
+		done <- err
+	}()
 	return done
 }
 

@@ -179,6 +179,11 @@ func (g *Guest) Await(pattern string) (match string, err error) {
 	return match, err
 }
 
+// AwaitOnConsole waits until the console shows a text.
+func (g *Guest) AwaitOnConsole(text string) error {
+	return until(g.lab.ctx, fmt.Sprintf("%q on the console of guest %d", text, g.Number), func() bool { return strings.Contains(g.Console(), text) })
+}
+
 // SSH runs a command as core on the host with that address.
 func (l *Lab) SSH(address, command string) (string, error) {
 	client, err := ssh.Dial("tcp", net.JoinHostPort(address, "22"), &ssh.ClientConfig{

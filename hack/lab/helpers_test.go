@@ -81,6 +81,18 @@ func (s scene) start(arguments ...string) func() string {
 	}
 }
 
+// fails runs a command that must end with an exit code, and returns all that it printed.
+func (s scene) fails(code int, arguments ...string) string {
+	s.t.Helper()
+	command := s.Command(arguments...)
+	command.Stdout, command.Stderr = nil, nil
+	output, _ := command.CombinedOutput()
+	if log.Print(string(output)); command.ProcessState.ExitCode() != code {
+		s.t.Fatalf("%s, want exit code %d", command.ProcessState, code)
+	}
+	return string(output)
+}
+
 func (s scene) createImage() string {
 	s.t.Helper()
 	s.bareboot("agent", "create", "image")
@@ -104,7 +116,7 @@ func (s scene) await(guest *lab.Guest, patterns ...string) {
 	for _, pattern := range patterns {
 		match, err := guest.Await(pattern)
 		s.must(err)
-		log.Printf("guest %d: %s", guest.Number, match)
+		log.Printf("guest %d: %s", guest.Number, match[max(len(match)-120, 0):])
 	}
 }
 

@@ -1,0 +1,117 @@
+//go:build linux
+
+// Command demo installs the single-node example in the lab, and shows each step.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bareboot/bareboot/hack/lab"
+)
+
+func main() {
+	var options lab.Options
+	flag.StringVar(&options.BaseISO, "base-iso", "", "a live ISO in place of the stand-in OS")
+	flag.StringVar(&options.Images, "images", "", "a folder of <tag>.tar in place of the stand-in images")
+	flag.StringVar(&options.Version, "version", "", "the version of the lab's release (default 4.20.0)")
+	flag.StringVar(&options.Release, "release", "", "a real release; the guest then reaches HTTPS sites through this machine")
+	flag.StringVar(&options.PullSecret, "pull-secret", "", "the pull secret's file, for --release")
+	flag.IntVar(&options.MemoryMiB, "memory", 0, "the guest's memory in MiB")
+	flag.IntVar(&options.CPUs, "cpus", 0, "the guest's processors")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	run := isolate
+	if lab.IsIsolated() {
+		run = install
+	}
+	if err := run(ctx, options); err != nil && ctx.Err() == nil {
+		log.Fatal(err)
+	}
+}
+
+func isolate(ctx context.Context, options lab.Options) error {
+	if (options.Release == "") != (options.PullSecret == "") {
+		return errors.New("give --release and --pull-secret together")
+	}
+	describe(options)
+	dir, err := os.MkdirTemp("/var/tmp", "bareboot-demo-")
+	if err != nil {
+		return err
+	}
+	defer log.Print("lab: stopped, and its files are removed")
+	defer os.RemoveAll(dir)
+	if options.Release != "" {
+		if err := lab.OpenUplink(dir); err != nil {
+			return err
+		}
+	}
+	command, err := lab.Isolate(ctx, os.Args[1:]...)
+	if err != nil {
+		return err
+	}
+	command.Env, command.Stdout, command.Stderr = append(command.Env, "LAB_DIR="+dir), os.Stdout, os.Stderr
+	return command.Run()
+}
+
+func describe(options lab.Options) {
+	log.Print("Real: bareboot, its image, and the guest's firmware, Ignition, systemd, NetworkManager and podman.")
+	if options.Release != "" {
+		return
+	}
+	if options.BaseISO == "" {
+		log.Print("Stand-in: the OS is Debian in the shape of RHCOS.")
+	}
+	if options.Images == "" {
+		log.Print("Stand-in: the release, with its database, service and agent, and the installed cluster. Nothing is really installed.")
+	}
+}
+
+func install(ctx context.Context, options lab.Options) error {
+	l, err := lab.Start(ctx, os.Getenv("LAB_DIR"), options)
+	if err != nil {
+		return err
+	}
+	log.Printf("lab: the guest's logs are in %s/guest-1", l.Dir)
+	if err := errors.Join(l.UseExample("single-node"), l.Command("agent", "create", "image").Run()); err != nil {
+		return err
+	}
+	guest, err := l.Add(lab.Machine{Number: 1, UEFI: true})
+	if err != nil {
+		return err
+	}
+	log.Print("lab: booting the guest; under emulation this takes a few minutes")
+	if err := errors.Join(guest.Insert(filepath.Join(l.Assets(), "agent.x86_64.iso")), guest.PowerOn()); err != nil {
+		return err
+	}
+	go showJournal(guest)
+	if options.Release == "" && options.Images == "" {
+		l.BecomeCluster(guest)
+	}
+	return l.Command("agent", "wait-for", "install-complete").Run()
+}
+
+var ourLine = regexp.MustCompile(`bareboot-[a-z]+\[\d+\]: (.*)`)
+
+// showJournal prints what our units say on the guest.
+func showJournal(guest *lab.Guest) {
+	for shown := 0; ; time.Sleep(time.Second) {
+		journal := guest.Journal()
+		journal = journal[:strings.LastIndex(journal, "\n")+1]
+		for _, match := range ourLine.FindAllStringSubmatch(journal[min(shown, len(journal)):], -1) {
+			log.Print("host: ", match[1])
+		}
+		shown = len(journal)
+	}
+}
