@@ -129,6 +129,18 @@ func (r *Real) ApplyStrictly(object Object) error {
 	return err
 }
 
+// Check reports whether the server would create an object, with no unknown field.
+func (r *Real) Check(object Object) (err error) {
+	// A new CRD takes a moment to be served.
+	_ = retry(20*time.Second, func() error {
+		if err = r.Call(http.MethodPost, collectionOf(object)+"?dryRun=All&fieldValidation=Strict", object, nil); err != nil && strings.Contains(err.Error(), "404 page not found") {
+			return err
+		}
+		return nil
+	})
+	return err
+}
+
 // Apply adds or replaces objects, with their namespaces and, for OpenShift's kinds, CRDs that take any field.
 func (r *Real) Apply(objects ...Object) error {
 	for _, object := range objects {

@@ -30,6 +30,11 @@ type Signers struct {
 	Admin string
 }
 
+// NewSigners returns signers that belong to no image.
+func NewSigners() Signers {
+	return Signers{Server: testca.New().Certificate, Admin: testca.New().PEM()}
+}
+
 // Standin serves objects to the holders of the admin signer's certificates.
 type Standin struct {
 	*http.Server

@@ -1,0 +1,167 @@
+//go:build bench && linux
+
+// Package bench measures the built program against its targets, as ratios within one run.
+package bench
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/isotest"
+	"github.com/bareboot/bareboot/internal/releasetest"
+	"github.com/bareboot/bareboot/internal/testenv"
+)
+
+const (
+	pairs     = 7
+	memoryMiB = 64
+	largeISO  = 1_200_000_000
+)
+
+var bareboot = filepath.Join(testenv.Root(), "bin", "bareboot")
+
+// fixture is a base ISO, and a release with it in a loopback registry.
+type fixture struct {
+	releasetest.Pushed
+	b               *testing.B
+	dir, base, host string
+}
+
+func newFixture(b *testing.B, size int64) fixture {
+	// /tmp may be in memory.
+	dir, err := os.MkdirTemp("/var/tmp", "bareboot-bench-")
+	require.NoError(b, err)
+	b.Cleanup(func() { os.RemoveAll(dir) })
+	f := fixture{b: b, dir: dir, base: dir + "/base.iso"}
+	require.NoError(b, isotest.Write(f.base, isotest.Options{RootfsSize: size}))
+	server := httptest.NewServer(releasetest.NewRegistry(dir))
+	b.Cleanup(server.Close)
+	f.host = server.Listener.Addr().String()
+	f.Pushed, err = releasetest.Release{Version: "4.20.2", ISOs: map[string]string{"x86_64": f.base}}.Push(f.host)
+	require.NoError(b, err)
+	return f
+}
+
+// assets returns a fresh asset directory.
+func (f fixture) assets(hosts int) string {
+	dir := f.empty("assets")
+	for name, text := range testenv.LargeCluster(hosts) {
+		require.NoError(f.b, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return dir
+}
+
+func (f fixture) empty(name string) string {
+	dir := filepath.Join(f.dir, name)
+	require.NoError(f.b, os.RemoveAll(dir))
+	require.NoError(f.b, os.Mkdir(dir, 0o700))
+	return dir
+}
+
+type cost struct{ seconds, mib float64 }
+
+// measure runs a command on a quiet disk. GNU time gives its own peak memory, where wait4 would give this process's.
+func (f fixture) measure(line ...string) cost {
+	require.NoError(f.b, exec.Command("sync").Run())
+	command := exec.Command("/usr/bin/time", append([]string{"--format=%M", "--output=" + f.dir + "/peak"}, line...)...)
+	command.Env = []string{"XDG_CACHE_HOME=" + f.dir + "/cache", "HOME=" + f.dir, "PATH=" + os.Getenv("PATH")}
+	start := time.Now()
+	output, err := command.CombinedOutput()
+	seconds := time.Since(start).Seconds()
+	require.NoError(f.b, err, string(output))
+	peak, _ := os.ReadFile(f.dir + "/peak")
+	kib, _ := strconv.ParseFloat(strings.TrimSpace(string(peak)), 64)
+	return cost{seconds, kib / 1024}
+}
+
+func (f fixture) create(what string, hosts int, more ...string) cost {
+	return f.measure(append([]string{bareboot, "agent", "create", what, "--release", f.ByTag, "--dir", f.assets(hosts)}, more...)...)
+}
+
+// medians runs the contenders in turn, and returns each one's median time and highest memory.
+func medians(rounds int, contenders ...func() cost) []cost {
+	times, result := make([][]float64, len(contenders)), make([]cost, len(contenders))
+	for range rounds {
+		for i, run := range contenders {
+			c := run()
+			times[i], result[i].mib = append(times[i], c.seconds), max(result[i].mib, c.mib)
+		}
+	}
+	for i := range result {
+		slices.Sort(times[i])
+		result[i].seconds = times[i][rounds/2]
+	}
+	return result
+}
+
+func atMost(b *testing.B, unit string, value, limit float64) {
+	b.ReportMetric(0, "ns/op")
+	if b.ReportMetric(value, unit); value > limit {
+		b.Errorf("%s is %.2f, over the target of %.2f", unit, value, limit)
+	}
+}
+
+func BenchmarkImage(b *testing.B) {
+	f := newFixture(b, largeISO)
+	c := medians(pairs, func() cost { return f.create("image", 3, "--base-iso", f.base) }, func() cost {
+		return f.measure("sh", "-c", `cp --reflink=never "$0" "$1" && sync`, f.base, f.empty("assets")+"/copy")
+	})
+	b.ReportMetric(c[0].seconds, "s")
+	atMost(b, "x-copy", c[0].seconds/c[1].seconds, 1.25)
+	atMost(b, "MiB", c[0].mib, memoryMiB)
+}
+
+// The time includes the image that is built from the filled cache.
+func BenchmarkCacheFill(b *testing.B) {
+	f := newFixture(b, largeISO)
+	blobs, _ := filepath.Glob(f.dir + "/sha256/*")
+	layer := blobs[slices.IndexFunc(blobs, func(path string) bool { info, _ := os.Stat(path); return info.Size() > largeISO })]
+	c := medians(3, func() cost {
+		f.empty("cache")
+		return f.create("image", 3)
+	}, func() cost { return f.create("image", 3) }, func() cost {
+		return f.measure("sh", "-c", `oc image extract --insecure --path "/coreos/coreos-x86_64.iso:$0" "$1" && sync`, f.empty("assets"), f.Components["machine-os-images"])
+	}, func() cost {
+		return f.measure("sh", "-c", `curl --silent --fail --output "$0" "$1" && sync`, f.empty("assets")+"/layer", fmt.Sprintf("http://%s/v2/ocp/components/blobs/sha256:%s", f.host, filepath.Base(layer)))
+	})
+	fill := c[0].seconds - c[1].seconds
+	b.ReportMetric(fill, "s")
+	b.ReportMetric(fill/c[3].seconds, "x-download")
+	atMost(b, "x-oc", fill/c[2].seconds, 1)
+	atMost(b, "MiB", c[0].mib, memoryMiB)
+}
+
+func BenchmarkHosts(b *testing.B) {
+	f := newFixture(b, 0)
+	f.create("image", 3)
+	// With the keys made and the release locked, only the work for the hosts is left.
+	rebuild := func(hosts int) func() cost {
+		return func() cost {
+			f.create("image", hosts)
+			return f.measure(bareboot, "agent", "create", "image", "--dir", f.dir+"/assets")
+		}
+	}
+	c := medians(3, rebuild(50), rebuild(500))
+	b.ReportMetric(c[1].seconds, "s-for-500")
+	b.ReportMetric(c[1].mib, "MiB-for-500")
+	atMost(b, "x-time", c[1].seconds/c[0].seconds, 11)
+	atMost(b, "x-memory", c[1].mib/c[0].mib, 10)
+}
+
+func BenchmarkValidate(b *testing.B) {
+	f := fixture{b: b, dir: b.TempDir()}
+	c := medians(pairs, func() cost {
+		return f.measure(bareboot, "agent", "validate", "--dir", filepath.Join(testenv.Root(), "examples", "three-node"))
+	})
+	atMost(b, "ms", c[0].seconds*1000, 100)
+}
