@@ -64,7 +64,7 @@ func issue(ca *CA, template *x509.Certificate) tls.Certificate {
 	if ca == nil {
 		ca = &CA{tls.Certificate{Leaf: template, PrivateKey: key}}
 	}
-	template.NotBefore = template.NotAfter.AddDate(-2, 0, 0)
+	template.NotBefore = time.Now().AddDate(-10, 0, 0) // before the end of an expired CA too
 	der := must(x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey))
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))}
 }
