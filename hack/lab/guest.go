@@ -19,7 +19,11 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-const qemu = "qemu-system-x86_64"
+const (
+	qemu = "qemu-system-x86_64"
+	// What a guest writes goes to a temporary file, which ends with QEMU.
+	blankDisk = "driver=null-co,size=120G,read-zeroes=on,snapshot=on"
+)
 
 // Machine describes a server. Its MACs are 52:54:00:00:<Number>:<port>, as in the examples.
 type Machine struct {
@@ -65,7 +69,7 @@ func (l *Lab) Add(m Machine) (*Guest, error) {
 		}
 		command.ExtraFiles = append(command.ExtraFiles, cable)
 	}
-	if err := errors.Join(run("truncate", "--size=120G", g.folder+"/disk1", g.folder+"/disk2"), command.Start()); err != nil {
+	if err := command.Start(); err != nil {
 		return nil, err
 	}
 	if err := until(l.ctx, "QEMU", func() bool {
@@ -86,11 +90,11 @@ func (g *Guest) arguments() []string {
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
 		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -device virtio-rng-pci
 		-serial file:console.log -serial file:journal.log
-		-drive if=none,id=disk1,format=raw,file=disk1 -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=0
-		-drive if=none,id=disk2,format=raw,file=disk2 -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
-		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=1
+		-drive if=none,id=disk1,%[6]s -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=1
+		-drive if=none,id=disk2,%[6]s -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
+		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=2
 		-device virtio-scsi-pci -drive if=none,id=medium2,media=cdrom,readonly=on -device scsi-cd,id=cd2,drive=medium2`,
-		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number))
+		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number, blankDisk))
 	for port := range g.Ports {
 		card := fmt.Sprintf("virtio-net-pci,netdev=port%d,mac=%s,romfile=", port, g.MAC(port))
 		if g.Script != "" && port == 0 {
@@ -101,8 +105,8 @@ func (g *Guest) arguments() []string {
 	if g.UEFI {
 		arguments = append(arguments, "-bios", "/usr/share/ovmf/OVMF.fd")
 	}
-	if g.Stick != "" {
-		arguments = append(arguments, "-device", "qemu-xhci", "-drive", "if=none,id=stick,format=raw,readonly=on,file="+g.Stick, "-device", "usb-storage,drive=stick,bootindex=2")
+	if g.Stick != "" { // SeaBIOS tries only the first disk
+		arguments = append(arguments, "-device", "qemu-xhci", "-drive", "if=none,id=stick,format=raw,readonly=on,file="+g.Stick, "-device", "usb-storage,drive=stick,bootindex=0")
 	}
 	return arguments
 }

@@ -37,7 +37,7 @@ type Options struct {
 type Lab struct {
 	Options
 	*site
-	// Dir holds the asset directory, the logs and the disks.
+	// Dir holds the asset directory and the logs.
 	Dir string
 
 	ctx         context.Context
