@@ -10,6 +10,11 @@ import "embed"
 //go:embed host
 var Host embed.FS
 
+// Initramfs holds, under "initramfs", what a host needs to fetch its root file system over a static network.
+//
+//go:embed initramfs
+var Initramfs embed.FS
+
 // AgentConfigTemplate is the commented sample of agent-config.yaml.
 //
 //go:embed templates/agent-config.yaml

@@ -1,14 +1,12 @@
 package iso
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 
-	"github.com/cavaliergopher/cpio"
+	"github.com/bareboot/bareboot/internal/cpiogz"
 )
 
 const (
@@ -47,18 +45,15 @@ func (img *Image) ignitionArea() (ignitionArea, error) {
 	return area, nil
 }
 
-// WithIgnition returns the image with a config in place of any that it had. A
-// config that outgrows the area gets a larger one at the image's end, except on
-// s390x, where the area is part of the boot image.
-func (img *Image) WithIgnition(config []byte) (*Image, error) {
-	if len(config) > MaxIgnitionSize {
-		return nil, fmt.Errorf("the Ignition config has %d bytes, over the limit of %d", len(config), MaxIgnitionSize)
-	}
+// WithIgnition returns the image with a config, and any more files for the
+// initramfs, in place of those that it had. What outgrows the area gets a larger
+// one at the image's end, except on s390x, where it is part of the boot image.
+func (img *Image) WithIgnition(config []byte, files ...InitrdFile) (*Image, error) {
 	area, err := img.ignitionArea()
 	if err != nil {
 		return nil, err
 	}
-	archive, err := compressedArchive(config)
+	archive, err := compressedArchive(config, files)
 	if err != nil {
 		return nil, err
 	}
@@ -73,17 +68,6 @@ func (img *Image) WithIgnition(config []byte) (*Image, error) {
 	return nil, fmt.Errorf("the Ignition config takes %d bytes when compressed, and the area in %s holds %d and cannot grow", len(archive), area.path, area.length)
 }
 
-// compressedArchive returns an initrd that holds the config. Every CoreOS kernel reads gzip.
-func compressedArchive(config []byte) ([]byte, error) {
-	var buffer bytes.Buffer
-	compressor := gzip.NewWriter(&buffer)
-	archive := cpio.NewWriter(compressor)
-	headerErr := archive.WriteHeader(&cpio.Header{Name: configName, Mode: cpio.TypeReg | 0o600, Size: int64(len(config))})
-	_, writeErr := archive.Write(config)
-	err := errors.Join(headerErr, writeErr, archive.Close(), compressor.Close())
-	return buffer.Bytes(), err
-}
-
 // Ignition returns the config that WithIgnition embedded, or nil if the area is empty.
 func (img *Image) Ignition() ([]byte, error) {
 	area, err := img.ignitionArea()
@@ -93,18 +77,9 @@ func (img *Image) Ignition() ([]byte, error) {
 	if first, err := img.read(extent{area.offset, 1}); err != nil || first[0] == 0 {
 		return nil, err
 	}
-	stream, err := gzip.NewReader(io.NewSectionReader(img, area.offset, area.length))
+	files, err := cpiogz.Unpack(io.NewSectionReader(img, area.offset, area.length), 2*MaxIgnitionSize)
 	if err != nil {
-		return nil, fmt.Errorf("another program filled the Ignition area: %w", err)
+		return nil, fmt.Errorf("the Ignition area is damaged, or another program filled it: %w", err)
 	}
-	stream.Multistream(false)
-	for archive := cpio.NewReader(io.LimitReader(stream, 2*MaxIgnitionSize)); ; {
-		header, err := archive.Next()
-		if err != nil {
-			return nil, fmt.Errorf("looking for %s in the Ignition area: %w", configName, err)
-		}
-		if header.Name == configName {
-			return io.ReadAll(archive)
-		}
-	}
+	return files[configName], nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 )
 
 // ErrNotLiveISO is wrapped by the errors of Open for a file that is not a whole CoreOS live ISO.
@@ -16,17 +17,25 @@ var ErrNotLiveISO = errors.New("not a whole CoreOS live ISO")
 
 // Image is a live ISO with changes. It is safe for concurrent use.
 type Image struct {
-	base     *os.File
-	baseSize int64
-	size     int64
-	// patches apply in order. Beyond the base, all that they leave out is zero.
+	base *os.File
+	size int64
+	// runs ascend, and patches apply over them in order. All that both leave out is zero.
+	runs    []run
 	patches []patch
+}
+
+// run is a range of the image that the base has at source.
+type run struct {
+	extent
+	source int64
 }
 
 type patch struct {
 	offset int64
 	data   []byte
 }
+
+func (p patch) extent() extent { return extent{p.offset, int64(len(p.data))} }
 
 // Open opens a live ISO. Images derived from it share its file, until Close.
 func Open(path string) (*Image, error) {
@@ -35,7 +44,7 @@ func Open(path string) (*Image, error) {
 		return nil, err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
-	img := &Image{base: file, baseSize: size, size: size}
+	img := &Image{base: file, size: size, runs: []run{{extent{0, size}, 0}}}
 	if err == nil {
 		err = img.check()
 	}
@@ -75,15 +84,18 @@ func (img *Image) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	wanted := len(p)
 	p = p[:max(min(int64(wanted), img.size-offset), 0)]
-	fromBase := max(min(int64(len(p)), img.baseSize-offset), 0)
-	if _, err := io.ReadFull(io.NewSectionReader(img.base, offset, fromBase), p[:fromBase]); err != nil {
-		return 0, fmt.Errorf("reading %s: %w", img.base.Name(), err)
+	clear(p)
+	asked := extent{offset, int64(len(p))}
+	for _, r := range img.runs {
+		if part := r.overlap(asked); part.length > 0 {
+			if _, err := img.base.ReadAt(p[part.offset-offset:][:part.length], r.source+part.offset-r.offset); err != nil {
+				return 0, fmt.Errorf("reading %s: %v", img.base.Name(), err) //nolint:errorlint // its EOF is not the image's
+			}
+		}
 	}
-	clear(p[fromBase:])
 	for _, change := range img.patches {
-		start, end := max(offset, change.offset), min(offset+int64(len(p)), change.offset+int64(len(change.data)))
-		if start < end {
-			copy(p[start-offset:end-offset], change.data[start-change.offset:])
+		if part := change.extent().overlap(asked); part.length > 0 {
+			copy(p[part.offset-offset:][:part.length], change.data[part.offset-change.offset:])
 		}
 	}
 	if len(p) < wanted {
@@ -103,6 +115,12 @@ func (img *Image) Architecture() string {
 		}
 	}
 	return ""
+}
+
+// VolumeID returns the label, which names the OS and its build.
+func (img *Image) VolumeID() string {
+	id, _ := img.read(extent{firstDescriptor + 40, 32}) // Open has read that sector
+	return strings.TrimRight(string(id), " \x00")
 }
 
 // File returns a file of the image by its path, such as images/pxeboot/vmlinuz.

@@ -233,6 +233,9 @@ func FuzzDamagedImage(f *testing.F) {
 		}
 		defer img.Close()
 		_, _ = img.WithKernelArgs("fips=1")
+		_, _ = img.Minimal(rootfsURL)
+		_, _ = img.Initrd(small)
+		_, _ = img.Ignition()
 		if grown, err := img.WithIgnition(large); err == nil && grown.Size() > 4<<20 {
 			t.Errorf("the image grew to %d bytes", grown.Size())
 		}

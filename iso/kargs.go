@@ -87,6 +87,10 @@ func (img *Image) WithKernelArgs(arguments ...string) (*Image, error) {
 			all = append(all, argument)
 		}
 	}
+	return img.withOnlyKernelArgs(all)
+}
+
+func (img *Image) withOnlyKernelArgs(all []string) (*Image, error) {
 	text := strings.Join(all, " ")
 	areas, err := img.kargsAreas()
 	if err != nil {

@@ -32,6 +32,13 @@ func (e extent) within(outer extent) bool {
 	return e.length >= 0 && e.offset >= outer.offset && e.offset <= outer.offset+outer.length-e.length
 }
 
+func (e extent) end() int64 { return e.offset + e.length }
+
+func (e extent) overlap(other extent) extent {
+	start := max(e.offset, other.offset)
+	return extent{start, max(min(e.end(), other.end())-start, 0)}
+}
+
 // volume is one directory tree: the plain one, or Joliet's.
 type volume struct {
 	descriptor int64

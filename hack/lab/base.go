@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/bareboot/bareboot/internal/isotest"
 	"github.com/bareboot/bareboot/internal/testenv"
 )
 
@@ -73,6 +74,11 @@ func buildOnce(ctx context.Context, result, what string, script ...string) error
 	command.Dir = work
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", script[0], err, output[max(len(output)-4000, 0):])
+	}
+	if filepath.Ext(result) == ".iso" {
+		if err := isotest.AddMinimal(partial, partial+".minimal"); err != nil {
+			return err
+		}
 	}
 	older, _ := filepath.Glob(filepath.Join(cacheFolder, "*"+filepath.Ext(result)))
 	for _, path := range older {

@@ -73,7 +73,7 @@ func TestThreeHostsOnBondsWithRendezvousLast(t *testing.T) {
 			guests = append(guests, s.boot(lab.Machine{Number: number, Ports: 2, VLAN: 100}, image))
 		}
 		for _, guest := range guests {
-			s.await(guest, fmt.Sprint("Hostname set to master-", guest.Number-1), `eno1=en\w+ eno2=en\w+`,
+			s.await(guest, fmt.Sprint("Hostname set to master-", guest.Number-1), `names: eno\d=en\w+ eno\d=en\w+`,
 				"This is not the rendezvous host, which is "+rendezvous, "Waiting for the service on the rendezvous host")
 		}
 		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))

@@ -57,7 +57,6 @@ func (s *System) settings() variables {
 		"RENDEZVOUS_IP":           s.Rendezvous.String(),
 		"SERVICE_URL":             s.url(8090),
 		"INFRA_ENV_ID":            s.Identity.InfraEnvID,
-		"HAS_MIRRORS":             strconv.FormatBool(s.Manifests.Mirrors.Any()),
 		"RESUMES_REGISTRATION":    strconv.FormatBool(s.Release.Version.ResumesRegistration()),
 		"EXPECTED_HOSTS":          strconv.Itoa(expected),
 		"ALL_HOSTS_DESCRIBED":     strconv.FormatBool(len(s.Config.Hosts) >= expected),

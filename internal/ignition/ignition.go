@@ -50,7 +50,7 @@ func (f Files) public(path string, data []byte) { f[path] = File{data, 0o644} }
 func (f Files) secret(path string, data []byte) { f[path] = File{data, 0o600} }
 
 // The containers mount these, so they must exist even when they are empty.
-var mountedFolders = []string{"/etc/assisted/extra-manifests", "/etc/assisted/hostconfig", "/etc/assisted/manifests"}
+var mountedFolders = []string{"/etc/assisted/clusterconfig", "/etc/assisted/extra-manifests", "/etc/assisted/hostconfig", "/etc/assisted/manifests"}
 
 // Ignition returns the config, in spec 3.2, which every release boots.
 func (s *System) Ignition() ([]byte, error) {
@@ -117,7 +117,7 @@ func (s *System) addPrograms(files Files) ([]types.Unit, error) {
 		switch name = strings.TrimPrefix(name, "host"); path.Dir(name) {
 		case "/etc/systemd/system":
 			unit := types.Unit{Name: entry.Name(), Contents: new(string(content))}
-			if strings.Contains(*unit.Contents, "\n[Install]\n") && (unit.Name != "bareboot-iscsi.service" || s.Release.Version.HasISCSIBoot()) {
+			if strings.Contains(*unit.Contents, "\n[Install]\n") && unit.Name != "bareboot-config.service" && (unit.Name != "bareboot-iscsi.service" || s.Release.Version.HasISCSIBoot()) {
 				unit.Enabled = new(true)
 			}
 			units = append(units, unit)

@@ -23,6 +23,8 @@ type Options struct {
 	RootfsSize int64
 	// VolumeID has at most 32 characters. The default is DefaultVolumeID.
 	VolumeID string
+	// NoMinimal leaves miniso.dat out, as images before 2022 do.
+	NoMinimal bool
 }
 
 // DefaultVolumeID is the volume id of an image whose Options give none.
@@ -45,6 +47,22 @@ func Write(path string, opts Options) error {
 	if err != nil {
 		return err
 	}
+	if opts.NoMinimal {
+		return write(path, files, opts)
+	}
+	minimalPath := path + ".minimal"
+	defer os.Remove(minimalPath)
+	if err := write(minimalPath, files, Options{Architecture: opts.Architecture, VolumeID: opts.VolumeID}); err != nil {
+		return err
+	}
+	files[recipePath] = strings.Repeat("\x00", 16<<10)
+	if err := write(path, files, opts); err != nil {
+		return err
+	}
+	return AddMinimal(path, minimalPath)
+}
+
+func write(path string, files map[string]string, opts Options) error {
 	v := layOut(files, opts.RootfsSize)
 	head := v.head(opts.VolumeID)
 	tail := make([]byte, v.sectors*sectorSize-int64(len(head))-opts.RootfsSize)

@@ -32,10 +32,10 @@ type extent struct{ sector, size int64 }
 // volume is the plan of an image. Each directory takes one sector in each
 // tree, and the rootfs comes last so that it can be streamed.
 type volume struct {
-	dirs    []string // in path table order
-	files   map[string]string
-	extents map[string]extent
-	sectors int64
+	dirs                 []string // in path table order
+	files                map[string]string
+	extents              map[string]extent
+	sectors, headSectors int64
 }
 
 func layOut(files map[string]string, rootfsSize int64) *volume {
@@ -56,13 +56,16 @@ func layOut(files map[string]string, rootfsSize int64) *volume {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		place(name, int64(len(files[name])))
 	}
-	place(rootfsPath, rootfsSize)
+	v.headSectors = v.sectors
+	if rootfsSize > 0 {
+		place(rootfsPath, rootfsSize)
+	}
 	return v
 }
 
 // head returns all that comes before the rootfs.
 func (v *volume) head(id string) []byte {
-	head := make([]byte, v.extents[rootfsPath].sector*sectorSize)
+	head := make([]byte, v.headSectors*sectorSize)
 	at := func(sector int64) []byte { return head[sector*sectorSize:] }
 	for i, kind := range []byte{1, 0, 2, 255} {
 		copy(at(16+int64(i)), append([]byte{kind}, "CD001\x01"...))

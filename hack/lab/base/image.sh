@@ -1,5 +1,6 @@
 #!/bin/bash
-# Makes the stand-in ISO $2, in the layout of a CoreOS live ISO, from the Debian tree $1.
+# Makes the stand-in ISO $2, in the layout of a CoreOS live ISO, from the Debian tree $1,
+# and $2.minimal, from which the caller fills its miniso.dat.
 # Run it as root, in a mount namespace of its own and an empty working directory.
 set -euo pipefail
 umask 022
@@ -26,6 +27,8 @@ make_boot_images() {
 	truncate --size=256K iso/images/ignition.img
 	mksquashfs root root.squashfs -comp zstd -Xcompression-level 3 -quiet -no-progress
 	echo root.squashfs | cpio --create --format=newc --quiet >iso/images/pxeboot/rootfs.img
+	sha256sum root.squashfs >rootfs.sha256
+	echo rootfs.sha256 | cpio --create --format=newc --quiet >>iso/images/pxeboot/initrd.img
 }
 
 karg_area() {
@@ -61,11 +64,18 @@ make_uefi_loader() {
 
 describe_areas() {
 	echo '{"file": "images/ignition.img"}' >iso/coreos/igninfo.json
-	echo '{"installer-config": false, "live-initrd-network": false}' >iso/coreos/features.json
+	echo '{"installer-config": false, "live-initrd-network": true}' >iso/coreos/features.json
 	(cd iso && grep --byte-offset --only-matching --fixed-strings "$kargs" EFI/redhat/grub.cfg isolinux/isolinux.cfg) |
 		jq --raw-input --null-input --arg default "$kargs" --argjson size $karg_area_size \
 			'{$default, $size, files: [inputs / ":" | {path: .[0], offset: (.[1] | tonumber), "end": "\n", pad: "#"}]}' \
 			>iso/coreos/kargs.json
+}
+
+master() {
+	xorriso -as mkisofs -quiet -R -J -V $label -o "$1" \
+		-isohybrid-mbr /usr/lib/ISOLINUX/isohdpfx.bin -c isolinux/boot.cat \
+		-b isolinux/isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table \
+		-eltorito-alt-boot -e images/efiboot.img -no-emul-boot -isohybrid-gpt-basdat iso
 }
 
 mkdir -p iso/{images/pxeboot,isolinux,EFI/redhat,coreos}
@@ -74,7 +84,7 @@ make_boot_images
 make_bios_loader
 make_uefi_loader
 describe_areas
-xorriso -as mkisofs -quiet -R -J -V $label -o "$output" \
-	-isohybrid-mbr /usr/lib/ISOLINUX/isohdpfx.bin -c isolinux/boot.cat \
-	-b isolinux/isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table \
-	-eltorito-alt-boot -e images/efiboot.img -no-emul-boot -isohybrid-gpt-basdat iso
+truncate --size=64K iso/coreos/miniso.dat
+master "$output"
+rm iso/coreos/miniso.dat iso/images/pxeboot/rootfs.img
+master "$output.minimal"

@@ -28,13 +28,17 @@ registered_cluster() {
   get agent "infra-envs/$infra_env_id" | jq -er '.cluster_id // empty'
 }
 
-# note_cluster_status STATUS remembers, for this boot, that the install began.
-note_cluster_status() {
-  case $1 in
-    installing | installing-pending-user-action | finalizing | installed | error | cancelled)
-      touch "$run_dir/install-started"
-      ;;
-  esac
+is_adding_nodes() {
+  [[ $(setting WORKFLOW) == addnodes ]]
+}
+
+# note_progress reads a cluster, and remembers for this boot that the install
+# began. A cluster that only adds a node keeps its status, so there the host's counts.
+note_progress() {
+  if jq -e '(if .status == "adding-hosts" then .hosts[]? else . end).status
+    | test("^(install|finalizing|added|error|cancelled)")' >/dev/null; then
+    touch "$run_dir/install-started"
+  fi
 }
 
 # The orchestrator's container is proof too, where the service went away

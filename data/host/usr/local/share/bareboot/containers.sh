@@ -5,7 +5,9 @@
 source "${BASH_SOURCE[0]%/*}/api.sh"
 
 pull_remedy() {
-  case ${1,,} in
+  # After the mirrors' errors comes the source's, which an air-gapped site always has.
+  local cause=${1%%']): '*}
+  case ${cause,,} in
     *'no such host'* | *'server misbehaving'* | *'dial tcp: lookup '*)
       echo "DNS does not resolve the registry: check this host's DNS servers and their records" ;;
     *'expired or is not yet valid'*)
@@ -29,7 +31,7 @@ pull() {
   podman image exists "$image" && return
   report "$topic" "Pulling $what"
   until errors=$(podman pull --quiet --authfile /root/.docker/config.json "$image" 2>&1 >/dev/null); do
-    errors=${errors##*$'\n'}
+    errors=Error:${errors##*Error:}
     report "$topic" "PROBLEM: cannot pull $what: $(pull_remedy "$errors"). Still trying."
     echo "$errors" >&2
     sleep 10
@@ -49,7 +51,7 @@ registry_options() {
   local user_ca=/etc/pki/ca-trust/source/anchors/domain.crt
   local source=$bundle copy=$run_dir/$2-ca-bundle.pem
   options=()
-  if [[ $(setting HAS_MIRRORS) == true ]]; then
+  if grep -qF '[[registry.mirror]]' /etc/containers/registries.conf; then
     options+=(--volume /etc/containers:/etc/containers:ro)
     # With mirrors the service makes the whole file the cluster's trust bundle.
     if [[ -s $user_ca ]]; then
