@@ -27,9 +27,9 @@ type Options struct {
 	AllowSource bool
 	// NewIdentity replaces the directory's keys, which earlier images then do not match.
 	NewIdentity bool
-	// SkipChecks lists the ids of warnings to leave out.
+	// SkipChecks lists the ids of the warnings and preflight checks to leave out.
 	SkipChecks []string
-	// Getenv, if set, is asked for the OPENSHIFT_INSTALL_ variables.
+	// Getenv, if set, is asked for the OPENSHIFT_INSTALL_ variables and those that bmc.yaml names.
 	Getenv func(name string) string
 	// Logger, if set, hears progress and warnings.
 	Logger *slog.Logger
@@ -48,7 +48,8 @@ func Validate(options Options) (config.Diagnostics, error) {
 	return plan.Diagnostics, nil
 }
 
-// CreateImage writes agent.<arch>.iso, auth/ and rendezvousIP, and returns the ISO's path.
-func CreateImage(ctx context.Context, options Options) (string, error) {
+// CreateImage writes agent.<arch>.iso, auth/ and rendezvousIP, and returns the paths
+// of the media: the ISO, then for a minimal one the root file system to publish.
+func CreateImage(ctx context.Context, options Options) ([]string, error) {
 	return build.Image(ctx, build.Options(options))
 }

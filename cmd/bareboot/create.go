@@ -6,15 +6,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/build"
+	"github.com/bareboot/bareboot/internal/hub"
+	"github.com/bareboot/bareboot/internal/sitefiles"
 )
 
 func (a *app) create() *cobra.Command {
-	return group("create", "Make boot media and other files",
-		a.withMediaFlags(a.creator("image", "Write the ISO that every host boots, auth/ and rendezvousIP", oneFile(build.Image))),
+	return group("create", "Make a cluster, its boot media, or other files",
+		a.createCluster(),
+		a.withMediaFlags(a.creator("image", "Write the ISO that every host boots, auth/ and rendezvousIP", build.Image)),
+		a.withMediaFlags(a.creator("pxe-files", "Write boot-artifacts/ for booting from the network, auth/ and rendezvousIP", build.PXEFiles)),
+		a.withMediaFlags(a.creator("config-image", "Write the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP", oneFile(build.ConfigImage))),
+		a.withSourceFlag(a.withCheckFlags(a.creator("unconfigured-ignition", "Write the Ignition config of a host that waits for a config image", oneFile(build.UnconfiguredIgnition)))),
+		a.withSourceFlag(a.withCheckFlags(a.creator("hub-manifests", "Write hub-manifests/, a kustomization for an ACM or MCE hub", hub.Write))),
+		a.siteFiles(),
 		a.withMediaFlags(a.creator("cluster-manifests", "Write cluster-manifests/ and mirror/, to read or to edit", build.ClusterManifests)),
 		a.creator("agent-config-template", "Write a sample agent-config.yaml", oneFile(build.AgentConfigTemplate)),
 		a.withIdentityFlag(a.creator("certificates", "Write the cluster's signers to tls/", build.Certificates)),
 	)
+}
+
+func (a *app) siteFiles() *cobra.Command {
+	var loadBalancers []string
+	command := a.creator("site-files", "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory", func(ctx context.Context, options build.Options) ([]string, error) {
+		return sitefiles.Write(ctx, options, loadBalancers)
+	})
+	command.Flags().StringSliceVar(&loadBalancers, "load-balancer", nil, "the `address` of your load balancer, for the DNS records")
+	return a.withCheckFlags(command)
 }
 
 type workflow func(context.Context, build.Options) (paths []string, err error)
@@ -29,17 +46,24 @@ func oneFile(create func(context.Context, build.Options) (string, error)) workfl
 // creator is a command whose result is the paths of the files that it wrote.
 func (a *app) creator(name, summary string, create workflow) *cobra.Command {
 	return a.out.withFormat(leaf(name, summary, func(ctx context.Context) error {
-		paths, err := create(ctx, build.Options(a.options))
-		if err != nil {
-			return err
-		}
-		return a.out.result(map[string]any{"files": append([]string{}, paths...)}, paths...)
+		return a.printFiles(create(ctx, build.Options(a.options)))
 	}))
+}
+
+func (a *app) printFiles(paths []string, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.out.result(map[string]any{"files": append([]string{}, paths...)}, paths...)
 }
 
 func (a *app) withCheckFlags(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&a.options.Release, "release", "", "the release: a `version` such as 4.20.2, or a pull spec")
-	command.Flags().StringSliceVar(&a.options.SkipChecks, "skip-check", nil, "leave out the warnings of the check with this `id`")
+	return a.withSkipFlag(command)
+}
+
+func (a *app) withSkipFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().StringSliceVar(&a.options.SkipChecks, "skip-check", nil, "leave out the warnings or the live check with this `id`")
 	return command
 }
 
@@ -49,7 +73,15 @@ func (a *app) withIdentityFlag(command *cobra.Command) *cobra.Command {
 }
 
 func (a *app) withMediaFlags(command *cobra.Command) *cobra.Command {
+	return a.withIdentityFlag(a.withCheckFlags(a.withBaseFlags(command)))
+}
+
+func (a *app) withBaseFlags(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&a.options.BaseISO, "base-iso", "", "a `path` or URL in place of the release's live ISO; remembered until you give \"release\"")
+	return a.withSourceFlag(command)
+}
+
+func (a *app) withSourceFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.options.AllowSource, "allow-source", false, "read a repository at its source when all its mirrors fail")
-	return a.withIdentityFlag(a.withCheckFlags(command))
+	return command
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,33 +15,33 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// A second interrupt ends the program at once.
-	context.AfterFunc(ctx, stop)
 	a := newApp()
-	err := a.root().ExecuteContext(ctx)
+	err := a.root().ExecuteContext(a.interrupts.context())
 	a.out.endLive()
 	return a.out.fail(err)
 }
 
 // app holds what the flags set.
 type app struct {
-	out     *output
-	options agent.Options
+	out         *output
+	options     agent.Options
+	boot        agent.BootOptions
+	isConfirmed bool
+	interrupts  interrupts
 }
 
 func newApp() *app {
 	out := newOutput()
-	return &app{out: out, options: agent.Options{Getenv: os.Getenv, Logger: out.logger(), OnDiagnostic: out.diagnostic, OnDownload: out.download}}
+	return &app{out: out, interrupts: interrupts{out: out}, options: agent.Options{Getenv: os.Getenv, Logger: out.logger(), OnDiagnostic: out.diagnostic, OnDownload: out.download}}
 }
 
 func (a *app) root() *cobra.Command {
 	root := group("bareboot", "Install OpenShift and OKD on physical servers",
 		group("agent", "Install a cluster from install-config.yaml and agent-config.yaml",
-			a.validate(), a.create(), a.waitFor(), a.status(), a.credentials(), a.gather(),
+			a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
+			a.waitFor(), a.status(), a.credentials(), a.gather(), a.destroy(),
 		),
-		a.schema(), a.version(),
+		a.nodeImage(), a.schema(), a.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {

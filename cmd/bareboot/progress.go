@@ -91,6 +91,11 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	}
 }
 
+func (f *follower) onLook(report status.Report, events []status.Event) error {
+	f.show(report, events)
+	return nil
+}
+
 func (f *follower) showChanges(report status.Report) {
 	now := map[string]string{}
 	say := func(level slog.Level, key, line string) {

@@ -46,11 +46,7 @@ func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Durat
 		}
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
-		screen := &follower{out: a.out}
-		report, err := watcher.Wait(limited, goal, func(report status.Report, events []status.Event) error {
-			screen.show(report, events)
-			return nil
-		})
+		report, err := watcher.Wait(limited, goal, (&follower{out: a.out}).onLook)
 		if err == nil && goal == status.Installed {
 			err = watcher.Finish(ctx, report)
 		}
@@ -97,15 +93,15 @@ func (a *app) status() *cobra.Command {
 
 func (a *app) credentials() *cobra.Command {
 	return a.out.withFormat(leaf("credentials", "Print the cluster's URLs, kubeconfig path and kubeadmin password", func(context.Context) error {
-		access, err := agent.Credentials(a.options.Dir)
-		if err != nil {
-			return err
-		}
-		return a.printAccess(access)
+		return a.printAccess()
 	}))
 }
 
-func (a *app) printAccess(access agent.Access) error {
+func (a *app) printAccess() error {
+	access, err := agent.Credentials(a.options.Dir)
+	if err != nil {
+		return err
+	}
 	return a.out.result(access, table([][]string{
 		{"API:", access.APIURL}, {"Console:", access.ConsoleURL}, {"Kubeconfig:", access.Kubeconfig}, {"User:", access.Username}, {"Password:", string(access.Password)},
 	})...)

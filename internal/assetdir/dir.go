@@ -126,7 +126,7 @@ func (d *Dir) Commit() error {
 	outputs := d.staged
 	if !bytes.Equal(state, d.saved) {
 		d.staged = nil
-		err := d.Write(Folder+"/"+stateFile, state, Secret)
+		err := d.Write(StateFile, state, Secret)
 		if d.staged = append(d.staged, outputs...); err != nil {
 			return err
 		}
@@ -165,4 +165,15 @@ func (d *Dir) Close() {
 	}
 	os.RemoveAll(d.tempDir())
 	d.lock.Close()
+}
+
+// Update changes the state of a directory.
+func Update(ctx context.Context, root string, change func(*State)) error {
+	dir, err := Open(ctx, root, func() {})
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	change(&dir.State)
+	return dir.Commit()
 }

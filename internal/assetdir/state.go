@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"path/filepath"
+	"time"
 
 	"github.com/bareboot/bareboot/internal/identity"
 	"github.com/bareboot/bareboot/pkg/version"
@@ -21,8 +21,9 @@ const (
 	// KubeconfigFile and PasswordFile are the administrator's credentials.
 	KubeconfigFile = "auth/kubeconfig"
 	PasswordFile   = "auth/kubeadmin-password"
+	// StateFile holds the State.
+	StateFile = Folder + "/state.json"
 
-	stateFile   = "state.json"
 	stateFormat = 1
 )
 
@@ -32,8 +33,56 @@ type State struct {
 	Identity  *identity.Identity `json:"identity,omitempty"`
 	BaseISO   BaseISO            `json:"baseISO,omitzero"`
 	Generated Generated          `json:"generated,omitzero"`
+	// Written holds the SHA-256 of the files in hub-manifests/ and site-files/, as they were written.
+	Written map[string]string `json:"written,omitempty"`
 	// Install describes the last image, for the commands that follow it.
 	Install Install `json:"install,omitzero"`
+	Rollout Rollout `json:"rollout,omitzero"`
+	// Nodes is all that adding nodes keeps. It leaves the rest alone.
+	Nodes Nodes `json:"nodes,omitzero"`
+}
+
+// Nodes describes the last image for adding nodes.
+type Nodes struct {
+	ClusterID  string          `json:"clusterID"`
+	Cluster    string          `json:"cluster"`
+	Version    version.Version `json:"version"`
+	InfraEnvID string          `json:"infraEnvID"`
+	Tokens     identity.Tokens `json:"tokens"`
+	Hosts      []Host          `json:"hosts"`
+	// IsFromFlags is set when the host came from flags, in place of nodes-config.yaml.
+	IsFromFlags bool    `json:"fromFlags,omitempty"`
+	Rollout     Rollout `json:"rollout,omitzero"`
+}
+
+// Rollout is how far the booting of hosts has come.
+type Rollout struct {
+	Serving Serving `json:"serving,omitzero"`
+	// Image is the sum of the media that the hosts were given, once they may have booted them.
+	Image string `json:"image,omitempty"`
+	// Launches has the hosts that were booted through their BMCs, by their first MAC.
+	Launches map[string]Launch `json:"launches,omitempty"`
+}
+
+// Serving is where the media were last served.
+type Serving struct {
+	// Listen is host:port. Token is the first segment of every path.
+	Listen string `json:"listen"`
+	Token  string `json:"token"`
+	// URL is that of the ISO, and Image the sum of the media.
+	URL   string `json:"url"`
+	Image string `json:"image"`
+	// Certificate is the self-signed one for HTTPS.
+	Certificate identity.KeyPair `json:"certificate,omitzero"`
+}
+
+// Launch is one boot of a host. It is saved before the host is powered on.
+type Launch struct {
+	URL  string    `json:"url"`
+	Time time.Time `json:"time"`
+	// IsOn is set once the host is known to have been powered on.
+	IsOn      bool `json:"on,omitempty"`
+	IsEjected bool `json:"ejected,omitempty"`
 }
 
 // BaseISO is the last --base-iso.
@@ -82,7 +131,7 @@ type Generated struct {
 
 // ReadState returns a directory's state, which is empty before the first build.
 func ReadState(dir string) (State, error) {
-	path := filepath.Join(dir, Folder, stateFile)
+	path := Path(dir, StateFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return State{Format: stateFormat}, nil

@@ -68,7 +68,7 @@ func (p *Plan) openBase(ctx context.Context) (*iso.Image, error) {
 	path := strings.TrimPrefix(location, "file://")
 	var err error
 	if location == "" {
-		origin = "the release"
+		origin, p.hasOwnBase = "the release", true
 		path, err = p.client.BaseISO(ctx, p.Release)
 	} else if release.IsURL(location) {
 		path, err = p.client.Download(ctx, location)

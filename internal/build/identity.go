@@ -14,7 +14,7 @@ import (
 
 // checkOwner refuses the identity of another cluster, whose administrator would also be this one's.
 func (p *Plan) checkOwner(state assetdir.State) error {
-	if id := state.Identity; id != nil && id.Cluster != "" && id.Cluster != p.cluster() && !p.NewIdentity {
+	if id := state.Identity; id != nil && p.joining == nil && id.Cluster != "" && id.Cluster != p.cluster() && !p.NewIdentity {
 		return fmt.Errorf("the identity in %s belongs to cluster %s, not %s; if that cluster is in use, keep a copy of this directory, then give --new-identity to replace its keys and auth/",
 			assetdir.Folder, id.Cluster, p.cluster())
 	}
@@ -24,7 +24,7 @@ func (p *Plan) checkOwner(state assetdir.State) error {
 // ensureIdentity gives the state an identity, unless it has one to keep.
 func ensureIdentity(state *assetdir.State, renew bool) (err error) {
 	if state.Identity == nil || renew {
-		state.Install = assetdir.Install{}
+		state.Install, state.Rollout = assetdir.Install{}, assetdir.Rollout{}
 		state.Identity, err = identity.New()
 	}
 	return err
@@ -73,7 +73,7 @@ func Secrets(options Options) []string {
 	}
 	var known []string
 	if p.Install != nil && p.Install.ControlPlane != nil {
-		if set, err := manifests.Generate(p.Config, p.versionHint(), ""); err == nil {
+		if set, err := manifests.Generate(p.Config, p.Version(), ""); err == nil {
 			known = secrets.Of(set, p.Install, p.Agent)
 		}
 	}

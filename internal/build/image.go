@@ -2,81 +2,98 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/ignition"
+	"github.com/bareboot/bareboot/internal/media"
 	"github.com/bareboot/bareboot/iso"
+	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// Image writes the ISO, auth/ and rendezvousIP, and returns the ISO's path.
-func Image(ctx context.Context, options Options) (string, error) {
+// WantsMinimal reports whether the config asks for the minimal ISO.
+func (p *Plan) WantsMinimal() bool { return p.Agent.MinimalISO || p.Manifests.IsExternal() }
+
+// Image writes the ISO, auth/ and rendezvousIP. It returns the ISO's path, and that of a minimal one's root file system.
+func Image(ctx context.Context, options Options) ([]string, error) {
 	p, err := NewPlan(ctx, options)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	system, err := p.newSystem(ctx)
-	if err != nil {
-		return "", err
-	}
-	if p.Agent.MinimalISO || p.Manifests.IsExternal() {
-		p.Logger.Warn("This config asks for a minimal ISO, and gets a full one, which boots the same hosts")
-	}
-	base, err := p.openBase(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer base.Close()
-	dir, err := p.open(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer dir.Close()
-	name := fmt.Sprintf("agent.%s.iso", p.Manifests.Architecture())
-	err = stageImage(ctx, dir, name, base, func() (*iso.Image, error) {
-		if err := p.adopt(dir, system); err != nil {
-			return nil, err
+	return p.write(ctx, func(j *job) ([]string, error) {
+		if !p.WantsMinimal() {
+			return j.stageFull(ctx, j.name+".iso")
 		}
-		return embed(base, system)
+		url, err := j.rootfsURL()
+		if err == nil {
+			return j.stageMinimal(ctx, url)
+		} else if p.Agent.MinimalISO {
+			return nil, fmt.Errorf("%s: minimalISO: %w", p.Position(config.AgentConfigFile, "minimalISO"), err)
+		}
+		p.Logger.Warn(fmt.Sprintf("Platform external gets a full ISO, which boots the same hosts, because %v", err))
+		return j.stageFull(ctx, j.name+".iso")
 	})
-	if err != nil {
-		return "", err
-	}
-	return dir.Path(name), dir.Commit()
 }
 
-// stageImage copies the base while change makes the keys and works out the rest.
-func stageImage(ctx context.Context, dir *assetdir.Dir, name string, base *iso.Image, change func() (*iso.Image, error)) error {
-	file, err := dir.Create(name, assetdir.Secret)
+// stageFull copies the base while the keys are made.
+func (j *job) stageFull(ctx context.Context, name string) ([]string, error) {
+	file, err := j.dir.Create(name, assetdir.Secret)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	copied := make(chan error)
-	go func() { copied <- base.CopyBase(ctx, file) }()
-	image, err := change()
+	go func() { copied <- j.base.CopyBase(ctx, file) }()
+	var image *iso.Image
+	set, err := j.set()
+	if err == nil {
+		image, err = set.Full()
+	}
 	if err != nil {
 		cancel()
 		<-copied
-		return err
+		return nil, err
 	}
 	if err = <-copied; err == nil {
 		err = image.Patch(file)
 	}
-	return assetdir.WriteError(dir.Path(name), err)
+	return []string{name}, assetdir.WriteError(j.dir.Path(name), err)
 }
 
-// embed returns the view of the base that boots the system.
-func embed(base *iso.Image, system *ignition.System) (*iso.Image, error) {
-	config, err := system.Ignition()
+// rootfsURL returns where the hosts of a minimal ISO find the root file system of that very build.
+func (j *job) rootfsURL() (string, error) {
+	if !(media.Set{Base: j.base}).HasMinimal() {
+		return "", errors.New("the base ISO has no coreos/miniso.dat to derive a minimal one from; use an unchanged RHCOS live ISO, or a full ISO")
+	}
+	if base := j.artifactsURL(); base != "" {
+		return base + "/" + media.Set{Name: j.name}.RootfsName(), nil
+	}
+	if !j.hasOwnBase || j.Release.BaseISO.RootfsURL == "" {
+		return "", errors.New("no URL is known for the root file system of this base ISO; set bootArtifactsBaseURL, or use `bareboot agent serve`")
+	}
+	return j.Release.BaseISO.RootfsURL, nil
+}
+
+func (j *job) stageMinimal(ctx context.Context, rootfsURL string) ([]string, error) {
+	set, err := j.set()
 	if err != nil {
 		return nil, err
 	}
-	if arguments := system.KernelArguments(); len(arguments) > 0 {
-		if base, err = base.WithKernelArgs(arguments...); err != nil {
+	image, err := media.Whole(set.Minimal(rootfsURL))
+	if err != nil {
+		return nil, err
+	}
+	j.Logger.Info("The ISO is minimal: the hosts fetch " + rootfsURL)
+	files := []media.File{{Name: j.name + ".iso", Content: image, IsSecret: true}}
+	if j.artifactsURL() != "" {
+		rootfs, err := set.Rootfs()
+		if err != nil {
 			return nil, err
 		}
+		rootfs.Name = artifactsFolder + rootfs.Name
+		files = append(files, rootfs)
+		j.removeArtifacts(artifactsFolder, files)
 	}
-	return base.WithIgnition(config)
+	return j.stageFiles(ctx, files)
 }

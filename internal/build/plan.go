@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/ignition"
 	"github.com/bareboot/bareboot/internal/manifests"
 	"github.com/bareboot/bareboot/internal/release"
 	"github.com/bareboot/bareboot/internal/ztp"
@@ -28,10 +29,18 @@ type Plan struct {
 	state  assetdir.State
 	lock   *release.Release
 	client *release.Client
+	// joining is set in a plan that adds nodes to a running cluster.
+	joining *ignition.Joining
+	// hasOwnBase is set once the base ISO is known to be the release's.
+	hasOwnBase bool
 }
 
 // Read reads the directory, without the network.
 func Read(options Options) (*Plan, error) {
+	return read(options, func(p *Plan) inputs { return loadInputs(p.Dir, p.state.Generated) })
+}
+
+func read(options Options, load func(*Plan) inputs) (*Plan, error) {
 	p := &Plan{Options: options.WithDefaults()}
 	var err error
 	if p.state, err = assetdir.ReadState(p.Dir); err != nil {
@@ -40,8 +49,8 @@ func Read(options Options) (*Plan, error) {
 	if p.lock, err = release.ReadLock(filepath.Join(p.Dir, release.LockFile)); err != nil {
 		return nil, err
 	}
-	p.inputs = loadInputs(p.Dir, p.state.Generated)
-	p.Diagnostics = p.validate(p.versionHint(), p.SkipChecks)
+	p.inputs = load(p)
+	p.Diagnostics = p.validate(p.Version(), p.SkipChecks)
 	if name, _ := p.releaseName(); name != "" {
 		if err := release.CheckName(name); err != nil && name == p.Settings.Release {
 			p.Diagnostics = append(p.Diagnostics, config.Diagnostic{
@@ -60,19 +69,23 @@ func NewPlan(ctx context.Context, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.complete(ctx)
+	return p, p.Complete(ctx)
 }
 
-func (p *Plan) complete(ctx context.Context) error {
+// Complete resolves the release of a plan that was only read, and generates its manifests.
+func (p *Plan) Complete(ctx context.Context) error {
+	if p.Manifests != nil {
+		return nil
+	}
 	// The files are judged by their release, but their errors come before the registry's.
 	if p.Diagnostics.HasErrors() && !p.dependsOnRelease() {
-		return p.report()
+		return p.Report()
 	}
 	err := p.resolve(ctx)
 	if err == nil {
 		p.Diagnostics = p.validate(p.Release.Version, p.SkipChecks)
 	}
-	if err := cmp.Or(p.report(), err); err != nil {
+	if err := cmp.Or(p.Report(), err); err != nil {
 		return err
 	}
 	if p.sources.Manifests {
@@ -85,8 +98,8 @@ func (p *Plan) complete(ctx context.Context) error {
 	return nil
 }
 
-// report passes the warnings on, and returns the errors.
-func (p *Plan) report() error { return report(p.Diagnostics, p.OnDiagnostic) }
+// Report passes the warnings on, and returns the errors.
+func (p *Plan) Report() error { return report(p.Diagnostics, p.OnDiagnostic) }
 
 func report(found config.Diagnostics, onWarning func(config.Diagnostic)) error {
 	var stopping config.Diagnostics
@@ -108,11 +121,11 @@ func (p *Plan) cluster() string {
 	return p.Manifests.ClusterName() + "." + strings.TrimSuffix(p.Manifests.BaseDomain(), ".")
 }
 
-// open locks the directory, and stages release.lock and the files of cluster-manifests/ that are ours.
+// open locks the directory, and stages release.lock.
 func (p *Plan) open(ctx context.Context) (*assetdir.Dir, error) {
 	dir, err := OpenDir(ctx, p.Options)
-	if err != nil {
-		return nil, err
+	if err != nil || p.joining != nil { // the lock stays that of the install
+		return dir, err
 	}
 	text, err := p.Release.Lock()
 	if err == nil {

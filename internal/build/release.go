@@ -19,6 +19,9 @@ import (
 
 const imageSetFile = ztp.Folder + "/" + ztp.ClusterImageSetFile
 
+// ErrNoRelease is the failure of a plan for which nothing names a release.
+var ErrNoRelease = errors.New("no release is chosen; give --release with a version or pull spec, as in --release 4.20.2, or put `release: 4.20.2` in " + config.SettingsFile)
+
 // releaseName returns the release that is asked for, and by what.
 func (p *Plan) releaseName() (name, origin string) {
 	choices := [][2]string{
@@ -36,8 +39,11 @@ func (p *Plan) releaseName() (name, origin string) {
 	return "", ""
 }
 
-// versionHint returns the version, as far as it is known without a registry.
-func (p *Plan) versionHint() version.Version {
+// Version returns the release's version, as far as it is known.
+func (p *Plan) Version() version.Version {
+	if p.Release != nil {
+		return p.Release.Version
+	}
 	name, _ := p.releaseName()
 	if p.lock != nil && (name == p.lock.Request.Name || name == p.lock.Image) {
 		return p.lock.Version
@@ -48,7 +54,7 @@ func (p *Plan) versionHint() version.Version {
 // dependsOnRelease reports whether the errors might vanish once a registry has named the version.
 func (p *Plan) dependsOnRelease() bool {
 	name, _ := p.releaseName()
-	return name != "" && p.versionHint().IsZero() && !p.validate(version.Oldest(), nil).HasErrors()
+	return name != "" && p.Version().IsZero() && !p.validate(version.Oldest(), nil).HasErrors()
 }
 
 func (p *Plan) newClient() error {
@@ -67,7 +73,7 @@ func (p *Plan) newClient() error {
 func (p *Plan) resolve(ctx context.Context) error {
 	name, origin := p.releaseName()
 	if name == "" {
-		return errors.New("no release is chosen; give --release with a version or pull spec, as in --release 4.20.2, or put `release: 4.20.2` in " + config.SettingsFile)
+		return ErrNoRelease
 	}
 	if origin == releaseVariable {
 		p.Logger.Warn(fmt.Sprintf("%s chooses the release: %s", releaseVariable, name))
@@ -122,4 +128,9 @@ func (p *Plan) warnAboutRelease() {
 		warn(len(mirrors) == 0 && !hasLogin && strings.HasSuffix(repository, "-art-dev"),
 			"The pull secret has no entry for %s, so the hosts cannot pull the release's images and the install will fail; paste your whole pull secret", release.Host(repository))
 	}
+}
+
+// AuditRelease returns how many images the release has, and the tags of those that the hosts could not pull.
+func (p *Plan) AuditRelease(ctx context.Context) (total int, missing []string, err error) {
+	return p.client.Audit(ctx, p.Release)
 }

@@ -14,14 +14,17 @@ import (
 // newSystem returns the live system, still without an identity.
 func (p *Plan) newSystem(ctx context.Context) (*ignition.System, error) {
 	rendezvous, err := p.RendezvousIP()
-	if err != nil {
+	if p.joining != nil {
+		rendezvous = netip.AddrFrom4([4]byte{127, 0, 0, 1}) // each new host runs a service of its own
+	} else if err != nil {
 		return nil, &config.Error{Diagnostics: config.Diagnostics{{
 			Position: p.Position(config.AgentConfigFile, "rendezvousIP"), Severity: config.SeverityError, Check: "rendezvous-ip", Field: "rendezvousIP",
 			Message: err.Error(), Remedy: "set it to the address of a control-plane host",
 		}}}
+	} else {
+		p.Logger.Info(fmt.Sprintf("The rendezvous host is %s", rendezvous))
 	}
-	p.Logger.Info(fmt.Sprintf("The rendezvous host is %s", rendezvous))
-	system := &ignition.System{Config: p.Config, Manifests: p.Manifests, Release: p.Release, Rendezvous: rendezvous}
+	system := &ignition.System{Config: p.Config, Manifests: p.Manifests, Release: p.Release, Rendezvous: rendezvous, Joining: p.joining}
 	if value := p.Getenv(imagePolicyVariable); value != "" {
 		system.ServiceEnv = map[string]string{imagePolicyVariable: value}
 	}
@@ -34,6 +37,9 @@ func (p *Plan) newSystem(ctx context.Context) (*ignition.System, error) {
 // adopt gives the system the directory's identity, and stages all that goes with any boot medium.
 func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 	state := &dir.State
+	if p.joining != nil {
+		return p.adoptNodes(state, system)
+	}
 	// Another run may have been first.
 	if err := p.checkOwner(*state); err != nil {
 		return err
@@ -59,16 +65,20 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 }
 
 func (p *Plan) describeInstall(rendezvous netip.Addr, before assetdir.Install) assetdir.Install {
-	install := assetdir.Install{
+	return assetdir.Install{
 		ClusterName: p.Manifests.ClusterName(), Version: p.Release.Version, RendezvousIP: rendezvous,
-		HostCount: p.Manifests.HostCounts().Total(), IngressCA: before.IngressCA, ConsoleURL: before.ConsoleURL,
+		HostCount: p.Manifests.HostCounts().Total(), Hosts: describeHosts(p.Servers()), IngressCA: before.IngressCA, ConsoleURL: before.ConsoleURL,
 	}
-	for _, host := range p.Hosts {
-		described := assetdir.Host{Name: host.Hostname, Role: host.Role, Addresses: host.StaticAddresses()}
-		for _, card := range host.Interfaces {
-			described.MACs = append(described.MACs, card.MACAddress)
-		}
-		install.Hosts = append(install.Hosts, described)
+}
+
+func describeHosts(servers []config.Server) (hosts []assetdir.Host) {
+	for _, server := range servers {
+		hosts = append(hosts, DescribeHost(server.Host))
 	}
-	return install
+	return hosts
+}
+
+// DescribeHost returns what a host is recognised by, once it has booted.
+func DescribeHost(host config.Host) assetdir.Host {
+	return assetdir.Host{Name: host.Hostname, Role: host.Role, MACs: host.MACs(), Addresses: host.StaticAddresses()}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/cavaliergopher/cpio"
 )
 
+// Header starts every archive of Pack.
+const Header = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+
 // File is a member. The Data of a symbolic link is its target.
 type File struct {
 	Path string

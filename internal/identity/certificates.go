@@ -9,6 +9,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"net"
+	"net/netip"
 	"time"
 
 	"sigs.k8s.io/yaml"
@@ -41,20 +43,28 @@ func encode(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
-// newSigner makes RSA keys in PKCS#1, since most releases read nothing else.
 func newSigner(name string, validFrom time.Time) (KeyPair, error) {
+	return selfSigned(&x509.Certificate{Subject: pkix.Name{CommonName: name, OrganizationalUnit: []string{"openshift"}}, NotBefore: validFrom})
+}
+
+// selfSigned makes RSA keys in PKCS#1, since most releases read nothing else.
+func selfSigned(template *x509.Certificate) (KeyPair, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return KeyPair{}, err
 	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: name, OrganizationalUnit: []string{"openshift"}},
-		NotBefore: validFrom, NotAfter: time.Now().Add(lifetime),
-		KeyUsage: x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		IsCA:     true, BasicConstraintsValid: true,
-	}
+	template.NotAfter, template.IsCA, template.BasicConstraintsValid = time.Now().Add(lifetime), true, true
+	template.KeyUsage = x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	return KeyPair{encode("CERTIFICATE", der), encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}, err
+}
+
+// NewServerCertificate returns a self-signed certificate for an address. It is RSA, which every BMC takes.
+func NewServerCertificate(address netip.Addr) (KeyPair, error) {
+	return selfSigned(&x509.Certificate{
+		Subject: pkix.Name{CommonName: address.String()}, IPAddresses: []net.IP{address.AsSlice()},
+		NotBefore: time.Now().Add(-48 * time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	})
 }
 
 func newAdmin(signer KeyPair, validFrom time.Time) (KeyPair, error) {

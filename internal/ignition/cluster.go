@@ -47,11 +47,14 @@ const hostconfig = "/etc/assisted/hostconfig"
 
 var plainName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
 
-// addHosts adds each host's network, name, role and disk hints, all found by MAC.
-func (s *System) addHosts(files Files) error {
+func (s *System) addNetworks(files Files) {
 	for name, content := range s.Networks {
 		files.secret("/etc/assisted/network/"+name, content)
 	}
+}
+
+// addHosts adds each host's name, role and disk hints, all found by MAC.
+func (s *System) addHosts(files Files) error {
 	for i, host := range s.Config.Hosts {
 		folder := hostFolder(files, host, i)
 		var macs strings.Builder

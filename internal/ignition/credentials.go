@@ -13,11 +13,14 @@ func (s *System) addCredentials(files Files) {
 	for name, content := range s.Identity.SignerFiles() {
 		files.secret(tlsFolder+"/"+name, content)
 	}
-	// The release's installer takes the hash byte for byte, so it has no newline.
-	files.secret(tlsFolder+"/kubeadmin-password.hash", []byte(s.Identity.KubeadminHash))
+	masked := secrets.Of(s.Manifests, s.fencing())
+	if hash := s.Identity.KubeadminHash; hash != "" {
+		// The release's installer takes the hash byte for byte, so it has no newline.
+		files.secret(tlsFolder+"/kubeadmin-password.hash", []byte(hash))
+		masked = append(masked, hash)
+	}
 	files.secret("/etc/bareboot/user.header", []byte("Authorization: "+s.Identity.Tokens.User+"\n"))
 	files.secret("/etc/bareboot/agent.header", []byte("X-Secret-Key: "+s.Identity.Tokens.Agent+"\n"))
 	// What agent-gather masks. The kubeadmin password itself never reaches a host.
-	masked := append(secrets.Of(s.Manifests, s.fencing()), s.Identity.KubeadminHash)
 	files.secret("/etc/bareboot/secrets", []byte(strings.Join(masked, "\n")+"\n"))
 }

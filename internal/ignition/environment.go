@@ -48,7 +48,7 @@ func (s *System) url(port uint16) string {
 // settings is what our own scripts read.
 func (s *System) settings() variables {
 	expected := s.Manifests.HostCounts().Total()
-	return variables{
+	settings := variables{
 		"CLUSTER":                 s.Identity.Cluster,
 		"RELEASE_VERSION":         s.Release.Version.String(),
 		"RELEASE_IMAGE":           s.Release.Image,
@@ -62,11 +62,18 @@ func (s *System) settings() variables {
 		"ALL_HOSTS_DESCRIBED":     strconv.FormatBool(len(s.Config.Hosts) >= expected),
 		"CERTIFICATES_VALID_FROM": strconv.FormatInt(s.Identity.ValidFrom.Unix(), 10),
 	}
+	if s.Joining != nil {
+		maps.Copy(settings, variables{
+			"WORKFLOW": "addnodes", "TOKENS_EXPIRE": strconv.FormatInt(s.Identity.Tokens.Expiry.Unix(), 10),
+			"RESUMES_REGISTRATION": "false", "CERTIFICATES_VALID_FROM": "0",
+		})
+	}
+	return settings
 }
 
 // clientVariables is the environment of agent-installer-client, which imposes every name.
 func (s *System) clientVariables() variables {
-	return variables{
+	env := variables{
 		"SERVICE_BASE_URL": s.url(8090),
 		"INFRA_ENV_ID":     s.Identity.InfraEnvID,
 		"USER_AUTH_TOKEN":  s.Identity.Tokens.User,
@@ -76,6 +83,10 @@ func (s *System) clientVariables() variables {
 
 		"OPENSHIFT_INSTALL_RELEASE_IMAGE_MIRROR": s.Release.MirrorImage(s.Manifests.Mirrors),
 	}
+	if j := s.Joining; j != nil {
+		maps.Copy(env, variables{"WORKFLOW_TYPE": "addnodes", "CLUSTER_ID": j.ID, "CLUSTER_NAME": j.Name, "CLUSTER_API_VIP_DNS_NAME": j.APIHost})
+	}
+	return env
 }
 
 // serviceVariables is the environment of assisted-service, which imposes every name.

@@ -2,6 +2,7 @@
 package ignition
 
 import (
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,8 @@ type System struct {
 	Rendezvous netip.Addr
 	// Networks holds the files of package hostnet.
 	Networks map[string][]byte
+	// Joining is set for hosts that are added to a running cluster. Their Identity has no signers.
+	Joining *Joining
 	// ServiceEnv is added to the service's environment.
 	ServiceEnv map[string]string
 }
@@ -50,24 +53,39 @@ func (f Files) public(path string, data []byte) { f[path] = File{data, 0o644} }
 func (f Files) secret(path string, data []byte) { f[path] = File{data, 0o600} }
 
 // The containers mount these, so they must exist even when they are empty.
-var mountedFolders = []string{"/etc/assisted/clusterconfig", "/etc/assisted/extra-manifests", "/etc/assisted/hostconfig", "/etc/assisted/manifests"}
+var mountedFolders = []string{"/etc/assisted/clusterconfig", "/etc/assisted/extra-manifests", "/etc/assisted/hostconfig", "/etc/assisted/manifests", tlsFolder}
+
+const (
+	configUnit = "bareboot-config.service"
+	iscsiUnit  = "bareboot-iscsi.service"
+)
 
 // Ignition returns the config, in spec 3.2, which every release boots.
 func (s *System) Ignition() ([]byte, error) {
-	files := Files{}
-	if err := errors.Join(s.addManifests(files), s.addHosts(files), s.addEnvironment(files)); err != nil {
-		return nil, err
-	}
-	s.addSite(files)
-	s.addCredentials(files)
-	core := types.PasswdUser{Name: "core", PasswordHash: &s.Identity.KubeadminHash}
-	return s.render(files, core)
-}
-
-func (s *System) render(files Files, core types.PasswdUser) ([]byte, error) {
-	units, err := s.addPrograms(files)
+	files, err := s.files()
 	if err != nil {
 		return nil, err
+	}
+	return s.render(files, func(unit string) bool { return unit != configUnit })
+}
+
+// files returns all that is particular to the cluster.
+func (s *System) files() (Files, error) {
+	files := Files{}
+	s.addSite(files)
+	s.addNetworks(files)
+	s.addCredentials(files)
+	return files, errors.Join(s.addManifests(files), s.addHosts(files), s.addEnvironment(files), s.addJoining(files))
+}
+
+func (s *System) render(files Files, startsAtBoot func(unit string) bool) ([]byte, error) {
+	units, err := s.addPrograms(files, startsAtBoot)
+	if err != nil {
+		return nil, err
+	}
+	core := types.PasswdUser{Name: "core"}
+	if s.Identity != nil && s.Identity.KubeadminHash != "" {
+		core.PasswordHash = &s.Identity.KubeadminHash
 	}
 	for _, key := range s.Manifests.SSHKeys() {
 		if key := types.SSHAuthorizedKey(key); !slices.Contains(core.SSHAuthorizedKeys, key) {
@@ -106,28 +124,36 @@ func merge(ours types.Config, extra []byte) (types.Config, error) {
 	return merged, nil
 }
 
-// addPrograms adds the scripts, which are the same for every cluster, and returns the units.
-func (s *System) addPrograms(files Files) ([]types.Unit, error) {
-	units := []types.Unit{{Name: "multipathd.service", Enabled: new(true)}}
-	err := fs.WalkDir(data.Host, "host", func(name string, entry fs.DirEntry, err error) error {
+// addTree adds the files under an embedded folder, at their paths within it.
+func (f Files) addTree(tree embed.FS, folder string) error {
+	return fs.WalkDir(tree, folder, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		content, err := data.Host.ReadFile(name)
-		switch name = strings.TrimPrefix(name, "host"); path.Dir(name) {
-		case "/etc/systemd/system":
-			unit := types.Unit{Name: entry.Name(), Contents: new(string(content))}
-			if strings.Contains(*unit.Contents, "\n[Install]\n") && unit.Name != "bareboot-config.service" && (unit.Name != "bareboot-iscsi.service" || s.Release.Version.HasISCSIBoot()) {
-				unit.Enabled = new(true)
-			}
-			units = append(units, unit)
-		case "/usr/local/bin":
-			files[name] = File{content, 0o755}
-		default:
-			files.public(name, content)
+		content, err := tree.ReadFile(name)
+		name = strings.TrimPrefix(name, folder)
+		if f.public(name, content); path.Dir(name) == "/usr/local/bin" {
+			f[name] = File{content, 0o755}
 		}
 		return err
 	})
+}
+
+// addPrograms adds the scripts, which are the same for every cluster, and returns the units.
+func (s *System) addPrograms(files Files, startsAtBoot func(unit string) bool) ([]types.Unit, error) {
+	units := []types.Unit{{Name: "multipathd.service", Enabled: new(true)}}
+	err := files.addTree(data.Host, "host")
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if path.Dir(name) != "/etc/systemd/system" {
+			continue
+		}
+		unit := types.Unit{Name: path.Base(name), Contents: new(string(files[name].Data))}
+		if strings.Contains(*unit.Contents, "\n[Install]\n") && startsAtBoot(unit.Name) && (unit.Name != iscsiUnit || s.Release.Version.HasISCSIBoot()) {
+			unit.Enabled = new(true)
+		}
+		units = append(units, unit)
+		delete(files, name)
+	}
 	return units, err
 }
 
@@ -137,7 +163,7 @@ func (s *System) KernelArguments() []string {
 	if s.Manifests.IsExternal() && s.Manifests.ExternalPlatformName() == "oci" {
 		arguments = append(arguments, "console=ttyS0")
 	}
-	if s.Manifests.FIPS() {
+	if s.Manifests.FIPS() || s.Joining != nil && s.Joining.FIPS {
 		arguments = append(arguments, "fips=1")
 	}
 	for _, argument := range s.Manifests.InfraEnv.Spec.KernelArguments {

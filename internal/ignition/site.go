@@ -7,11 +7,13 @@ import (
 	"github.com/bareboot/bareboot/internal/noproxy"
 )
 
+const registriesFile = "/etc/containers/registries.conf"
+
 // addSite adds the way to the registry: credentials, mirrors, CA, proxy and time.
 func (s *System) addSite(files Files) {
 	// The orchestrator imposes this path.
 	files.secret("/root/.docker/config.json", []byte(s.Manifests.PullSecret()))
-	files.public("/etc/containers/registries.conf", s.Manifests.Mirrors.RegistriesConf())
+	files.public(registriesFile, s.Manifests.Mirrors.RegistriesConf())
 	if len(s.Manifests.CABundle) > 0 {
 		files.public("/etc/pki/ca-trust/source/anchors/domain.crt", s.Manifests.CABundle)
 	}
@@ -23,17 +25,25 @@ func (s *System) addSite(files Files) {
 
 var systemdEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
 
-// defaultEnvironment gives every unit the proxy, and podman hands it to every container.
-func (s *System) defaultEnvironment() []byte {
+// proxyVariables returns names and values, the latter escaped for a unit's quotes.
+func (s *System) proxyVariables() (variables [][2]string) {
 	proxy := s.Manifests.Proxy()
 	if proxy.HTTPProxy+proxy.HTTPSProxy != "" && s.Rendezvous.IsValid() && !noproxy.Covers(proxy.NoProxy, s.Rendezvous.String()) {
 		proxy.NoProxy = noproxy.With(proxy.NoProxy, s.Rendezvous.String())
 	}
-	text := []byte("[Manager]\n")
 	for _, variable := range [][2]string{{"HTTP_PROXY", proxy.HTTPProxy}, {"HTTPS_PROXY", proxy.HTTPSProxy}, {"NO_PROXY", proxy.NoProxy}} {
 		if variable[1] != "" {
-			text = fmt.Appendf(text, "DefaultEnvironment=%s=\"%s\"\n", variable[0], systemdEscaper.Replace(variable[1]))
+			variables = append(variables, [2]string{variable[0], systemdEscaper.Replace(variable[1])})
 		}
+	}
+	return variables
+}
+
+// defaultEnvironment gives every unit the proxy, and podman hands it to every container.
+func (s *System) defaultEnvironment() []byte {
+	text := []byte("[Manager]\n")
+	for _, variable := range s.proxyVariables() {
+		text = fmt.Appendf(text, "DefaultEnvironment=%s=\"%s\"\n", variable[0], variable[1])
 	}
 	return text
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -85,6 +86,19 @@ func (c *Client) List(ctx context.Context, r Resource, into any) error {
 		return err
 	}
 	return convert(list.Items, into)
+}
+
+// Approve approves a CertificateSigningRequest, unless it has changed since it was read.
+func (c *Client) Approve(ctx context.Context, r Resource, judged Metadata) error {
+	type object = map[string]any
+	patch, err := json.Marshal(object{
+		"metadata": object{"resourceVersion": judged.ResourceVersion},
+		"status":   object{"conditions": []object{{"type": "Approved", "status": "True", "reason": "BarebootApprove", "message": "Approved by bareboot node-image"}}},
+	})
+	if err == nil {
+		_, err = c.resource(r).Patch(ctx, judged.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "approval")
+	}
+	return err
 }
 
 func convert(from, into any) error {

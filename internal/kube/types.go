@@ -4,8 +4,8 @@ import "time"
 
 // Metadata names an object.
 type Metadata struct {
-	Name   string
-	Labels map[string]string
+	Name, ResourceVersion string
+	Labels                map[string]string
 }
 
 // Condition is one fact in an object's status.

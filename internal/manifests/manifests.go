@@ -32,7 +32,9 @@ func Generate(cfg *config.Config, release version.Version, image string) (*ztp.S
 		return nil, err
 	}
 	meta := cfg.Install.Metadata
-	if set == nil {
+	if cfg.Nodes != nil {
+		set = &ztp.Set{InfraEnv: infraEnv(cfg), Secret: pullSecret(meta, string(cfg.Install.PullSecret))}
+	} else if set == nil {
 		set = &ztp.Set{InfraEnv: infraEnv(cfg), Secret: pullSecret(meta, string(cfg.Install.PullSecret)), ClusterDeployment: clusterDeployment(cfg.Install)}
 		if set.AgentClusterInstall, err = agentClusterInstall(cfg, release); err != nil {
 			return nil, err

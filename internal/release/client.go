@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,16 +46,29 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
+// UnreachableError is a failure to connect, which says nothing of what a registry holds.
+type UnreachableError struct{ error }
+
+func isUnreachable(err error) bool {
+	kind, _ := netcause.Of(err)
+	return statusOf(err) == 0 && slices.Contains([]netcause.Kind{netcause.DNS, netcause.Refused, netcause.Timeout, netcause.NoRoute}, kind)
+}
+
+// locations returns where a repository may be read, in order.
+func (c *Client) locations(repository string) []string {
+	mirrors, blocked := c.Mirrors.For(repository)
+	if len(mirrors) == 0 || c.AllowSource && !blocked {
+		return append(mirrors, repository)
+	}
+	return mirrors
+}
+
 // eachLocation calls read on the mirrors of a pull spec in order, until one works.
 func (c *Client) eachLocation(ctx context.Context, pullSpec string, read func(*remote.Descriptor) error) error {
 	repository := Repository(pullSpec)
-	locations, blocked := c.Mirrors.For(repository)
-	isMirrored := len(locations) > 0
-	if !isMirrored || c.AllowSource && !blocked {
-		locations = append(locations, repository)
-	}
 	var failures []string
-	for _, location := range locations {
+	reachedAny := false
+	for _, location := range c.locations(repository) {
 		err := c.retry(ctx, location, func() error {
 			descriptor, err := c.get(ctx, location+strings.TrimPrefix(pullSpec, repository))
 			if err != nil {
@@ -69,9 +83,18 @@ func (c *Client) eachLocation(ctx context.Context, pullSpec string, read func(*r
 			return err
 		}
 		failures = append(failures, location+": "+c.explain(location, err))
+		reachedAny = reachedAny || !isUnreachable(err)
 	}
-	switch {
-	case !isMirrored:
+	if reachedAny {
+		return c.cannotRead(pullSpec, failures)
+	}
+	return UnreachableError{c.cannotRead(pullSpec, failures)}
+}
+
+func (c *Client) cannotRead(pullSpec string, failures []string) error {
+	repository := Repository(pullSpec)
+	switch mirrors, blocked := c.Mirrors.For(repository); {
+	case len(mirrors) == 0:
 		return fmt.Errorf("cannot read %s%s", pullSpec, strings.TrimPrefix(failures[0], repository))
 	case blocked:
 		failures = append(failures, "The source was not tried: its policy is NeverContactSource")
@@ -116,14 +139,19 @@ func statusOf(err error) int {
 }
 
 func (c *Client) get(ctx context.Context, pullSpec string) (*remote.Descriptor, error) {
+	reference, options, err := c.reference(pullSpec)
+	if err != nil {
+		return nil, err
+	}
+	return remote.Get(reference, append(options, remote.WithContext(ctx))...)
+}
+
+func (c *Client) reference(pullSpec string) (name.Reference, []remote.Option, error) {
 	var options []name.Option
 	if c.Insecure || isLoopback(Host(pullSpec)) {
 		options = append(options, name.Insecure)
 	}
 	reference, err := name.ParseReference(pullSpec, options...)
-	if err != nil {
-		return nil, err
-	}
 	auth := authn.Anonymous
 	entry, _ := c.Secret.For(Repository(pullSpec))
 	if user, password, ok := entry.Login(); ok {
@@ -134,8 +162,10 @@ func (c *Client) get(ctx context.Context, pullSpec string) (*remote.Descriptor, 
 		roundTripper = tlsOnly{roundTripper}
 	}
 	// retry covers whole downloads, so the library need not try again on its own.
-	return remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(roundTripper), remote.WithUserAgent("bareboot"),
-		remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes(http.StatusRequestTimeout))
+	return reference, []remote.Option{
+		remote.WithAuth(auth), remote.WithTransport(roundTripper), remote.WithUserAgent("bareboot"),
+		remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes(http.StatusRequestTimeout),
+	}, err
 }
 
 // explain gives the cause and the remedy. It does not quote the registry, which might echo credentials.

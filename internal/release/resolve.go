@@ -52,8 +52,8 @@ func (r *Release) read(descriptor *remote.Descriptor) error {
 	}
 	var files payload
 	err = scan(image, map[string]visitor{
-		"/release-manifests/image-references":                         into(&files.references),
-		"/release-manifests/release-metadata":                         into(&files.metadata),
+		referencesFile:                        into(&files.references),
+		"/release-manifests/release-metadata": into(&files.metadata),
 		"/release-manifests/0000_50_installer_coreos-bootimages.yaml": into(&files.bootImages),
 	}, func() bool { return false })
 	if err != nil {
@@ -65,16 +65,21 @@ func (r *Release) read(descriptor *remote.Descriptor) error {
 	return nil
 }
 
-func (r *Release) fill(files payload, versionLabel string) (err error) {
-	var references struct {
-		Metadata struct{ Name string }
-		Spec     struct {
-			Tags []struct {
-				Name string
-				From struct{ Name string }
-			}
+const referencesFile = "/release-manifests/image-references"
+
+// imageReferences lists a release's images.
+type imageReferences struct {
+	Metadata struct{ Name string }
+	Spec     struct {
+		Tags []struct {
+			Name string
+			From struct{ Name string }
 		}
 	}
+}
+
+func (r *Release) fill(files payload, versionLabel string) (err error) {
+	var references imageReferences
 	if json.Unmarshal(files.references, &references) != nil {
 		return errors.New("it has no readable release-manifests/image-references")
 	}

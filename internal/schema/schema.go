@@ -10,7 +10,10 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-var files = map[string]any{"install-config": config.InstallConfig{}, "agent-config": config.AgentConfig{}, "bareboot": config.Settings{}}
+var files = map[string]any{
+	"install-config": config.InstallConfig{}, "agent-config": config.AgentConfig{}, "nodes-config": config.NodesConfig{},
+	"bareboot": config.Settings{}, "bmc": config.BMCConfig{},
+}
 
 // Names returns the names of the files, without .yaml.
 func Names() []string { return slices.Sorted(maps.Keys(files)) }

@@ -25,6 +25,8 @@ type Watcher struct {
 	Kube    *kube.Client
 	// Interval is the time between looks.
 	Interval time.Duration
+	// Stranger is the address at which the last look met another identity, or empty.
+	Stranger string
 
 	now func() time.Time
 	// last is the last report from either side.
@@ -73,6 +75,11 @@ func (w *Watcher) Look(ctx context.Context) (status.Report, []status.Event) {
 	}
 	group.Wait()
 
+	if _, kind := w.kubeProblem(kubeErr); errors.Is(serviceErr, assisted.ErrForeign) {
+		w.Stranger = w.Service.Address
+	} else if w.Stranger = ""; kind == netcause.TLS {
+		w.Stranger = w.Kube.Server
+	}
 	report := status.Report{Cluster: w.State.Identity.Cluster, Hosts: []status.Host{}}
 	switch {
 	case serviceErr == nil:

@@ -42,7 +42,7 @@ func (c *Config) asWritten(at field) field {
 			if parent == "" {
 				return written.key(at.path)
 			}
-			return field{written.file, written.path + at.path[len(parent):]}
+			return field{written.file, strings.TrimPrefix(written.path+at.path[len(parent):], ".")}
 		}
 		if parent == "" {
 			return at

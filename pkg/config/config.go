@@ -29,6 +29,8 @@ type Config struct {
 	Agent *AgentConfig
 	// Hosts are those of agent-config.yaml, or else those of platform baremetal.
 	Hosts []Host
+	// Nodes is nil unless LoadNodes made the Config.
+	Nodes *NodesConfig
 	// Settings is bareboot.yaml.
 	Settings Settings
 	// ExtraManifests holds one file for each document in openshift/.
@@ -36,7 +38,9 @@ type Config struct {
 	// Manifests holds the files of cluster-manifests/ with their defaults, if they are input.
 	Manifests []File
 
-	dir string
+	dir     string
+	sources Sources
+	bmcs    BMCConfig
 	// given is Manifests, decoded.
 	given     *ztp.Set
 	documents map[string]*yamldoc.Document
@@ -51,11 +55,18 @@ type Sources struct {
 	Manifests bool
 	// MirrorFiles adds registries.conf and ca-bundle.crt in mirror/.
 	MirrorFiles bool
+	// NoCluster, with Manifests, reads only what a host needs before it has a cluster.
+	NoCluster bool
 }
 
 // Load reads the input files of a directory. Validate reports what was wrong with them.
 func Load(dir string, sources Sources) *Config {
-	check := loadConfigs(dir)
+	check := newChecker(dir)
+	check.sources = sources
+	if !sources.NoCluster {
+		check.readConfigs()
+	}
+	check.readSettings()
 	if sources.Manifests {
 		check.readManifests()
 	}
@@ -67,19 +78,21 @@ func Load(dir string, sources Sources) *Config {
 	return check.Config
 }
 
-func loadConfigs(dir string) *checker {
-	check := &checker{Config: &Config{Agent: &AgentConfig{}, dir: dir, documents: map[string]*yamldoc.Document{}, written: map[field]field{}}}
+func newChecker(dir string) *checker {
+	return &checker{Config: &Config{Agent: &AgentConfig{}, dir: dir, documents: map[string]*yamldoc.Document{}, written: map[field]field{}}}
+}
+
+func (c *checker) readConfigs() {
 	var ic InstallConfig
-	if check.read(InstallConfigFile, &ic, SeverityWarning) {
-		check.Install = &ic
-		check.convertInstallConfig()
+	if c.read(InstallConfigFile, &ic, SeverityWarning) {
+		c.Install = &ic
+		c.convertInstallConfig()
 		ic.setDefaults()
 	}
-	check.read(AgentConfigFile, check.Agent, SeverityError)
-	check.chooseHosts()
-	check.readSettings()
-	check.readExtraManifests()
-	return check
+	c.read(AgentConfigFile, c.Agent, SeverityError)
+	c.chooseHosts()
+	c.readExtraManifests()
+	c.readBMCs()
 }
 
 // Position returns where a field, such as hosts[0].role, was written in a file.

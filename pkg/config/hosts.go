@@ -25,7 +25,7 @@ func (c *checker) chooseHosts() {
 	}
 	at := inInstall("platform.baremetal.hosts")
 	if len(c.Hosts) > 0 {
-		c.advise(checkNoEffect, at, "these hosts and their BMCs have no effect, because "+AgentConfigFile+" lists hosts", "describe the hosts in one file")
+		c.advise(checkNoEffect, at, "these hosts have no effect on the cluster, and their BMCs serve only for booting, because "+AgentConfigFile+" lists hosts", "describe the hosts in one file")
 		return
 	}
 	for i, host := range c.Install.Platform.BareMetal.Hosts {
@@ -95,6 +95,23 @@ func (h *Host) StaticAddresses() []netip.Addr {
 		all = append(all, address.Prefix.Addr())
 	}
 	return all
+}
+
+// DNSServers returns the resolvers of the host's networkConfig.
+func (h *Host) DNSServers() []string {
+	if h.network == nil {
+		return nil
+	}
+	return h.network.DNSServers()
+}
+
+// MACs returns those of the host's interfaces.
+func (h *Host) MACs() []string {
+	var macs []string
+	for _, card := range h.Interfaces {
+		macs = append(macs, card.MACAddress)
+	}
+	return macs
 }
 
 func (h *Host) holds(address netip.Addr) bool {

@@ -31,15 +31,22 @@ func (c *checker) readManifests() {
 			c.advise(checkNoEffect, inManifest(name, ""), "a file of this name has no effect here", suggest.Remedy(name, ztp.Files))
 		}
 	}
-	if len(present) == 0 {
+	if len(present) == 0 && !c.sources.NoCluster {
 		return
 	}
 	set, whole := &ztp.Set{ClusterDeployment: &ztp.ClusterDeployment{}, AgentClusterInstall: &ztp.AgentClusterInstall{}}, true
 	for name, into := range map[string]any{
 		ztp.AgentClusterInstallFile: set.AgentClusterInstall, ztp.ClusterDeploymentFile: set.ClusterDeployment, ztp.InfraEnvFile: &set.InfraEnv, ztp.PullSecretFile: &set.Secret,
 	} {
+		remedy := "add it, or remove " + ztp.Folder + "/ to build from " + InstallConfigFile
+		if c.sources.NoCluster {
+			remedy = "add it; `bareboot agent create cluster-manifests` writes one from " + InstallConfigFile
+			if name == ztp.AgentClusterInstallFile || name == ztp.ClusterDeploymentFile {
+				continue
+			}
+		}
 		if !present[name] {
-			c.fail(checkRequired, inManifest(name, ""), "the file is missing", "add it, or remove "+ztp.Folder+"/ to build from "+InstallConfigFile)
+			c.fail(checkRequired, inManifest(name, ""), "the file is missing", remedy)
 		}
 		whole = c.read(inManifest(name, "").file, into, SeverityError) && whole
 	}

@@ -121,3 +121,16 @@ type BareMetalHost struct {
 }
 
 func (p Platform) hasVIPs() bool { return p.BareMetal != nil || p.VSphere != nil || p.Nutanix != nil }
+
+// HasUserLoadBalancer reports whether the API and the ingress are served by something outside the cluster.
+func (ic *InstallConfig) HasUserLoadBalancer() bool {
+	switch p := ic.Platform; {
+	case p.BareMetal != nil:
+		return p.BareMetal.LoadBalancer.IsUserManaged()
+	case p.VSphere != nil:
+		return p.VSphere.LoadBalancer.IsUserManaged()
+	case p.Nutanix != nil:
+		return p.Nutanix.LoadBalancer.IsUserManaged()
+	}
+	return ic.ControlPlane.Count() > 1
+}

@@ -36,6 +36,15 @@ func (c *checker) text(file string) ([]byte, bool) {
 	return text, err == nil
 }
 
+// exists reports a file that a setting names, and that is not there.
+func (c *checker) exists(at field, file string) bool {
+	_, err := os.Stat(c.path(file))
+	if err != nil {
+		c.fail(checkRead, at, err.Error(), "give the file's path from the asset directory")
+	}
+	return err == nil
+}
+
 // list returns the entries of a folder, without the hidden ones that editors and archives leave.
 func (c *checker) list(folder string) []fs.DirEntry {
 	entries, err := os.ReadDir(c.path(folder))
@@ -66,7 +75,7 @@ func (c *checker) parse(file string) ([]*yamldoc.Document, bool) {
 func (c *checker) read(file string, into any, unknownKeys Severity) bool {
 	documents, ok := c.parse(file)
 	switch {
-	case !ok, len(documents) == 0 && file == SettingsFile:
+	case !ok, len(documents) == 0 && (file == SettingsFile || file == BMCFile):
 		return false
 	case len(documents) == 0:
 		c.fail(checkSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")

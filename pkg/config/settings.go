@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_2"
@@ -67,12 +66,10 @@ func inSettings(path string) field { return field{SettingsFile, path} }
 func (c *checker) readSettings() {
 	c.read(SettingsFile, &c.Settings, SeverityError)
 	file := c.Settings.Ignition
-	if file == "" {
+	if file == "" || !c.exists(inSettings("ignition"), file) {
 		return
 	}
-	if _, err := os.Stat(c.path(file)); err != nil {
-		c.fail(checkRead, inSettings("ignition"), err.Error(), "give the path of an Ignition config, from the asset directory")
-	} else if text, ok := c.text(file); ok {
+	if text, ok := c.text(file); ok {
 		c.Settings.IgnitionConfig = c.readIgnition(file, text)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bareboot/bareboot/iso"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -16,29 +17,46 @@ import (
 // Version has the rules of the newest one.
 func (c *Config) Validate(release version.Version) Diagnostics {
 	check := &checker{Config: c, release: release}
-	if c.Install != nil {
-		check.checkIdentity()
+	switch {
+	case c.Nodes != nil:
+		check.checkNodes()
+	case c.Install != nil && c.sources.NoCluster:
 		check.checkPullSecret()
-		check.checkSSHKey()
 		check.checkTrustBundle()
-		check.checkProxy()
 		check.checkMirrors()
-		check.checkNetworking()
-		check.checkPools()
-		check.checkPlatform()
-		check.checkFeatures()
-		check.checkCapabilities()
-	} else if !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }) {
+	case c.Install != nil:
+		check.checkInstallConfig()
+	case !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }):
 		check.fail(checkRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
 	}
 	check.checkAgentConfig()
 	check.checkHosts()
 	check.checkSite()
 	check.checkSettings()
+	check.checkBMCFile()
 	if c.given != nil {
 		check.checkManifests()
 	}
 	return c.withLoading(check.found)
+}
+
+// describesCluster reports whether the files give a cluster's shape and networks.
+func (c *Config) describesCluster() bool {
+	return c.Install != nil && c.Nodes == nil && !c.sources.NoCluster
+}
+
+func (c *checker) checkInstallConfig() {
+	c.checkIdentity()
+	c.checkPullSecret()
+	c.checkSSHKeys(inInstall("sshKey"), c.Install.SSHKey)
+	c.checkTrustBundle()
+	c.checkProxy()
+	c.checkMirrors()
+	c.checkNetworking()
+	c.checkPools()
+	c.checkPlatform()
+	c.checkFeatures()
+	c.checkCapabilities()
 }
 
 // ValidateAgentConfig returns the problems of agent-config.yaml alone.
@@ -105,11 +123,13 @@ func (c *checker) checkAgentConfig() {
 	if _, err := c.RendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
 		c.fail(checkValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
 	}
-	if base := ac.BootArtifactsBaseURL; base != "" {
-		parsed, err := url.Parse(base)
-		if err != nil || parsed.Scheme == "" || parsed.Host == "" || strings.ContainsAny(base, " \t\"'$\\;") {
-			c.fail(checkValue, inAgent("bootArtifactsBaseURL"), fmt.Sprintf("%q is not an absolute URL", withoutLogin(base)), "write it as in http://192.0.2.1:8080/boot")
-		}
+	c.checkBaseURL(inAgent("bootArtifactsBaseURL"), ac.BootArtifactsBaseURL)
+}
+
+// checkBaseURL also keeps syntax out of a boot loader's script.
+func (c *checker) checkBaseURL(at field, text string) {
+	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Scheme == "" || parsed.Host == "" || iso.CheckKernelArg(text) != nil) {
+		c.fail(checkValue, at, fmt.Sprintf("%q is not a plain, absolute URL", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
 	}
 }
 

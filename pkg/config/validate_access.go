@@ -39,13 +39,12 @@ func (c *checker) checkPullSecret() {
 	}
 }
 
-func (c *checker) checkSSHKey() {
-	at := inInstall("sshKey")
-	if strings.Contains(c.Install.SSHKey, "PRIVATE KEY") {
+func (c *checker) checkSSHKeys(at field, keys string) {
+	if strings.Contains(keys, "PRIVATE KEY") {
 		c.fail("ssh-key", at, "this is a private key", "paste the public one, from the .pub file")
 		return
 	}
-	for i, line := range strings.Split(c.Install.SSHKey, "\n") {
+	for i, line := range strings.Split(keys, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
@@ -53,7 +52,7 @@ func (c *checker) checkSSHKey() {
 		switch {
 		case err != nil:
 			c.fail("ssh-key", at, fmt.Sprintf("line %d of the value is not an SSH public key", i+1), "paste each .pub file on one line, whole")
-		case c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
+		case c.Install != nil && c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
 			c.fail("ssh-key", at, fmt.Sprintf("FIPS mode does not allow a key of type %s", key.Type()), "use an ssh-rsa or ecdsa key")
 		case len(options) > 0:
 			c.willFail("service-refuses", at, fmt.Sprintf("the service refuses the options in front of the key on line %d of the value", i+1), "remove them")

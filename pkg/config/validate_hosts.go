@@ -37,11 +37,11 @@ func (c *checker) checkHosts() {
 			c.checkNetworkConfig(host)
 			c.checkCardNames(host)
 		}
-		if c.Install != nil && c.Install.Platform.BareMetal == nil && host.BMC != (BMC{}) {
-			c.advise(checkNoEffect, host.at.key("bmc"), "this does not reach the cluster: only platform baremetal manages its hosts", "you can remove it")
+		if c.describesCluster() && c.Install.Platform.BareMetal == nil && host.BMC != (BMC{}) {
+			c.advise(checkNoEffect, host.at.key("bmc"), "this boots the host, and does not reach the cluster: only platform baremetal manages its hosts", "you can move it to "+BMCFile)
 		}
 	}
-	if c.Install != nil {
+	if c.describesCluster() {
 		c.checkHostCounts()
 	}
 }

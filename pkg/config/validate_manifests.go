@@ -22,7 +22,9 @@ func (c *checker) checkManifests() {
 			c.found[i].Severity, c.found[i].WillFail, c.found[i].Message = SeverityWarning, true, d.Message+", so the install will fail"
 		}
 	}
-	c.checkClusterInstall(c.given.AgentClusterInstall)
+	if c.describesCluster() {
+		c.checkClusterInstall(c.given.AgentClusterInstall)
+	}
 	c.checkInfraEnv(c.given.InfraEnv.Spec)
 	if c.given.Secret.Data != nil && c.given.PullSecret() == "" {
 		c.fail("pull-secret", inManifest(ztp.PullSecretFile, "data"), "the service reads only stringData", "put the JSON there, not encoded")

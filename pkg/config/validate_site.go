@@ -17,7 +17,7 @@ func (c *checker) checkSite() {
 	}
 	var machineNetworks []netip.Prefix
 	vips := map[netip.Addr]bool{}
-	if c.Install != nil {
+	if c.describesCluster() {
 		machineNetworks = c.Install.Networking.machinePrefixes()
 		api, ingress := c.Install.Platform.VIPs()
 		for _, text := range slices.Concat(api, ingress) {
@@ -45,7 +45,9 @@ func (c *checker) checkSite() {
 			c.checkRoutes(host)
 		}
 	}
-	c.checkRendezvousIP(machineNetworks)
+	if c.Nodes == nil && !c.sources.NoCluster {
+		c.checkRendezvousIP(machineNetworks)
+	}
 }
 
 func (h *Host) addressAt(a nmstate.Address) field { return h.at.key("networkConfig." + a.Path) }

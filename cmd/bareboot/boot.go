@@ -1,0 +1,162 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bareboot/bareboot/agent"
+	"github.com/bareboot/bareboot/internal/build"
+	"github.com/bareboot/bareboot/internal/provision"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+const erases = "Booting erases their disks."
+
+func (a *app) withServeFlags(command *cobra.Command) *cobra.Command {
+	flags, b := command.Flags(), &a.boot
+	flags.StringVar(&b.Listen, "listen", "", "the `address` to serve on (default: as last time, or a free port of the address that leads to the BMCs)")
+	flags.BoolVar(&b.HTTPS, "tls", false, "serve HTTPS, with a self-signed certificate unless one is given")
+	flags.StringVar(&b.CertFile, "tls-cert", "", "the `file` with the certificate to serve HTTPS with")
+	flags.StringVar(&b.KeyFile, "tls-key", "", "the `file` with its key")
+	flags.StringSliceVar(&b.Allow, "allow", nil, "serve only this address or `network`")
+	flags.BoolVar(&b.Minimal, "minimal", false, "serve the minimal ISO, and its root file system beside it")
+	return command
+}
+
+func (a *app) withImageURLFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().StringVar(&a.boot.ImageURL, "image-url", "", "the `URL` at which your own server has the ISO")
+	return command
+}
+
+func (a *app) withConfirmFlags(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask before changing the servers")
+	command.Flags().StringSliceVar(&a.boot.ConfirmedHosts, "confirm-host", nil, "the `name` of a host whose BMC lists no MACs, and that you know to be the right server")
+	return command
+}
+
+// bootOptions connects a run to the terminal.
+func (a *app) bootOptions(ctx context.Context, warning string) agent.BootOptions {
+	boot := a.boot
+	boot.OnReport, boot.OnReaders = (&follower{out: a.out}).show, a.interrupts.protect
+	boot.Confirm = func(servers []status.Server) error { return a.confirm(ctx, servers, warning) }
+	boot.OnChecks = a.showChecks
+	return boot
+}
+
+func serverLines(servers []status.Server) []string {
+	rows := [][]string{{"HOST", "BMC", "MODEL", "SERIAL", "POWER", "MAC", "RESULT"}}
+	for _, s := range servers {
+		if s.Error != "" {
+			s.Result = "failed"
+		}
+		rows = append(rows, []string{s.Host, s.BMC, oneLine(s.Model), oneLine(s.Serial), oneLine(s.Power), s.MAC, s.Result})
+	}
+	if len(servers) == 0 {
+		return nil
+	}
+	return table(rows)
+}
+
+func (a *app) confirm(ctx context.Context, servers []status.Server, warning string) error {
+	a.out.endLive()
+	level := slog.LevelError // a question is never hidden
+	if a.isConfirmed {
+		level = slog.LevelInfo
+	}
+	for _, line := range serverLines(servers) {
+		a.out.log(level, line)
+	}
+	for _, server := range servers {
+		if server.Error != "" {
+			a.out.log(max(level, slog.LevelWarn), fmt.Sprintf("warning: %s is left alone: %s", server.Host, server.Error))
+		}
+	}
+	if a.isConfirmed {
+		return nil
+	}
+	if !isTerminal(os.Stdin) {
+		return errors.New("nothing was changed, since there is no terminal to ask on. " + warning + " To go on, give --yes")
+	}
+	fmt.Fprintf(os.Stderr, "%s Go on? [y/N] ", warning)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if !slices.Contains([]string{"y", "yes"}, answer) {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}
+
+// printServers shows what became of each server, also when some failed.
+func (a *app) printServers(servers []status.Server, err error) error {
+	if servers == nil {
+		return err
+	}
+	return cmp.Or(a.out.result(map[string]any{"servers": servers}, serverLines(servers)...), err)
+}
+
+// withRun is a command that works on the named hosts of the install.
+func (a *app) withRun(use, summary string, work func(ctx context.Context, run *provision.Run, hosts []string) error) *cobra.Command {
+	return a.out.withFormat(&cobra.Command{Use: use, Short: summary, RunE: func(command *cobra.Command, hosts []string) error {
+		run, err := provision.Read(build.Options(a.options), provision.Options(a.bootOptions(command.Context(), erases)))
+		if err != nil {
+			return err
+		}
+		defer run.Close()
+		return work(command.Context(), run, hosts)
+	}})
+}
+
+func (a *app) serve() *cobra.Command {
+	command := a.withRun("serve", "Serve the ISO and the PXE files over HTTP, without writing them", func(ctx context.Context, run *provision.Run, _ []string) error {
+		server, err := run.Serve(ctx)
+		if err != nil {
+			return err
+		}
+		if err := a.out.result(map[string]any{"url": server.URL, "others": server.Others}, server.URL); err != nil {
+			return err
+		}
+		a.out.log(slog.LevelInfo, "The same hosts can boot from:\n  "+strings.Join(server.Others, "\n  ")+"\nThese hold the cluster's secrets. Serving until interrupted")
+		run.WatchReaders(ctx)
+		return nil
+	})
+	command.Args = cobra.NoArgs
+	return a.withServeFlags(a.withMediaFlags(command))
+}
+
+func (a *app) bootHosts() *cobra.Command {
+	var isDryRun bool
+	command := a.withRun("boot [HOST...]", "Boot hosts from the image through their BMCs, which erases them", func(ctx context.Context, run *provision.Run, hosts []string) error {
+		return a.printServers(run.Boot(ctx, hosts, isDryRun))
+	})
+	command.Flags().BoolVar(&isDryRun, "dry-run", false, "check and show the servers, and change nothing")
+	return a.withConfirmFlags(a.withImageURLFlag(a.withServeFlags(a.withMediaFlags(command))))
+}
+
+func withAnyImageFlag(command *cobra.Command, anyImage *bool) *cobra.Command {
+	command.Flags().BoolVar(anyImage, "any-image", false, "also eject an image that is not this directory's")
+	return command
+}
+
+func (a *app) eject() *cobra.Command {
+	var anyImage bool
+	return a.withImageURLFlag(withAnyImageFlag(a.withRun("eject [HOST...]", "Take the image out of the hosts' virtual drives", func(ctx context.Context, run *provision.Run, hosts []string) error {
+		return a.printServers(run.Eject(ctx, hosts, anyImage))
+	}), &anyImage))
+}

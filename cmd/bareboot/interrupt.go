@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// interrupts ends a command on a signal. While hosts read their image from this process, Ctrl-C must come twice.
+type interrupts struct {
+	out     *output
+	readers atomic.Pointer[[]string]
+}
+
+func (i *interrupts) protect(hosts []string) { i.readers.Store(&hosts) }
+
+func (i *interrupts) context() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A lost terminal must not leave BMC sessions open, unless nohup says to go on.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer cancel()
+		// One more then ends the program at once.
+		defer signal.Stop(signals)
+		var warned time.Time
+		for received := range signals {
+			readers := i.readers.Load()
+			if received != os.Interrupt || readers == nil || len(*readers) == 0 || !isTerminal(os.Stdin) || time.Since(warned) < time.Minute {
+				return
+			}
+			warned = time.Now()
+			i.out.log(slog.LevelError, "\nwarning: "+strings.Join(*readers, ", ")+" still read the image from here, and fail without it; press Ctrl-C again to stop anyway")
+		}
+	}()
+	return ctx
+}

@@ -1,0 +1,163 @@
+package bmc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const (
+	targetKey  = "BootSourceOverrideTarget"
+	enabledKey = "BootSourceOverrideEnabled"
+)
+
+// Arm leaves the system off, and set to boot an image once. Every step can be repeated.
+func (c *Client) Arm(ctx context.Context, image string) error {
+	slots, err := c.slots(ctx)
+	if err == nil && len(slots) == 0 {
+		err = errNoSlot
+	}
+	if err != nil {
+		return during("read the virtual media", err)
+	}
+	if c.system.Boot == nil && !c.needsDellImport() {
+		return errors.New("this system has no boot override; update its BIOS, or boot it by hand")
+	}
+	// An iLO refuses a change of boot order while the host starts.
+	if err := c.SetPower(ctx, Off); err != nil {
+		return err
+	}
+	// Even our own image goes: an iDRAC shows one for a while after it is lost.
+	hasEjected := false
+	for i := range slots {
+		if slots[i].isFull() {
+			if hasEjected = true; err == nil {
+				err = during("eject slot "+slots[i].ID, c.eject(ctx, &slots[i]))
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	chosen, err := c.insertAnywhere(ctx, slots, image, hasEjected)
+	if err != nil {
+		return during("insert the image", err)
+	}
+	if err := c.bootOnceFrom(ctx, chosen); err != nil {
+		_ = c.eject(ctx, &chosen) // the first failure is the one to report
+		return during("set the boot override", err)
+	}
+	return nil
+}
+
+func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
+	if c.needsDellImport() {
+		return c.importDellOverride(ctx)
+	}
+	settings, err := c.settings(ctx)
+	if err != nil {
+		return err
+	}
+	values := object{targetKey: c.cdTarget(s, slices.Concat(c.system.Boot.Targets, settings.Targets)), enabledKey: "Once"}
+	if c.isAMI() && c.system.Boot.Mode != "" {
+		values["BootSourceOverrideMode"] = c.system.Boot.Mode
+	}
+	if err = c.override(ctx, values); err != nil && c.isMadeBy("lenovo") && ctx.Err() == nil {
+		err = c.override(ctx, object{targetKey: "UefiTarget", "UefiTargetBootSourceOverride": s.ID, enabledKey: "Once"})
+	}
+	return err
+}
+
+// settings returns the override of the system's settings object, which is empty if it has none.
+func (c *Client) settings(ctx context.Context) (bootOverride, error) {
+	var pending struct{ Boot bootOverride }
+	if path := c.system.Settings.SettingsObject.Path; path != "" {
+		if err := c.get(ctx, path, &pending); statusOf(err) != 404 {
+			return pending.Boot, err
+		}
+	}
+	return pending.Boot, nil
+}
+
+// currentOverride reads each value from where it is written.
+func (c *Client) currentOverride(ctx context.Context) (target, enabled string, err error) {
+	if err := c.refresh(ctx); err != nil {
+		return "", "", err
+	}
+	settings, err := c.settings(ctx)
+	own := cmp.Or(c.system.Boot, &bootOverride{})
+	return *cmp.Or(settings.Target, own.Target, new("")), *cmp.Or(settings.Enabled, own.Enabled, new("")), err
+}
+
+// override writes each value to the settings object if that has it, else to the system, and reads it back.
+func (c *Client) override(ctx context.Context, values object) error {
+	settings, err := c.settings(ctx)
+	if err != nil {
+		return err
+	}
+	own, pending := object{}, object{}
+	for key, value := range values {
+		if key == enabledKey && settings.Enabled != nil || key != enabledKey && settings.Target != nil {
+			pending[key] = value
+		} else {
+			own[key] = value
+		}
+	}
+	for path, part := range map[string]object{c.system.Path: own, c.system.Settings.SettingsObject.Path: pending} {
+		if len(part) > 0 && err == nil {
+			err = c.patch(ctx, request{path: path, body: object{"Boot": part}})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	const limit = 10
+	return c.await(ctx, limit, "the BMC took the override, but does not show it; choose the virtual CD in the server's boot menu by hand", func() (bool, error) {
+		target, enabled, err := c.currentOverride(ctx)
+		if values[enabledKey] == "Disabled" {
+			return enabled == "Disabled", err
+		}
+		// An emulator turns Once into Continuous.
+		return target == values[targetKey] && enabled != "Disabled", err
+	})
+}
+
+// Eject takes out the given images, or with none given any image, and ends an
+// override to the CD. It reports whether there was one to take out.
+func (c *Client) Eject(ctx context.Context, images ...string) (found bool, err error) {
+	slots, err := c.slots(ctx)
+	if err != nil {
+		return false, during("read the virtual media", err)
+	}
+	holdsOther := false
+	for _, s := range slots {
+		if !s.isFull() {
+			continue
+		}
+		if len(images) > 0 && !slices.ContainsFunc(images, s.holds) {
+			holdsOther = true
+		} else if err := c.eject(ctx, &s); err != nil {
+			return false, during(fmt.Sprint("eject slot ", s.ID), err)
+		} else {
+			found = true
+		}
+	}
+	if holdsOther && !found { // then the override is someone else's too
+		return false, nil
+	}
+	return found, during("end the boot override", c.endOverride(ctx))
+}
+
+func (c *Client) endOverride(ctx context.Context) error {
+	target, enabled, err := c.currentOverride(ctx)
+	if err != nil || enabled == "Disabled" || !slices.Contains([]string{"Cd", "UsbCd", "UefiTarget"}, target) {
+		return err
+	}
+	if enabled != "Continuous" && c.override(ctx, object{enabledKey: "Disabled"}) == nil {
+		return nil
+	}
+	// sushy-tools knows only a lasting override.
+	return c.override(ctx, object{targetKey: "Hdd", enabledKey: enabled})
+}

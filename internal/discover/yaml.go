@@ -1,0 +1,78 @@
+package discover
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// mapping keeps its keys in the order that people expect to read them.
+type mapping []entry
+
+type entry struct {
+	key   string
+	value any
+}
+
+// commented is a value whose key has lines of comment above it.
+type commented struct {
+	value any
+	lines []string
+}
+
+// quoted is text that a reader of YAML 1.1 might take for a number.
+type quoted string
+
+func (q quoted) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(q)}, nil
+}
+
+func (m mapping) MarshalYAML() (any, error) { return nodeOf(m) }
+
+// nodeOf builds the tree itself, since the library's own way loses comments.
+func nodeOf(value any) (*yaml.Node, error) {
+	node := &yaml.Node{}
+	var children []any
+	switch value := value.(type) {
+	case mapping:
+		node.Kind = yaml.MappingNode
+		for _, e := range value {
+			key := &yaml.Node{Kind: yaml.ScalarNode, Value: e.key}
+			if c, ok := e.value.(commented); ok {
+				for _, line := range c.lines {
+					key.HeadComment += "# " + strings.Join(strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }), " ") + "\n"
+				}
+				key.HeadComment, e.value = strings.TrimSpace(key.HeadComment), c.value
+			}
+			children = append(children, key, e.value)
+		}
+	case []mapping:
+		node.Kind = yaml.SequenceNode
+		for _, item := range value {
+			children = append(children, item)
+		}
+	case *yaml.Node:
+		return value, nil
+	default:
+		return node, node.Encode(value)
+	}
+	for _, child := range children {
+		built, err := nodeOf(child)
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, built)
+	}
+	return node, nil
+}
+
+func encode(document mapping) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(document), encoder.Close())
+	return text.Bytes(), err
+}

@@ -1,0 +1,43 @@
+package ignition
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/data"
+	"github.com/bareboot/bareboot/iso"
+)
+
+// Initramfs returns what a host needs to fetch its root file system: its static network, and the proxy.
+func (s *System) Initramfs() ([]iso.InitrdFile, error) {
+	files := Files{}
+	if variables := s.proxyVariables(); len(variables) > 0 {
+		text := []byte("[Service]\n")
+		for _, variable := range variables {
+			// curl reads http_proxy in lower case only.
+			text = fmt.Appendf(text, "Environment=\"%s=%s\" \"%s=%[2]s\"\n", variable[0], variable[1], strings.ToLower(variable[0]))
+		}
+		files.secret("/etc/systemd/system/coreos-livepxe-rootfs.service.d/10-proxy.conf", text)
+	}
+	if len(s.Networks) > 0 {
+		const unit, library = "bareboot-initrd-network.service", "/usr/local/share/bareboot/network.sh"
+		if err := files.addTree(data.Initramfs, "initramfs"); err != nil {
+			return nil, err
+		}
+		content, err := data.Host.ReadFile("host" + library)
+		if err != nil {
+			return nil, err
+		}
+		files.public(library, content)
+		files["/etc/systemd/system/initrd.target.wants/"+unit] = File{[]byte("../" + unit), fs.ModeSymlink | 0o777}
+		s.addNetworks(files)
+	}
+	var sorted []iso.InitrdFile
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		sorted = append(sorted, iso.InitrdFile{Path: name[1:], Mode: files[name].Mode, Data: files[name].Data})
+	}
+	return sorted, nil
+}

@@ -1,0 +1,90 @@
+// Package media derives every way to boot from one base ISO and one config.
+package media
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+
+	"github.com/bareboot/bareboot/iso"
+)
+
+const rootfsPath = "images/pxeboot/rootfs.img"
+
+// Set is a live system, ready for any medium.
+type Set struct {
+	// Base is unchanged.
+	Base *iso.Image
+	// Name starts every file's name, as in agent.x86_64.
+	Name       string
+	Config     []byte
+	KernelArgs []string
+	// Initramfs is what a host needs before it has its root file system.
+	Initramfs []iso.InitrdFile
+}
+
+// File is a medium or a part of one.
+type File struct {
+	Name     string
+	Content  *io.SectionReader
+	IsSecret bool
+}
+
+// Sum changes with anything that the hosts would boot.
+func (s Set) Sum() string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %q %s", s.Base.VolumeID(), s.Base.Size(), s.KernelArgs, s.Config)))
+}
+
+// Full returns the ISO that needs nothing else.
+func (s Set) Full() (*iso.Image, error) { return s.embed(s.Base) }
+
+// HasMinimal reports whether the base has the recipe for a minimal ISO.
+func (s Set) HasMinimal() bool {
+	_, err := s.Base.File("coreos/miniso.dat")
+	return err == nil
+}
+
+// Minimal returns the ISO whose hosts fetch Rootfs from a URL.
+func (s Set) Minimal(rootfsURL string) (*iso.Image, error) {
+	image, err := s.Base.Minimal(rootfsURL)
+	if err != nil {
+		return nil, fmt.Errorf("the base ISO gives no minimal ISO: %w; use an unchanged RHCOS live ISO, or boot the full one", err)
+	}
+	return s.embed(image, s.Initramfs...)
+}
+
+func (s Set) embed(image *iso.Image, files ...iso.InitrdFile) (*iso.Image, error) {
+	image, err := image.WithKernelArgs(s.KernelArgs...)
+	if err != nil {
+		return nil, err
+	}
+	return image.WithIgnition(s.Config, files...)
+}
+
+// RootfsName is the file name of the root file system.
+func (s Set) RootfsName() string { return s.Name + "-rootfs.img" }
+
+// Rootfs returns the root file system, which holds nothing of the cluster.
+func (s Set) Rootfs() (File, error) {
+	content, err := s.Base.File(rootfsPath)
+	return File{Name: s.RootfsName(), Content: content}, err
+}
+
+// Whole returns the result of Full or Minimal as the content of a file.
+func Whole(image *iso.Image, err error) (*io.SectionReader, error) {
+	if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(image, 0, image.Size()), nil
+}
+
+// Copy writes a part of the content, and lets the kernel copy what comes from the base.
+func Copy(w io.Writer, content *io.SectionReader, offset, length int64) (int64, error) {
+	length = min(length, content.Size()-offset)
+	if outer, start, _ := content.Outer(); outer != nil {
+		if image, ok := outer.(*iso.Image); ok {
+			return image.WriteRange(w, start+offset, length)
+		}
+	}
+	return io.Copy(w, io.NewSectionReader(content, offset, length))
+}
