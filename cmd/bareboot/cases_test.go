@@ -125,6 +125,9 @@ func (c outsideCase) checkImage(s *site, name string) {
 	if c.CoreSSHKey != "" {
 		assert.EqualValues(t, c.CoreSSHKey, booted.Passwd.Users[0].SSHAuthorizedKeys[0])
 	}
+	for _, path := range c.ISOHas {
+		assert.Contains(t, outside(t, "xorriso", "-indev", s.path(name), "-find", "/"), "'"+path+"'")
+	}
 	for _, argument := range c.KernelArgs {
 		arguments, _ := s.openISO(name).KernelArgs()
 		assert.Contains(t, arguments, argument)
@@ -187,7 +190,7 @@ func withoutEmpty(value any) any {
 func TestUpstreamCases(t *testing.T) {
 	t.Parallel()
 	eachCase(t, "upstream-cases", func(c outsideCase) bool {
-		return strings.Contains("image certificates agent-config-template", c.Command) && !strings.Contains(c.folder, "minimal-iso")
+		return c.Command != "add-nodes"
 	}, func(s *site, c outsideCase) { c.check(s, "agent create "+c.Command, c.Flags...) })
 }
 

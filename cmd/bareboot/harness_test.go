@@ -20,6 +20,8 @@ import (
 	"github.com/vincent-petithory/dataurl"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bareboot/bareboot/internal/configimage"
+	"github.com/bareboot/bareboot/internal/cpiogz"
 	"github.com/bareboot/bareboot/internal/isotest"
 	"github.com/bareboot/bareboot/internal/releasetest"
 	"github.com/bareboot/bareboot/internal/testenv"
@@ -227,6 +229,21 @@ func (s *site) openISO(name string) *iso.Image {
 
 func (s *site) systemOf(name string) system {
 	s.t.Helper()
+	switch filepath.Ext(name) {
+	case ".ign":
+		return parseSystem(s.t, []byte(s.read(name)))
+	case ".img":
+		return parseSystem(s.t, unpackLast(s.t, s.read(name))["config.ign"])
+	}
+	if archive, ok := configimage.Archive(strings.NewReader(s.read(name))); ok {
+		members, err := cpiogz.Unpack(archive, 1<<30)
+		require.NoError(s.t, err)
+		booted := system{files: map[string]string{}}
+		for path, data := range members {
+			booted.files[path] = string(data)
+		}
+		return booted
+	}
 	text, err := s.openISO(name).Ignition()
 	require.NoError(s.t, err)
 	return parseSystem(s.t, text)
@@ -260,4 +277,22 @@ func parseYAML(t *testing.T, text string) (documents []object) {
 		}
 	}
 	return documents
+}
+
+// unpackLast returns the members of the archive that was added to an initrd or an ISO.
+func unpackLast(t *testing.T, content string) map[string][]byte {
+	members, err := cpiogz.Unpack(strings.NewReader(content[strings.LastIndex(content, cpiogz.Header):]), 1<<30)
+	require.NoError(t, err)
+	return members
+}
+
+// outside runs an outside program that must succeed.
+func outside(t *testing.T, program string, arguments ...string) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	command := exec.CommandContext(t.Context(), testenv.Program(t, program), arguments...)
+	command.Stderr, command.Env = &stderr, append(os.Environ(), "LC_ALL=C.UTF-8")
+	output, err := command.Output()
+	require.NoError(t, err, "%s%s", output, &stderr)
+	return string(output)
 }

@@ -3,10 +3,13 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,10 +44,9 @@ func (s *site) state() assetdir.State {
 }
 
 func (s *site) signers() kubetest.Signers {
-	signers := s.state().Identity.Signers
-	server, err := signers["kube-apiserver-lb-signer"].TLS()
+	signers, err := kubetest.SignersOf(s.dir)
 	require.NoError(s.t, err)
-	return kubetest.Signers{Server: server, Admin: signers["admin-kubeconfig-signer"].Certificate}
+	return signers
 }
 
 func (w watched) serve(stage string) *assistedtest.Service {
@@ -67,7 +69,14 @@ func (s *site) start(line string, more ...string) *running {
 	defer writer.Close()
 	command.Stdout, command.Stderr = writer, writer
 	require.NoError(s.t, command.Start())
-	return &running{t: s.t, lines: bufio.NewScanner(reader), Process: command.Process, end: func() int {
+	return watchOutput(s.t, command, reader)
+}
+
+func watchOutput(t *testing.T, command *exec.Cmd, reader io.Reader) *running {
+	// A command that hangs then fails its own test, with its output.
+	limit := time.AfterFunc(3*time.Minute, func() { _ = command.Process.Kill() })
+	t.Cleanup(func() { limit.Stop() })
+	return &running{t: t, lines: bufio.NewScanner(reader), Process: command.Process, end: func() int {
 		_ = command.Wait()
 		return command.ProcessState.ExitCode()
 	}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/releasetest"
 	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/iso"
 )
 
 // Object is a YAML mapping.
@@ -64,6 +65,23 @@ func (l *Lab) Edit(file string, change func(Object)) error {
 	change(document)
 	text, err := yaml.Marshal(document)
 	return errors.Join(err, os.WriteFile(path, text, 0o600))
+}
+
+// Embed returns the path of the base ISO with an Ignition config, as the maker of an appliance would build it.
+func (l *Lab) Embed(configPath string) (string, error) {
+	config, readErr := os.ReadFile(configPath)
+	base, err := iso.Open(l.BaseISO)
+	if err := errors.Join(readErr, err); err != nil {
+		return "", err
+	}
+	defer base.Close()
+	image, embedErr := base.WithIgnition(config)
+	file, err := os.Create(filepath.Join(l.Dir, "appliance.iso"))
+	if err := errors.Join(embedErr, err); err != nil {
+		return "", err
+	}
+	_, err = image.WriteTo(file)
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 func appendTo(path, text string) error {

@@ -16,7 +16,7 @@ import (
 const rendezvous = "192.168.111.20"
 
 // Every lab pulls from a TLS mirror with a private CA and a login.
-func TestQuickInstallFromCDUnderUEFI(t *testing.T) {
+func TestWaitForFollowsAnInstallFromCDUnderUEFI(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		guest := s.boot(lab.Machine{Number: 1, UEFI: true}, s.createImage())
 		wait, cluster := s.start("agent", "wait-for", "install-complete", "--timeout", "15m"), s.BecomeCluster(guest)

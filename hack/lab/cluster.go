@@ -46,7 +46,7 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	if err := until(l.ctx, "the rendezvous host to reboot", func() bool { return !rendezvous.IsOn() }); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", apiAddress+":6443")
+	listener, err := net.Listen("tcp", APIAddress+":6443")
 	if err != nil {
 		return err
 	}

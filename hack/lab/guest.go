@@ -60,6 +60,11 @@ func (l *Lab) Add(m Machine) (*Guest, error) {
 	if err := os.Mkdir(g.folder, 0o755); err != nil {
 		return nil, err
 	}
+	if m.Script != "" {
+		if err := l.offerScript(m.Script); err != nil {
+			return nil, err
+		}
+	}
 	command := exec.CommandContext(l.ctx, qemu, g.arguments()...)
 	command.Dir, command.Stderr = g.folder, os.Stderr
 	for port := range m.Ports {
@@ -155,6 +160,13 @@ func (g *Guest) PowerOn() error {
 
 // PowerOff stops the server at once.
 func (g *Guest) PowerOff() error { return g.qmp("stop", Object{}, nil) }
+
+// Frozen runs a function while no time passes for the server.
+func (g *Guest) Frozen(meanwhile func()) error {
+	err := g.qmp("stop", Object{}, nil)
+	meanwhile()
+	return errors.Join(err, g.qmp("cont", Object{}, nil))
+}
 
 // IsOn reports whether the server runs.
 func (g *Guest) IsOn() bool {

@@ -25,8 +25,8 @@ const (
 	Gateway6 = "fd00:111::1"
 	// Registry is the name in the examples' pull secret.
 	Registry = "registry.example.com"
-	// apiAddress is the examples' API VIP.
-	apiAddress = "192.168.111.5"
+	// APIAddress is the examples' API VIP.
+	APIAddress = "192.168.111.5"
 )
 
 func (l *Lab) startNetwork() error {
@@ -34,7 +34,7 @@ func (l *Lab) startNetwork() error {
 		link add site type bridge
 		link set site address 52:54:00:ff:ff:01 up
 		address add ` + Gateway + `/24 dev site
-		address add ` + apiAddress + `/24 dev site
+		address add ` + APIAddress + `/24 dev site
 		address add ` + Gateway6 + `/64 dev site nodad`) {
 		if err := run("ip", strings.Fields(line)...); err != nil {
 			return err
@@ -49,11 +49,13 @@ func (l *Lab) startNetwork() error {
 		"--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--leasefile-ro", "--local=/#/",
 		"--host-record=" + Registry + "," + Gateway + "," + Gateway6,
 		"--dhcp-range=192.168.111.100,static,255.255.255.0", "--dhcp-option=option:dns-server," + Gateway,
-		"--dhcp-hostsfile=" + filepath.Join(l.Dir, "leases"),
+		"--dhcp-hostsfile=" + filepath.Join(l.Dir, "leases"), "--dhcp-optsfile=" + filepath.Join(l.Dir, "options"),
+		"--dhcp-userclass=set:ipxe,iPXE", "--dhcp-range=tag:ipxe,192.168.111.200,192.168.111.210,255.255.255.0",
+		"--host-record=worker-0.example.com,192.168.111.30",
 	}
 	for _, cluster := range []string{"sno", "compact", "lab"} {
 		for _, name := range []string{"api", "api-int", "apps"} {
-			options = append(options, fmt.Sprintf("--address=/%s.%s.example.com/%s", name, cluster, apiAddress))
+			options = append(options, fmt.Sprintf("--address=/%s.%s.example.com/%s", name, cluster, APIAddress))
 		}
 	}
 	l.site = &site{dnsmasq: exec.CommandContext(l.ctx, "dnsmasq", options...)}
@@ -63,6 +65,11 @@ func (l *Lab) startNetwork() error {
 // Lease has DHCP answer a MAC. It answers no other, so that a static address cannot work by luck.
 func (l *Lab) Lease(mac, address string) error {
 	return errors.Join(appendTo(filepath.Join(l.Dir, "leases"), mac+","+address+"\n"), l.dnsmasq.Process.Signal(unix.SIGHUP))
+}
+
+// offerScript has DHCP name a script to iPXE, which alone gets an address without a lease.
+func (l *Lab) offerScript(url string) error {
+	return errors.Join(appendTo(filepath.Join(l.Dir, "options"), "tag:ipxe,option:bootfile-name,"+url+"\n"), l.dnsmasq.Process.Signal(unix.SIGHUP))
 }
 
 // plug returns a cable to the site's switch, as a socket for QEMU. A port with

@@ -3,6 +3,7 @@ package assistedtest
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -23,6 +24,7 @@ type Service struct {
 
 	mutex        sync.Mutex
 	stage, token string
+	edit         [2]string
 }
 
 // Address returns a loopback address of its own, since the service's port is fixed.
@@ -50,6 +52,13 @@ func (s *Service) Show(stage string) {
 	s.stage = stage
 }
 
+// Replace edits every reply from now on.
+func (s *Service) Replace(old, replacement string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.edit = [2]string{old, replacement}
+}
+
 func (s *Service) reply(w http.ResponseWriter, r *http.Request) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -66,5 +75,5 @@ func (s *Service) reply(w http.ResponseWriter, r *http.Request) {
 		// Not every stage recorded the lists.
 		body = []byte(map[string]string{"clusters": `[{"id":"unrecorded"}]`, "infra-envs": `[{"id":"unrecorded"}]`, "events": "[]"}[name])
 	}
-	_, _ = w.Write(body)
+	_, _ = io.WriteString(w, strings.ReplaceAll(string(body), s.edit[0], s.edit[1]))
 }

@@ -5,6 +5,7 @@ package isotest
 
 import (
 	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -109,6 +110,9 @@ func contents(opts Options) (map[string]string, error) {
 		files["isolinux/isolinux.bin"] = strings.Repeat("stand-in loader\n", 128)
 		fallthrough
 	case "aarch64":
+		if opts.Architecture == "aarch64" {
+			files["images/pxeboot/vmlinuz"] = gzipped(files["images/pxeboot/vmlinuz"])
+		}
 		files["images/efiboot.img"] = strings.Repeat("stand-in loader\n", 128)
 		addGRUB("EFI/redhat/grub.cfg")
 		addArea("isolinux/isolinux.cfg", "label linux\n  kernel /images/pxeboot/vmlinuz\n"+
@@ -130,4 +134,12 @@ func contents(opts Options) (map[string]string, error) {
 	index, err := json.Marshal(map[string]any{"default": kargs, "size": areaSize, "files": areas})
 	files["coreos/kargs.json"] = string(index)
 	return files, err
+}
+
+func gzipped(text string) string {
+	var packed strings.Builder
+	stream := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(stream, text) // memory takes every write
+	stream.Close()
+	return packed.String()
 }

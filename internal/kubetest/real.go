@@ -95,11 +95,16 @@ func retry(patience time.Duration, try func() error) error {
 
 // Call sends a request as Root. A PATCH is a server-side apply.
 func (r *Real) Call(method, path string, body, reply any) error {
+	return r.call(http.Header{}, method, path, body, reply)
+}
+
+func (r *Real) call(header http.Header, method, path string, body, reply any) error {
 	data, _ := json.Marshal(body)
 	request, err := http.NewRequest(method, r.URL+path, bytes.NewReader(data))
 	if err != nil {
 		return err
 	}
+	request.Header = header
 	request.Header.Set("Authorization", "Bearer "+Root)
 	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/apply-patch+yaml")

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/testca"
 )
 
@@ -33,6 +34,16 @@ type Signers struct {
 // NewSigners returns signers that belong to no image.
 func NewSigners() Signers {
 	return Signers{Server: testca.New().Certificate, Admin: testca.New().PEM()}
+}
+
+// SignersOf returns those of an asset directory.
+func SignersOf(dir string) (Signers, error) {
+	state, err := assetdir.ReadState(dir)
+	if err != nil {
+		return Signers{}, err
+	}
+	server, err := state.Identity.Signers["kube-apiserver-lb-signer"].TLS()
+	return Signers{Server: server, Admin: state.Identity.Signers["admin-kubeconfig-signer"].Certificate}, err
 }
 
 // Standin serves objects to the holders of the admin signer's certificates.

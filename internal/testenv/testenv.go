@@ -36,10 +36,16 @@ func Program(tb testing.TB, name string) string {
 	tb.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		if os.Getenv("BAREBOOT_TEST_PROGRAMS") == "required" {
-			tb.Fatalf("%s is required: %v", name, err)
-		}
-		tb.Skipf("%s is not installed; `make test` installs it", name)
+		Missing(tb, name)
 	}
 	return path
+}
+
+// Missing ends a test for want of an outside program.
+func Missing(tb testing.TB, name string) {
+	tb.Helper()
+	if os.Getenv("BAREBOOT_TEST_PROGRAMS") == "required" {
+		tb.Fatalf("%s is required", name)
+	}
+	tb.Skipf("%s is not installed; `make test` installs it", name)
 }

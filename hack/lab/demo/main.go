@@ -10,7 +10,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -67,6 +66,7 @@ func isolate(ctx context.Context, options lab.Options) error {
 
 func describe(options lab.Options) {
 	log.Print("Real: bareboot, its image, and the guest's firmware, Ignition, systemd, NetworkManager and podman.")
+	log.Print("Stand-in: the BMC, which drives QEMU.")
 	if options.Release != "" {
 		return
 	}
@@ -84,22 +84,19 @@ func install(ctx context.Context, options lab.Options) error {
 		return err
 	}
 	log.Printf("lab: the guest's logs are in %s/guest-1", l.Dir)
-	if err := errors.Join(l.UseExample("single-node"), l.Command("agent", "create", "image").Run()); err != nil {
+	if err := l.UseExample("single-node"); err != nil {
 		return err
 	}
-	guest, err := l.Add(lab.Machine{Number: 1, UEFI: true})
+	guest, _, err := l.AddWithBMC(lab.Machine{Number: 1, UEFI: true})
 	if err != nil {
 		return err
 	}
-	log.Print("lab: booting the guest; under emulation this takes a few minutes")
-	if err := errors.Join(guest.Insert(filepath.Join(l.Assets(), "agent.x86_64.iso")), guest.PowerOn()); err != nil {
-		return err
-	}
+	log.Print("lab: the guest is racked and off; under emulation its install takes a few minutes")
 	go showJournal(guest)
 	if options.Release == "" && options.Images == "" {
 		l.BecomeCluster(guest)
 	}
-	return l.Command("agent", "wait-for", "install-complete").Run()
+	return l.Command("agent", "create", "cluster", "--yes").Run()
 }
 
 var ourLine = regexp.MustCompile(`bareboot-[a-z]+\[\d+\]: (.*)`)

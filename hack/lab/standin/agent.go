@@ -83,9 +83,19 @@ func carryOut(next instruction) error {
 func cards() (found []card) {
 	links, _ := net.Interfaces()
 	for _, link := range links {
-		if link.HardwareAddr != nil {
-			found = append(found, card{link.Name, link.HardwareAddr.String()})
+		if link.HardwareAddr == nil {
+			continue
 		}
+		described := card{Name: link.Name, MAC: link.HardwareAddr.String()}
+		addresses, _ := link.Addrs()
+		for _, address := range addresses {
+			if ip := address.(*net.IPNet).IP; ip.To4() != nil {
+				described.IPv4 = append(described.IPv4, address.String())
+			} else if ip.IsGlobalUnicast() {
+				described.IPv6 = append(described.IPv6, address.String())
+			}
+		}
+		found = append(found, described)
 	}
 	return found
 }

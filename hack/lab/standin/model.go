@@ -73,8 +73,10 @@ type inventory struct {
 }
 
 type card struct {
-	Name string `json:"name"`
-	MAC  string `json:"mac_address"`
+	IPv4 []string `json:"ipv4_addresses"`
+	IPv6 []string `json:"ipv6_addresses"`
+	Name string   `json:"name"`
+	MAC  string   `json:"mac_address"`
 }
 
 type disk struct {

@@ -1,0 +1,336 @@
+package main
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/assisted"
+	"github.com/bareboot/bareboot/internal/assistedtest"
+	"github.com/bareboot/bareboot/internal/bmctest"
+	"github.com/bareboot/bareboot/internal/kubetest"
+	"github.com/bareboot/bareboot/internal/testca"
+	"github.com/bareboot/bareboot/internal/testenv"
+)
+
+// rack is the three hosts of the recordings, each with a stand-in BMC. All its addresses are on loopback.
+type rack struct {
+	watched
+	bmcs []*bmctest.BMC
+	urls []string
+}
+
+func serveBMC(t *testing.T, b *bmctest.BMC) string {
+	server := httptest.NewServer(b)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func recordedMACs(t *testing.T) map[string]string {
+	var cluster assisted.Cluster
+	text, _ := os.ReadFile(testenv.SharedData(t, "assisted-service-recordings", "03-ready", "cluster.json"))
+	require.NoError(t, json.Unmarshal(text, &cluster))
+	macs := map[string]string{}
+	for _, host := range cluster.Hosts {
+		macs[host.Inventory().Hostname] = host.Inventory().Interfaces[0].MAC
+	}
+	return macs
+}
+
+func newRack(t *testing.T) rack {
+	r := rack{watched: watched{newSite(t, "three-node"), assistedtest.Address(), ""}}
+	r.api = r.rendezvous + ":6443"
+	// Through a proxy, no resolver is asked for the API's name.
+	r.env = append(r.env, "HTTPS_PROXY="+tunnelTo(t, r.api))
+	r.set("install-config.yaml", "platform", object{"none": object{}})
+	r.set("install-config.yaml", "networking.machineNetwork", []object{{"cidr": "127.0.0.0/8"}})
+	var hosts, entries []object
+	for i := range 3 {
+		name := fmt.Sprint("master-", i)
+		mac := recordedMACs(t)[name]
+		r.bmcs = append(r.bmcs, bmctest.Plain(fmt.Sprint("SN", i), "52:54:00:ff:00:00", mac))
+		r.urls = append(r.urls, serveBMC(t, r.bmcs[i]))
+		hosts = append(hosts, object{"hostname": name, "interfaces": []object{{"name": "eth0", "macAddress": mac}}})
+		entries = append(entries, object{"hostname": name, "address": r.urls[i]})
+	}
+	r.write("agent-config.yaml", "apiVersion: v1beta1\nrendezvousIP: "+r.rendezvous+"\n")
+	r.set("agent-config.yaml", "hosts", hosts)
+	r.set("bmc.yaml", "hosts", entries)
+	r.set("bmc.yaml", "defaults", object{"username": bmctest.Username, "passwordEnv": "BMC_PASSWORD"})
+	r.env = append(r.env, "BMC_PASSWORD="+bmctest.Password)
+	return r
+}
+
+// tunnelTo returns a proxy that leads every connection to one address.
+func tunnelTo(t *testing.T, address string) string {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		far, err := net.Dial("tcp", address)
+		if err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(far, near) }()
+		_, _ = io.Copy(near, far)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL
+}
+
+// counts returns something about each BMC.
+func (r rack) counts(of func(bmctest.State) []string) (counts []int) {
+	for _, b := range r.bmcs {
+		counts = append(counts, len(of(b.State())))
+	}
+	return counts
+}
+
+func (r rack) hasNoSessions() {
+	for _, b := range r.bmcs {
+		assert.Zero(r.t, b.State().Sessions)
+	}
+}
+
+func boots(s bmctest.State) []string   { return s.Boots }
+func images(s bmctest.State) []string  { return s.Images }
+func changes(s bmctest.State) []string { return s.Changes }
+
+func fetch(t *testing.T, method, url string, header ...string) (int, string) {
+	request, err := http.NewRequest(method, url, nil)
+	require.NoError(t, err)
+	if len(header) > 0 {
+		request.Header.Set(header[0], header[1])
+	}
+	response, err := (&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}).RoundTrip(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	if method == http.MethodHead {
+		return response.StatusCode, fmt.Sprint(response.ContentLength)
+	}
+	return response.StatusCode, string(body)
+}
+
+func TestServe(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	server := s.start("agent serve --listen 127.0.0.1:0 --log-level warn")
+	url := server.await("")
+	require.Regexp(t, `^http://127\.0\.0\.1:\d+/[a-z2-7]{26}/agent\.x86_64\.iso$`, url)
+	assert.NoFileExists(t, s.path(agentISO))
+	s.run("agent serve --listen 127.0.0.1:0").exits(1).says("serves this directory already")
+	s.build()
+	want, base := s.read(agentISO), strings.TrimSuffix(url, agentISO)
+	answers := func(code int, body, method, url string, header ...string) {
+		t.Helper()
+		gotCode, gotBody := fetch(t, method, url, header...)
+		assert.Equal(t, code, gotCode, url)
+		assert.True(t, code >= 400 || body == gotBody, url)
+	}
+	answers(200, want, "GET", url)
+	answers(200, fmt.Sprint(len(want)), "HEAD", url)
+	answers(206, want[70000:300001], "GET", url, "Range", "bytes=70000-300000")
+	answers(206, want[len(want)-5:], "GET", url, "Range", "bytes=-5")
+	answers(416, "", "GET", url, "Range", "bytes=999999999-")
+	answers(405, "", "PUT", url)
+	for _, other := range []string{base, base + "../" + agentISO, base + "auth/kubeconfig", strings.Replace(url, path.Base(base), "guess", 1), url + "/"} {
+		answers(404, "", "GET", other)
+	}
+	_, script := fetch(t, "GET", base+"agent.x86_64.ipxe")
+	assert.Contains(t, script, "coreos.live.rootfs_url="+base+"agent.x86_64-rootfs.img ")
+	_, minimal := fetch(t, "GET", base+"agent.x86_64-minimal.iso")
+	assert.Contains(t, minimal, "coreos.live.rootfs_url="+base+"agent.x86_64-rootfs.img\n")
+	_, rootfs := fetch(t, "GET", base+"agent.x86_64-rootfs.img")
+	assert.True(t, len(rootfs) == 4096 && strings.Contains(want, rootfs))
+
+	require.NoError(t, server.Kill())
+	server.finish()
+	server = s.start("agent serve")
+	assert.Equal(t, url, server.await("http://"))
+	answers(200, want, "GET", url)
+	server.await("127.0.0.1 has read 1.0 MiB")
+	require.NoError(t, server.Signal(os.Interrupt))
+	server.finish().exits(0)
+
+	server = s.start("agent serve --tls")
+	answers(200, want, "GET", server.await("https://"))
+	require.NoError(t, server.Kill())
+	server.finish()
+	answers(404, "", "GET", s.start("agent serve --allow 192.0.2.0/24").await("http://"))
+}
+
+func fileServer(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL + "/images/agent.iso"
+}
+
+func withRanges(w http.ResponseWriter, r *http.Request) {
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader("an image"))
+}
+
+func TestBootSafeguards(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	url, before := fileServer(t, withRanges), r.files()
+	r.ok("agent boot --dry-run").says("Stand-in Server", "SN2", "Off", "would be booted")
+	r.run("agent boot --image-url", url).exits(1).says("SN0", "give --yes")
+	r.run("agent boot --yes --image-url", fileServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "no ranges") })).exits(1).says("HTTP 206 is needed")
+	r.run("agent boot master-9 --yes").exits(1).says(`did you mean "master-`)
+	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
+	assert.Equal(t, before, r.files())
+
+	r.bmcs[0].Change(func() {
+		r.bmcs[0].Resources[bmctest.SystemPath+"/EthernetInterfaces/NIC2"]["MACAddress"] = "52:54:00:ff:00:01"
+	})
+	r.bmcs[1].Change(func() { delete(r.bmcs[1].System(), "EthernetInterfaces") })
+	r.run("agent boot --yes --confirm-host master-0 --image-url", url).exits(1).says("master-0: MAC mismatch", "--confirm-host master-1", "booted").omits(bmctest.Password)
+	assert.Equal(t, []int{0, 0, 1}, r.counts(boots))
+	assert.Empty(t, append(r.bmcs[0].State().Changes, r.bmcs[1].State().Changes...))
+	r.ok("agent boot master-1 --yes --confirm-host master-1 --image-url", url)
+	assert.Equal(t, []string{url}, r.bmcs[1].State().Boots)
+
+	r.bmcs[1].Change(func() { r.bmcs[1].Resources[bmctest.SlotPath]["Image"] = "http://192.0.2.9/firmware/update.iso" })
+	r.ok("agent eject master-1 master-2").says("ejected", "--any-image")
+	assert.Equal(t, []int{0, 1, 0}, r.counts(images))
+	r.ok("agent eject master-1 --any-image")
+	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
+	r.hasNoSessions()
+}
+
+func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
+	t.Parallel()
+	s, b := newSite(t, "three-node"), bmctest.Plain("SN", "52:54:00:00:02:01")
+	login := object{"address": "redfish-virtualmedia+" + serveBMC(t, b) + bmctest.SystemPath, "username": bmctest.Username, "password": bmctest.Password}
+	s.set("install-config.yaml", "platform.baremetal.hosts", []object{{"name": "other", "bootMACAddress": "52-54-00-00-02-00", "bmc": login}})
+	s.ok("agent boot --yes --image-url", fileServer(t, withRanges)).says("master-1: powered on", "master-0 is left out")
+	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": "ipmi://192.0.2.1", "username": "a", "password": "marker"}, {"hostname": "master-2"}})
+	s.run("agent validate").exits(1).says("bmc.yaml:2:", "needs Redfish", "hosts[1].address").omits("marker")
+	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": "bmc.example.com", "username": "a", "password": "marker"}})
+	for name, content := range s.build().files {
+		assert.NotContains(t, content, "bmc.example.com", name)
+	}
+}
+
+// startOnTerminal runs a command whose input and output are a terminal.
+func (s *site) startOnTerminal(line string) (*running, io.Writer) {
+	command := s.command(line)
+	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 50, Cols: 200})
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { terminal.Close() })
+	return watchOutput(s.t, command, terminal), terminal
+}
+
+func TestBootAsksAndServesUntilEveryHostIsEjected(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	boot, keyboard := r.startOnTerminal("agent boot")
+	boot.await("SN2")
+	_, _ = io.WriteString(keyboard, "\n")
+	boot.finish().exits(1).says("nothing was changed")
+	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
+
+	boot, keyboard = r.startOnTerminal("agent boot")
+	_, _ = io.WriteString(keyboard, "yes\n")
+	boot.await("PROGRESS")
+	time.Sleep(time.Second) // the table is drawn before the readers are known
+	_, _ = io.WriteString(keyboard, "\x03")
+	boot.await("press Ctrl-C again")
+	code, _ := fetch(t, "HEAD", r.bmcs[0].State().Boots[0])
+	assert.Equal(t, 200, code)
+	r.ok("agent eject")
+	boot.finish().exits(0).says("Every host is ejected")
+	r.hasNoSessions()
+}
+
+func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	const line = "agent create cluster --yes"
+	first := r.start(line)
+	first.await("Serving the image until")
+	url := r.bmcs[0].State().Boots[0]
+	service := r.serve("05b-writing-image")
+	first.await("Cluster compact.example.com: installing")
+	require.NoError(t, first.Kill())
+	first.finish()
+	assert.Equal(t, []int{1, 1, 1}, r.counts(images))
+
+	r.set("agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
+	r.run(line).exits(1).says("the files have changed since hosts were booted")
+	r.set("agent-config.yaml", "additionalNTPSources", nil)
+	second := r.start(line)
+	second.await("Cluster compact.example.com: installing")
+	code, _ := fetch(t, "HEAD", url)
+	assert.Equal(t, 200, code)
+	service.Show("05c-pending-user-action")
+	name, _, _ := strings.Cut(second.await("restarted from its disk"), ":")
+	again := r.bmcs[name[len(name)-1]-'0']
+	require.Eventually(t, func() bool { return len(again.State().Boots) == 2 && r.counts(images)[1]+r.counts(images)[2] == 0 }, time.Minute, 20*time.Millisecond)
+	assert.Equal(t, []string{url, "disk"}, again.State().Boots)
+	assert.Equal(t, []string{url}, r.bmcs[0].State().Images, "the rendezvous host goes last")
+
+	service.Close()
+	listener, err := net.Listen("tcp", r.api)
+	require.NoError(t, err)
+	api := kubetest.ServeStandin(listener, r.signers(), "api.compact.example.com")
+	defer api.Close()
+	require.NoError(t, api.Apply(append(kubetest.Installed("compact.example.com", testca.New().PEM()), kubetest.Node("master-0", "master", r.rendezvous))...))
+	password := r.read("auth/kubeadmin-password")
+	second.finish().exits(0).says(password, "master-0: ejected")
+	r.ok(line).says(password)
+	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
+
+	identity := r.read(".bareboot/state.json")
+	r.run("agent destroy cluster").exits(1).says("--yes")
+	r.ok("agent destroy cluster --yes").says("disks are not erased")
+	assert.NoFileExists(t, r.path("auth/kubeconfig"))
+	kept, _ := filepath.Glob(r.path(".bareboot/destroyed/*/state.json"))
+	text, _ := os.ReadFile(kept[0])
+	assert.Equal(t, identity, string(text))
+	assert.Equal(t, "Off", r.bmcs[2].State().Power)
+	r.run(line).exits(1).says("another identity is already running")
+	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
+	r.hasNoSessions()
+}
+
+func TestCreateClusterBesideServe(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	url := r.start("agent serve").await("http://")
+	service := r.serve("05-installing")
+	r.run("agent create cluster --yes").exits(1).says("is already running")
+	service.Close()
+
+	r.set("bmc.yaml", "hosts.2", object{"hostname": "unused", "address": "unused"})
+	r.bmcs[1].Change(func() { r.bmcs[1].DeadSlots = []string{"CD1"} })
+	r.run("agent create cluster --yes").exits(1).says("master-1: insert the image: slot CD1", "Boot master-2", "by hand, from "+url)
+	r.bmcs[1].Change(func() { r.bmcs[1].DeadSlots = nil })
+	second := r.start("agent create cluster --yes")
+	second.await("master-1: powered on")
+	second.await("Host master-2: ")
+	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
+	service = r.serve("05-installing")
+	service.Replace("Failed - ", "Unable to read from the discovery media. ")
+	service.Show("06-error")
+	second.finish().exits(5).says("master-1 failed because its media went away; start over with `bareboot agent destroy cluster`", "still in master-0")
+	r.hasNoSessions()
+}

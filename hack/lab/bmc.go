@@ -1,0 +1,37 @@
+//go:build linux
+
+package lab
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/bareboot/bareboot/internal/bmctest"
+)
+
+// AddWithBMC racks a server with a stand-in BMC that drives it, and lists that in bmc.yaml.
+func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
+	guest, err := l.Add(m)
+	if err != nil {
+		return nil, nil, err
+	}
+	var macs []string
+	for port := range guest.Ports {
+		macs = append(macs, m.MAC(port))
+	}
+	controller := bmctest.Plain(fmt.Sprint(m.Number), macs...)
+	controller.Machine = guest
+	listener, err := tls.Listen("tcp", Gateway+":0", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Gateway)}})
+	if err != nil {
+		return nil, nil, err
+	}
+	serve(listener, controller)
+	return guest, controller, errors.Join(os.WriteFile(filepath.Join(l.Assets(), "bmc-ca.pem"), []byte(l.ca.PEM()), 0o644), l.Edit("bmc.yaml", func(file Object) {
+		hosts, _ := file["hosts"].([]any)
+		file["defaults"] = Object{"username": bmctest.Username, "password": bmctest.Password, "caFile": "bmc-ca.pem"}
+		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": "redfish-virtualmedia://" + listener.Addr().String() + bmctest.SystemPath})
+	}))
+}

@@ -1,0 +1,191 @@
+//go:build lab && linux
+
+package lab_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bareboot/bareboot/hack/lab"
+	"github.com/bareboot/bareboot/internal/bmctest"
+	"github.com/bareboot/bareboot/internal/kubetest"
+	"github.com/bareboot/bareboot/internal/release"
+)
+
+// background is a command whose output can be awaited.
+type background struct {
+	*exec.Cmd
+	s   scene
+	log string
+}
+
+func (s scene) inBackground(arguments ...string) background {
+	file, err := os.CreateTemp(s.Dir, "command")
+	s.must(err)
+	defer file.Close()
+	b := background{s.Command(arguments...), s, file.Name()}
+	b.Stdout, b.Stderr = file, file
+	s.must(b.Start())
+	s.t.Cleanup(func() { s.t.Log(b.output()) })
+	return b
+}
+
+func (b background) output() string {
+	text, _ := os.ReadFile(b.log)
+	return string(text)
+}
+
+// await returns the first word that has the text.
+func (b background) await(text string) string {
+	b.s.t.Helper()
+	for end := time.Now().Add(10 * time.Minute); !strings.Contains(b.output(), text); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(end) || strings.Contains(b.output(), "\nerror: ") {
+			b.s.t.Fatalf("%q never came", text)
+		}
+	}
+	for word := range strings.FieldsSeq(b.output()) {
+		if strings.Contains(word, text) {
+			return word
+		}
+	}
+	return ""
+}
+
+func (s scene) rack(machine lab.Machine) (*lab.Guest, *bmctest.BMC) {
+	guest, controller, err := s.AddWithBMC(machine)
+	s.must(err)
+	return guest, controller
+}
+
+// killAndResume also checks that the host was booted once, and ejected.
+func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKill func(kill func()), flags ...string) {
+	line := append([]string{"agent", "create", "cluster", "--yes"}, flags...)
+	first, cluster := s.inBackground(line...), s.BecomeCluster(guest)
+	first.await("powered on")
+	s.contains(first.output(), "nothing on the network has it", "all 5 images are present", "the server has "+guest.MAC(0))
+	s.await(guest, "the service is up")
+	var second background
+	aroundKill(func() {
+		s.must(first.Process.Kill())
+		_ = first.Wait()
+		second = s.inBackground(line...)
+		second.await("Cluster sno.example.com")
+	})
+	s.must(second.Wait())
+	s.must(<-cluster)
+	s.contains(second.output(), "Resuming", "sno-0: ejected", "Password:")
+	if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
+		s.t.Errorf("the BMC ends as %+v", state)
+	}
+}
+
+func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
+	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		guest, controller := s.rack(lab.Machine{Number: 1, UEFI: true})
+		s.killAndResume(guest, controller, func(kill func()) {
+			// QEMU fails a read at once, where a BMC tries again for a while.
+			s.must(guest.Frozen(kill))
+		})
+		s.contains(guest.Console(), "bareboot: sno-0, for cluster sno.example.com", "This is the rendezvous host.")
+		s.contains(s.bareboot("agent", "destroy", "cluster", "--yes"), "disks are not erased")
+		s.contains(s.fails(1, "agent", "create", "cluster", "--yes"), "another identity is already running")
+	})
+}
+
+// The lab's DHCP server answers no host here.
+func TestCreateClusterResumesBesideServeWithMinimalISO(t *testing.T) {
+	inLab(t, "three-node", lab.Options{}, func(s scene) {
+		s.useOneHostOnABond()
+		guest, controller := s.rack(lab.Machine{Number: 1, Ports: 2, VLAN: 100})
+		server := s.inBackground("agent", "serve", "--minimal")
+		server.await("-minimal.iso")
+		s.killAndResume(guest, controller, func(kill func()) { kill() })
+		s.contains(server.output(), rendezvous+" has read")
+	})
+}
+
+// useOneHostOnABond turns the three-node example into a single node.
+func (s scene) useOneHostOnABond() {
+	s.must(s.Set("install-config.yaml", lab.Object{"metadata": lab.Object{"name": "sno"}, "controlPlane": lab.Object{"name": "master", "replicas": 1}, "platform": lab.Object{"none": lab.Object{}}}))
+	s.must(s.Edit("agent-config.yaml", func(config lab.Object) {
+		hostsOf(config)[0]["hostname"] = "sno-0"
+		config["hosts"] = hostsOf(config)[:1]
+	}))
+}
+
+// Only iPXE itself gets an address by DHCP.
+func TestIPXEWithStaticAddress(t *testing.T) {
+	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		server := s.inBackground("agent", "serve")
+		guest := s.boot(lab.Machine{Number: 1, Script: server.await(".ipxe")}, "")
+		s.await(guest, "Hostname set to sno-0", "Pulled the release image")
+		s.contains(server.output(), rendezvous+" has read")
+	})
+}
+
+func TestUnconfiguredHostTakesAConfigImage(t *testing.T) {
+	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		s.bareboot("agent", "create", "cluster-manifests")
+		s.must(os.Remove(filepath.Join(s.Assets(), "cluster-manifests", "nmstateconfig.yaml")))
+		s.bareboot("agent", "create", "unconfigured-ignition")
+		s.must(os.RemoveAll(filepath.Join(s.Assets(), "cluster-manifests")))
+		appliance, err := s.Embed(filepath.Join(s.Assets(), "unconfigured-agent.ign"))
+		s.must(err)
+		guest := s.boot(lab.Machine{Number: 1}, appliance)
+		s.await(guest, "Waiting for the config image")
+		s.bareboot("agent", "create", "config-image")
+		s.must(guest.InsertSecond(filepath.Join(s.Assets(), "agentconfig.noarch.iso")))
+		s.await(guest, "The config image is loaded", "Hostname set to sno-0", "Installing 1 hosts")
+		s.contains(s.bareboot("agent", "status"), "sno-0 (rendezvous)")
+	})
+}
+
+func TestAddedNodeJoinsARealAPI(t *testing.T) {
+	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		const address = "192.168.111.30"
+		s.createImage()
+		api := s.runningCluster()
+		machine := lab.Machine{Number: 5}
+		guest, controller := s.rack(machine)
+		s.must(s.Lease(machine.MAC(0), address))
+		s.must(s.Set("nodes-config.yaml", lab.Object{"hosts": []lab.Object{{"hostname": "worker-0.example.com", "interfaces": []lab.Object{{"name": "eth0", "macAddress": machine.MAC(0)}}}}}))
+		adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
+		s.await(guest, "Registered the cluster", "Asked for the install", "stage Rebooting")
+		adding.await("ejected")
+		s.counts(guest.Journal(), "Registered the cluster", 1)
+		s.must(api.Submit("client", kubetest.ClientCSR("worker-0.example.com")))
+		adding.await("Approved the client CSR")
+		s.must(api.Submit("serving", kubetest.ServingCSR("worker-0.example.com", address)))
+		s.must(api.Apply(kubetest.Node("worker-0.example.com", "worker", address)))
+		s.must(adding.Wait())
+		s.contains(adding.output(), "Approved the serving CSR", "Every new node is Ready")
+		if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
+			s.t.Errorf("the BMC ends as %+v", state)
+		}
+	})
+}
+
+// runningCluster starts a real API that says what the directory's install would.
+func (s scene) runningCluster() *kubetest.Real {
+	var given struct {
+		PullSecret, AdditionalTrustBundle string
+		ImageDigestSources                []lab.Object
+	}
+	text, _ := os.ReadFile(filepath.Join(s.Assets(), "install-config.yaml"))
+	s.must(yaml.Unmarshal(text, &given))
+	locked, err := release.ReadLock(filepath.Join(s.Assets(), release.LockFile))
+	s.must(err)
+	signers, err := kubetest.SignersOf(s.Assets())
+	s.must(err)
+	api := kubetest.StartReal(s.t, lab.APIAddress+":6443", signers, "api.sno.example.com")
+	s.must(api.Apply(append(kubetest.Running("sno.example.com", locked.Version.String(), locked.Image, given.PullSecret),
+		kubetest.New("v1", "ConfigMap", "openshift-config/user-ca-bundle", lab.Object{"data": lab.Object{"ca-bundle.crt": given.AdditionalTrustBundle}}),
+		kubetest.New("config.openshift.io/v1", "ImageDigestMirrorSet", "mirrors", lab.Object{"spec": lab.Object{"imageDigestMirrors": given.ImageDigestSources}}))...))
+	return api
+}
