@@ -8,13 +8,13 @@ export BAREBOOT_TEST_PROGRAMS := required
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH=$(PATH)
 LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
 
-.PHONY: build test lab-test demo bench lint lab-programs tools lab-tools
+.PHONY: build test lab-test demo bench lint dist docs lab-programs tools lab-tools
 
 build:
 	go build -trimpath -o bin/bareboot ./cmd/bareboot
 
 test: tools lab-programs
-	go test ./...
+	go test -timeout 20m ./...
 	$(LAB_TEST) -test.timeout 20m -test.run '^TestQuick'
 
 lab-test: tools lab-programs
@@ -31,6 +31,12 @@ lint: tools
 	golangci-lint run ./...
 	git ls-files -z | xargs -0 grep -lIZE '^(#!/.*/(ba)?sh|# shellcheck shell=)' | xargs -0 shellcheck
 	go vet -tags lab,bench ./...
+
+dist:
+	hack/dist.sh
+
+docs:
+	go test ./cmd/bareboot -run TestCommandReference -update
 
 lab-programs: build
 	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin

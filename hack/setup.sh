@@ -7,7 +7,7 @@ lab_packages=(
 	qemu-system-x86 qemu-block-extra ovmf ipxe-qemu seabios dnsmasq-base iproute2 util-linux
 	mmdebstrap debian-archive-keyring squashfs-tools cpio zstd xz-utils xorriso isolinux syslinux-common grub-efi-amd64-bin grub-common mtools jq
 )
-judge_packages=(shellcheck systemd network-manager gdisk time curl python3-sushy bind9-utils haproxy ansible-core)
+judge_packages=(shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils haproxy ansible-core)
 conda_packages=(openshift-cli kubernetes-server etcd golangci-lint)
 
 install_debian() {

@@ -41,7 +41,7 @@ func (a *app) root() *cobra.Command {
 			a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
 			a.waitFor(), a.status(), a.credentials(), a.gather(), a.destroy(),
 		),
-		a.nodeImage(), a.schema(), a.version(),
+		a.nodeImage(), a.cache(), a.schema(), a.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {

@@ -43,7 +43,7 @@ func TestMinimalISO(t *testing.T) {
 	require.NoError(t, isotest.Write(other, isotest.Options{NoMinimal: true}))
 	s.run("agent create image").exits(1).says("no coreos/miniso.dat")
 	s.set("agent-config.yaml", "minimalISO", nil)
-	s.set("install-config.yaml", "platform", object{"external": object{"platformName": "oci"}})
+	s.set("install-config.yaml", "platform", object{"external": object{"platformName": "other"}})
 	s.ok("agent create image").says("gets a full ISO")
 	s.ok("agent create image --base-iso release").says("The ISO is minimal")
 }

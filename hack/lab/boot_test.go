@@ -64,7 +64,7 @@ func hostsOf(agentConfig lab.Object) (hosts []lab.Object) {
 	return hosts
 }
 
-func TestThreeHostsOnBondsWithRendezvousLast(t *testing.T) {
+func TestManyHostsOnBondsWithRendezvousLast(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {
 		s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[1]["rootDeviceHints"] = lab.Object{"serialNumber": "second2"} }))
 		image := s.createImage()
@@ -78,7 +78,7 @@ func TestThreeHostsOnBondsWithRendezvousLast(t *testing.T) {
 		}
 		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))
 		first := s.boot(lab.Machine{Number: 1, Ports: 2, VLAN: 100}, image)
-		wait, cluster := s.start("agent", "wait-for", "install-complete", "--timeout", "20m"), s.BecomeCluster(first)
+		wait, cluster := s.start("agent", "wait-for", "install-complete", "--timeout", "30m"), s.BecomeCluster(first)
 		s.await(first, "the service is up", "Installing 3 hosts", "Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
 		s.must(<-cluster)
 		s.contains(wait(), "Host master-2: master missing", "The install is complete.")
@@ -86,7 +86,7 @@ func TestThreeHostsOnBondsWithRendezvousLast(t *testing.T) {
 }
 
 // The service is ready without its workers, and the config need not describe them.
-func TestDHCPHostsAwaitTheirWorker(t *testing.T) {
+func TestManyDHCPHostsAwaitTheirWorker(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {
 		s.must(s.Set("install-config.yaml", lab.Object{"compute": []lab.Object{{"name": "worker", "replicas": 1}}}))
 		s.must(s.Edit("agent-config.yaml", func(config lab.Object) {

@@ -21,8 +21,11 @@ type scene struct {
 // inLab runs a scenario in a lab of its own, on a copy of an example.
 func inLab(t *testing.T, example string, options lab.Options, scenario func(scene)) {
 	if !lab.IsIsolated() {
-		t.Parallel()
-		command, err := lab.Isolate(t.Context(), "-test.run=^"+t.Name()+"$", "-test.timeout=25m")
+		// Under emulation each guest takes a core, so a scenario with several runs alone.
+		if !strings.HasPrefix(t.Name(), "TestMany") {
+			t.Parallel()
+		}
+		command, err := lab.Isolate(t.Context(), "-test.run=^"+t.Name()+"$", "-test.timeout=40m")
 		if err != nil {
 			t.Fatal(err)
 		}

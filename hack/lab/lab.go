@@ -90,7 +90,7 @@ func run(name string, arguments ...string) error {
 
 // until polls, for as long as a slow machine may need for one step of a guest.
 func until(ctx context.Context, what string, isDone func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	for !isDone() {
 		select {

@@ -55,9 +55,11 @@ func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
 		return nil, fmt.Errorf("locking %s: %w", root, err)
 	}
 	// A run that was killed leaves its files here.
-	err = WriteError(root, errors.Join(os.RemoveAll(d.tempDir()), os.Mkdir(d.tempDir(), 0o700)))
+	if err = finish(root); err == nil {
+		err = WriteError(root, errors.Join(os.RemoveAll(d.Path(tempFolder)), os.Mkdir(d.Path(tempFolder), 0o700)))
+	}
 	if err == nil {
-		d.State, err = ReadState(root)
+		d.State, err = readState(root)
 	}
 	if err == nil {
 		d.saved, err = json.MarshalIndent(d.State, "", "  ")
@@ -69,7 +71,7 @@ func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
 	return d, nil
 }
 
-func (d *Dir) tempDir() string { return filepath.Join(d.root, Folder, "tmp") }
+const tempFolder = Folder + "/tmp"
 
 // Path returns the path of a file of an asset directory, named with slashes.
 func Path(root, name string) string { return filepath.Join(root, filepath.FromSlash(name)) }
@@ -85,13 +87,15 @@ func WriteError(name string, err error) error {
 	// The innermost cause is enough: the rest names a temporary file.
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	} else if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		err = linkErr.Err
 	}
 	return fmt.Errorf("cannot write %s: %w; check the free disk space and permissions there, or use another --dir", name, err)
 }
 
 // Create stages an empty output for the caller to fill.
 func (d *Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
-	file, err := os.CreateTemp(d.tempDir(), "")
+	file, err := os.CreateTemp(d.Path(tempFolder), "")
 	if err != nil {
 		return nil, WriteError(d.Path(name), err)
 	}
@@ -117,53 +121,14 @@ func (d *Dir) Write(name string, data []byte, mode fs.FileMode) error {
 // Remove has Commit remove an output of an earlier run.
 func (d *Dir) Remove(name string) { d.removed = append(d.removed, name) }
 
-// Commit saves the state first, so that no output exists whose identity is lost.
-func (d *Dir) Commit() error {
-	state, err := json.MarshalIndent(d.State, "", "  ")
-	if err != nil {
-		return err
-	}
-	outputs := d.staged
-	if !bytes.Equal(state, d.saved) {
-		d.staged = nil
-		err := d.Write(StateFile, state, Secret)
-		if d.staged = append(d.staged, outputs...); err != nil {
-			return err
-		}
-	}
-	for _, o := range d.staged {
-		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeFolder(o.name)); err != nil {
-			return WriteError(d.Path(o.name), err)
-		}
-	}
-	for _, o := range d.staged {
-		if err := os.Rename(o.file.Name(), d.Path(o.name)); err != nil {
-			return WriteError(d.Path(o.name), err)
-		}
-	}
-	for _, name := range d.removed {
-		if err := os.Remove(d.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return WriteError(d.Path(name), err)
-		}
-	}
-	d.staged, d.removed, d.saved = nil, nil, state
-	return nil
-}
-
-func (d *Dir) makeFolder(name string) error {
-	folder, mode := filepath.Dir(d.Path(name)), fs.FileMode(0o755)
-	if base := filepath.Base(folder); base == "auth" || base == "tls" {
-		mode = 0o700
-	}
-	return os.MkdirAll(folder, mode)
-}
-
 // Close drops what was not committed, and unlocks the directory.
 func (d *Dir) Close() {
 	for _, o := range d.staged {
 		o.file.Close()
 	}
-	os.RemoveAll(d.tempDir())
+	if !isUnfinished(d.root) {
+		os.RemoveAll(d.Path(tempFolder))
+	}
 	d.lock.Close()
 }
 

@@ -3,6 +3,7 @@
 package assetdir
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -130,7 +131,19 @@ type Generated struct {
 }
 
 // ReadState returns a directory's state, which is empty before the first build.
+// After it, the outputs agree with that state.
 func ReadState(dir string) (State, error) {
+	if isUnfinished(dir) {
+		d, err := Open(context.Background(), dir, func() {})
+		if err != nil {
+			return State{}, err
+		}
+		d.Close()
+	}
+	return readState(dir)
+}
+
+func readState(dir string) (State, error) {
 	path := Path(dir, StateFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

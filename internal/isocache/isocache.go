@@ -2,7 +2,8 @@
 // one share a download.
 //
 // Under <root>/iso, <sha256>.iso is an image, and <sha256>.json holds the size
-// and time that it had when it was last hashed. <id>.source names the image
+// and time that it had when it was last hashed, and is touched at each use.
+// <id>.source names the image
 // that a source gave; <id>.lock and <id>.partial belong to its download.
 package isocache
 
@@ -78,6 +79,7 @@ func (c Cache) Find(sum string) (string, bool) {
 		return "", false
 	}
 	if then, _ := os.ReadFile(c.path(sum + ".json")); string(then) == string(now) {
+		_ = os.Chtimes(c.path(sum+".json"), time.Time{}, time.Now()) // a read-only cache serves too
 		return path, true
 	}
 	if actual, err := HashFile(path); err != nil || actual != sum {

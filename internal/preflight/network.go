@@ -88,7 +88,7 @@ func checkFree(ctx context.Context, name string, address netip.Addr) []status.Ch
 	isFree := isOnOwnNetwork(address)
 	for range ports {
 		err := <-errs
-		if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+		if err == nil || isRefused(err) {
 			return about.is(status.CheckFailed, "something answers there", "power its holder off, or choose another address")
 		}
 		// A firewall gives the same error at once, where ARP takes seconds.
@@ -106,4 +106,9 @@ func isOnOwnNetwork(address netip.Addr) bool {
 		network, ok := each.(*net.IPNet)
 		return ok && network.Contains(address.AsSlice())
 	})
+}
+
+func isRefused(err error) bool {
+	kind, _ := netcause.Of(err)
+	return kind == netcause.Refused
 }

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/testenv"
+)
+
+// under runs a command through another program.
+func (s *site) under(line, program string, arguments ...string) result {
+	command := s.command(line)
+	command.Path = testenv.Program(s.t, program)
+	command.Args = append(append([]string{program}, arguments...), command.Args...)
+	output, _ := command.CombinedOutput()
+	return result{t: s.t, stderr: string(output), code: command.ProcessState.ExitCode()}
+}
+
+// recovers checks that whatever a stopped run left in sight is whole, and that the next run tidies up.
+func (s *site) recovers(line string, inputs map[string]string) {
+	left := s.files()
+	s.ok(line)
+	whole := s.files()
+	for name, content := range left {
+		if !strings.HasPrefix(name, ".bareboot/") {
+			assert.True(s.t, content == whole[name], "%s was not whole", name)
+		}
+	}
+	for name, content := range inputs {
+		assert.True(s.t, content == whole[name] || strings.HasPrefix(name, ".bareboot/"), "%s was changed", name)
+	}
+	assert.NoDirExists(s.t, s.path(".bareboot/tmp"))
+	partial, _ := filepath.Glob(s.cache + "/bareboot/iso/*.partial")
+	assert.Empty(s.t, partial)
+}
+
+// strace strikes at the first, second, … call of each kind, until the command has no more.
+func TestAKillOrAFullDiskAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	for line, faults := range map[string][]string{
+		"agent create image":             {"renameat:signal=KILL", "fsync:signal=KILL", "copy_file_range:signal=KILL", "pwrite64:signal=KILL", "fsync:error=ENOSPC", "pwrite64:error=ENOSPC", "renameat:error=ENOSPC"},
+		"agent create pxe-files":         {"renameat:signal=KILL", "copy_file_range:error=ENOSPC"},
+		"agent create cluster-manifests": {"renameat:signal=KILL"}, "agent create config-image": {"renameat:signal=KILL"},
+		"agent create hub-manifests": {"renameat:signal=KILL"}, "agent create site-files": {"renameat:signal=KILL"},
+	} {
+		for _, fault := range faults {
+			t.Run(line+" "+fault, func(t *testing.T) {
+				call, _, _ := strings.Cut(fault, ":")
+				for n := 1; ; n++ {
+					s := newSite(t, "single-node")
+					inputs := s.files()
+					r := s.under(line, "strace", "--follow-forks", "--output=/dev/null", "--trace=/^"+call, fmt.Sprintf("--inject=/^%s:when=%d", fault, n))
+					if r.code == 0 {
+						require.Greater(t, n, 1, "the fault never struck")
+						return
+					}
+					if strings.Contains(fault, "ENOSPC") {
+						r.exits(1).says("error: cannot write", "no space left")
+					}
+					s.recovers(line, inputs)
+				}
+			})
+		}
+	}
+}
+
+func TestADiskThatFillsMidFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	inputs := s.files()
+	s.under("agent create image", "prlimit", "--fsize=100000").exits(1).says("cannot write to the cache", "XDG_CACHE_HOME")
+	s.recovers("agent create image", inputs)
+	built := s.files()
+	s.under("agent create image --new-identity", "prlimit", "--fsize=100000").exits(1).says("cannot write "+agentISO, "free disk space")
+	assert.Equal(t, built, s.files())
+}
+
+func TestRunsInOneDirectoryAgreeOnOneIdentity(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	var group sync.WaitGroup
+	for _, what := range []string{"image", "pxe-files", "config-image", "image"} {
+		group.Go(func() { assert.NoError(t, s.command("agent create "+what).Run()) })
+	}
+	group.Wait()
+	for _, name := range []string{agentISO, "agentconfig.noarch.iso", "boot-artifacts/agent.x86_64-initrd.img"} {
+		s.ok("agent inspect -o json", name).says(`"matchesDirectory": true`)
+	}
+	assert.Equal(t, s.state().Identity.KubeadminPassword, s.read("auth/kubeadmin-password"))
+}
+
+func TestDamagedOrNewerFilesAreLeftAsTheyAre(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	s.build()
+	state, lock := s.read(".bareboot/state.json"), s.read("release.lock")
+	for _, c := range [][3]string{
+		{".bareboot/state.json", state[:len(state)/2], "restore it from a backup"}, {".bareboot/state.json", "", "is damaged"},
+		{".bareboot/state.json", strings.Replace(state, "RSA PRIVATE KEY-----\\nMII", "RSA PRIVATE KEY-----\\nAAA", 1), "is damaged: the signer"},
+		{".bareboot/state.json", strings.Replace(state, `"format": 1`, `"format": 2`, 1), "a newer bareboot wrote"},
+		{"release.lock", lock[:len(lock)/2], "remove it and give --release"}, {"release.lock", strings.Replace(lock, "format: 1", "format: 2", 1), "a newer bareboot wrote"},
+	} {
+		s.write(c[0], c[1])
+		before := s.files()
+		s.run("agent create image --new-identity").exits(1).says(c[2]).omits("MII")
+		assert.Equal(t, before, s.files())
+		s.write(".bareboot/state.json", state)
+		s.write("release.lock", lock)
+	}
+}
+
+// The fixtures are what a release wrote. Never change them: add a folder for each new format.
+func TestStoredFormatsOpenWhole(t *testing.T) {
+	t.Parallel()
+	folders, _ := filepath.Glob("testdata/format-*")
+	require.NotEmpty(t, folders)
+	for _, folder := range folders {
+		s := emptySite(t)
+		require.NoError(t, os.CopyFS(s.dir, os.DirFS(folder+"/assets")))
+		require.NoError(t, os.Rename(s.path("dot-bareboot"), s.path(".bareboot")))
+		require.NoError(t, os.CopyFS(s.cache, os.DirFS(folder+"/cache")))
+		packed, _ := filepath.Glob(s.cache + "/bareboot/iso/*.iso.gz")
+		require.NoError(t, exec.Command(testenv.Program(t, "gzip"), append([]string{"--decompress"}, packed...)...).Run())
+		before := s.read(".bareboot/state.json")
+
+		// The registry of the lock is long gone.
+		assert.Contains(t, s.build().files["/etc/bareboot/service.env"], `"ram_mib":12288`)
+		after, err := json.Marshal(s.state())
+		require.NoError(t, err)
+		assert.JSONEq(t, before, string(after))
+		assert.Contains(t, before, s.read("auth/kubeadmin-password"))
+		s.ok("cache list").says("rhcos-stand-in x86_64", "Images: 1")
+		s.ok("cache prune").says("Removed: 0")
+		s.ok("cache prune --all").says("Removed: 1")
+		s.ok("cache list -o json").says(`"images": []`)
+	}
+}

@@ -1,0 +1,121 @@
+package assetdir
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+)
+
+// journalFile exists while a commit is under way. Whoever finds it finishes
+// that commit, so a killed run never leaves old and new files mixed for good.
+const journalFile = tempFolder + "/commit.json"
+
+// change moves a file of tempFolder to a name, or without one removes that name.
+type change struct {
+	Name string `json:"name"`
+	From string `json:"from,omitempty"`
+}
+
+// Commit puts the state in place first, so that no output is seen whose identity is not.
+func (d *Dir) Commit() error {
+	state, err := json.MarshalIndent(d.State, "", "  ")
+	if err != nil {
+		return err
+	}
+	if outputs := d.staged; !bytes.Equal(state, d.saved) {
+		d.staged = nil
+		err := d.Write(StateFile, state, Secret)
+		if d.staged = append(d.staged, outputs...); err != nil {
+			return err
+		}
+	}
+	var changes []change
+	for _, o := range d.staged {
+		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeFolder(o.name)); err != nil {
+			return WriteError(d.Path(o.name), err)
+		}
+		changes = append(changes, change{o.name, filepath.Base(o.file.Name())})
+	}
+	for _, name := range d.removed {
+		changes = append(changes, change{Name: name})
+	}
+	if len(changes) > 1 {
+		if err := d.writeJournal(changes); err != nil {
+			return WriteError(d.Path(journalFile), err)
+		}
+	}
+	d.staged, d.removed, d.saved = nil, nil, state
+	return apply(d.root, changes)
+}
+
+func (d *Dir) makeFolder(name string) error {
+	if info, err := os.Stat(d.Path(name)); err == nil && info.IsDir() {
+		return errors.New("a folder has that name")
+	}
+	folder, mode := filepath.Dir(d.Path(name)), fs.FileMode(0o755)
+	if base := filepath.Base(folder); base == "auth" || base == "tls" {
+		mode = 0o700
+	}
+	return os.MkdirAll(folder, mode)
+}
+
+func (d *Dir) writeJournal(changes []change) error {
+	file, err := os.CreateTemp(d.Path(tempFolder), "")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(file).Encode(changes), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), d.Path(journalFile))
+}
+
+func isUnfinished(root string) bool {
+	_, err := os.Stat(Path(root, journalFile))
+	return err == nil
+}
+
+// finish completes the commit of a run that was stopped. It needs the lock.
+func finish(root string) error {
+	text, err := os.ReadFile(Path(root, journalFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var changes []change
+	if err = errors.Join(err, json.Unmarshal(text, &changes)); err != nil {
+		return fmt.Errorf("%s is damaged: %w; remove it, and build again", Path(root, journalFile), err)
+	}
+	return apply(root, changes)
+}
+
+// apply can be repeated: what is gone was done.
+func apply(root string, changes []change) error {
+	for _, c := range append(changes, change{Name: journalFile}) {
+		var err error
+		if c.From == "" {
+			err = os.Remove(Path(root, c.Name))
+		} else {
+			err = replace(Path(root, tempFolder+"/"+c.From), Path(root, c.Name))
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return WriteError(Path(root, c.Name), err)
+		}
+	}
+	return nil
+}
+
+// replace waits a moment on Windows, where a file cannot be replaced while another run reads it.
+func replace(from, to string) error {
+	err := os.Rename(from, to)
+	for tries := 0; errors.Is(err, fs.ErrPermission) && runtime.GOOS == "windows" && tries < 20; tries++ {
+		time.Sleep(50 * time.Millisecond)
+		err = os.Rename(from, to)
+	}
+	return err
+}
