@@ -39,6 +39,10 @@ func (a *app) withImageURLFlag(command *cobra.Command) *cobra.Command {
 
 func (a *app) withConfirmFlags(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask before changing the servers")
+	return a.withConfirmHostFlag(command)
+}
+
+func (a *app) withConfirmHostFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().StringSliceVar(&a.boot.ConfirmedHosts, "confirm-host", nil, "the `name` of a host whose BMC lists no MACs, and that you know to be the right server")
 	return command
 }
@@ -149,14 +153,14 @@ func (a *app) bootHosts() *cobra.Command {
 	return a.withConfirmFlags(a.withImageURLFlag(a.withServeFlags(a.withMediaFlags(command))))
 }
 
-func withAnyImageFlag(command *cobra.Command, anyImage *bool) *cobra.Command {
+func (a *app) withAnyImageFlag(command *cobra.Command, anyImage *bool) *cobra.Command {
 	command.Flags().BoolVar(anyImage, "any-image", false, "also eject an image that is not this directory's")
-	return command
+	return a.withConfirmHostFlag(command)
 }
 
 func (a *app) eject() *cobra.Command {
 	var anyImage bool
-	return a.withImageURLFlag(withAnyImageFlag(a.withRun("eject [HOST...]", "Take the image out of the hosts' virtual drives", func(ctx context.Context, run *provision.Run, hosts []string) error {
+	return a.withImageURLFlag(a.withAnyImageFlag(a.withRun("eject [HOST...]", "Take the image out of the hosts' virtual drives", func(ctx context.Context, run *provision.Run, hosts []string) error {
 		return a.printServers(run.Eject(ctx, hosts, anyImage))
 	}), &anyImage))
 }

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -40,9 +42,9 @@ func serveBMC(t *testing.T, b *bmctest.BMC) string {
 	return server.URL
 }
 
-func recordedMACs(t *testing.T) map[string]string {
+func recordedMACs(t *testing.T, stage string) map[string]string {
 	var cluster assisted.Cluster
-	text, _ := os.ReadFile(testenv.SharedData(t, "assisted-service-recordings", "03-ready", "cluster.json"))
+	text, _ := os.ReadFile(testenv.SharedData(t, "assisted-service-recordings", stage, "cluster.json"))
 	require.NoError(t, json.Unmarshal(text, &cluster))
 	macs := map[string]string{}
 	for _, host := range cluster.Hosts {
@@ -61,7 +63,7 @@ func newRack(t *testing.T) rack {
 	var hosts, entries []object
 	for i := range 3 {
 		name := fmt.Sprint("master-", i)
-		mac := recordedMACs(t)[name]
+		mac := recordedMACs(t, "03-ready")[name]
 		r.bmcs = append(r.bmcs, bmctest.Plain(fmt.Sprint("SN", i), "52:54:00:ff:00:00", mac))
 		r.urls = append(r.urls, serveBMC(t, r.bmcs[i]))
 		hosts = append(hosts, object{"hostname": name, "interfaces": []object{{"name": "eth0", "macAddress": mac}}})
@@ -155,10 +157,12 @@ func TestServe(t *testing.T) {
 		answers(404, "", "GET", other)
 	}
 	_, script := fetch(t, "GET", base+"agent.x86_64.ipxe")
-	assert.Contains(t, script, "coreos.live.rootfs_url="+base+"agent.x86_64-rootfs.img ")
+	rootfsURL := regexp.MustCompile(`rootfs_url=(\S+)`).FindStringSubmatch(script)[1]
+	answers(404, "", "GET", strings.Replace(rootfsURL, "-rootfs.img", ".iso", 1))
 	_, minimal := fetch(t, "GET", base+"agent.x86_64-minimal.iso")
-	assert.Contains(t, minimal, "coreos.live.rootfs_url="+base+"agent.x86_64-rootfs.img\n")
-	_, rootfs := fetch(t, "GET", base+"agent.x86_64-rootfs.img")
+	assert.Contains(t, minimal, "coreos.live.rootfs_url="+rootfsURL+"\n")
+	assert.NotContains(t, minimal, path.Base(base))
+	_, rootfs := fetch(t, "GET", rootfsURL)
 	assert.True(t, len(rootfs) == 4096 && strings.Contains(want, rootfs))
 
 	require.NoError(t, server.Kill())
@@ -211,9 +215,42 @@ func TestBootSafeguards(t *testing.T) {
 	r.bmcs[1].Change(func() { r.bmcs[1].Resources[bmctest.SlotPath]["Image"] = "http://192.0.2.9/firmware/update.iso" })
 	r.ok("agent eject master-1 master-2").says("ejected", "--any-image")
 	assert.Equal(t, []int{0, 1, 0}, r.counts(images))
-	r.ok("agent eject master-1 --any-image")
+	r.run("agent eject master-1 --any-image").exits(1).says("--confirm-host")
+	r.ok("agent eject master-1 --any-image --confirm-host master-1")
 	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
+
+	// Media from the BMC's console has no name, and the override is its owner's.
+	r.bmcs[2].Change(func() {
+		r.bmcs[2].Resources[bmctest.SlotPath]["Inserted"] = true
+		maps.Copy(bmctest.At(r.bmcs[2].System(), "Boot"), object{"BootSourceOverrideEnabled": "Continuous", "BootSourceOverrideTarget": "Cd"})
+	})
+	untouched := r.bmcs[2].State()
+	r.ok("agent eject master-2")
+	assert.Equal(t, untouched, r.bmcs[2].State())
 	r.hasNoSessions()
+}
+
+func TestMoreBMCsThanHostsBootNone(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.set("agent-config.yaml", "hosts", nil)
+	for i := range 3 {
+		r.set("bmc.yaml", fmt.Sprint("hosts.", i, ".macAddress"), recordedMACs(t, "03-ready")[fmt.Sprint("master-", i)])
+	}
+	r.ok("agent boot --dry-run").says("SN2")
+	r.set("install-config.yaml", "controlPlane.replicas", 1)
+	r.run("agent boot --yes").exits(1).says("no host has a Redfish BMC")
+	r.ok("agent validate").says("none of them is booted")
+}
+
+func TestTwoRunsBootEachHostOnce(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.start("agent serve").await("http://")
+	for _, run := range []*running{r.start("agent create cluster --yes"), r.start("agent create cluster --yes")} {
+		run.await("Host master-2: ")
+	}
+	assert.Equal(t, []int{1, 1, 1}, r.counts(boots))
 }
 
 func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
@@ -251,7 +288,6 @@ func TestBootAsksAndServesUntilEveryHostIsEjected(t *testing.T) {
 	boot, keyboard = r.startOnTerminal("agent boot")
 	_, _ = io.WriteString(keyboard, "yes\n")
 	boot.await("PROGRESS")
-	time.Sleep(time.Second) // the table is drawn before the readers are known
 	_, _ = io.WriteString(keyboard, "\x03")
 	boot.await("press Ctrl-C again")
 	code, _ := fetch(t, "HEAD", r.bmcs[0].State().Boots[0])
@@ -277,6 +313,7 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.set("agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
 	r.run(line).exits(1).says("the files have changed since hosts were booted")
 	r.set("agent-config.yaml", "additionalNTPSources", nil)
+	r.run(line + " --tls").exits(1).says("hosts still read the image at " + url)
 	second := r.start(line)
 	second.await("Cluster compact.example.com: installing")
 	code, _ := fetch(t, "HEAD", url)
@@ -330,7 +367,14 @@ func TestCreateClusterBesideServe(t *testing.T) {
 	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
 	service = r.serve("05-installing")
 	service.Replace("Failed - ", "Unable to read from the discovery media. ")
+	second.await("Cluster compact.example.com: installing")
 	service.Show("06-error")
 	second.finish().exits(5).says("master-1 failed because its media went away; start over with `bareboot agent destroy cluster`", "still in master-0")
+
+	// master-2 was booted by hand, and nothing answers while the rendezvous host reboots.
+	service.Close()
+	r.set("bmc.yaml", "hosts.2", object{"hostname": "master-2", "address": r.urls[2]})
+	r.run("agent create cluster --yes --timeout 3s").exits(5)
+	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
 	r.hasNoSessions()
 }

@@ -131,7 +131,7 @@ func (s *site) set(name, path string, value any) {
 func (s *site) files() map[string]string {
 	files := map[string]string{}
 	require.NoError(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !strings.HasSuffix(name, "/lock") {
+		if err == nil && entry.Type().IsRegular() && (!strings.HasSuffix(name, "lock") || name == "release.lock") {
 			files[name] = s.read(name)
 		}
 		return err

@@ -167,6 +167,19 @@ func TestWhatReachesTheHosts(t *testing.T) {
 	assert.Equal(t, []string{"fips=1", "console=ttyS1"}, arguments[len(arguments)-2:])
 }
 
+func TestATrustBundleThatTheServiceRefusesInAnInfraEnv(t *testing.T) {
+	t.Parallel()
+	s, bundle := newSite(t, "single-node"), ""
+	for len(bundle) <= 65535 {
+		bundle += testca.New().PEM()
+	}
+	s.set("install-config.yaml", "additionalTrustBundle", bundle)
+	files := s.build().files
+	assert.Equal(t, bundle, files["/etc/pki/ca-trust/source/anchors/domain.crt"])
+	assert.NotContains(t, files["/etc/assisted/manifests/infraenv.yaml"], "CERTIFICATE")
+	assert.Contains(t, files["/etc/assisted/manifests/agent-cluster-install.yaml"], `{"additionalTrustBundle":"`)
+}
+
 // Each row is the first release that gets a text, and the one before it.
 func TestReleaseTable(t *testing.T) {
 	t.Parallel()

@@ -27,10 +27,12 @@ func (i *interrupts) context() context.Context {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	// Ctrl-C also ends the `tee` that reads our output.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		defer cancel()
 		// One more then ends the program at once.
-		defer signal.Stop(signals)
+		defer signal.Reset(os.Interrupt, syscall.SIGTERM)
 		var warned time.Time
 		for received := range signals {
 			readers := i.readers.Load()

@@ -33,18 +33,20 @@ func TestMinimalISO(t *testing.T) {
 	other := filepath.Join(t.TempDir(), "other.iso")
 	require.NoError(t, isotest.Write(other, isotest.Options{RootfsSize: 5000}))
 	s.run("agent create image --base-iso", other).exits(1).says("agent-config.yaml:", "set bootArtifactsBaseURL")
-	s.set("agent-config.yaml", "bootArtifactsBaseURL", "http://192.0.2.1/boot/")
+	s.set("agent-config.yaml", "bootArtifactsBaseURL", "http://192.168.111.1/boot/")
 	s.ok("agent create pxe-files")
+	assert.Contains(t, fmt.Sprintf("%s", unpackLast(t, s.read("boot-artifacts/agent.x86_64-initrd.img"))), `"no_proxy=192.168.111.0/24,192.168.111.1"`)
 	s.ok("agent create image --base-iso", other)
 	assert.Len(t, s.read("boot-artifacts/agent.x86_64-rootfs.img"), 5000)
 	assert.NoFileExists(t, s.path("boot-artifacts/agent.x86_64-initrd.img"))
-	s.ok("agent inspect", agentISO).says("minimal ISO", "coreos.live.rootfs_url=http://192.0.2.1/boot/agent.x86_64-rootfs.img").omits("coreos.liveiso")
+	s.ok("agent inspect", agentISO).says("minimal ISO", "coreos.live.rootfs_url=http://192.168.111.1/boot/agent.x86_64-rootfs.img").omits("coreos.liveiso")
 
 	require.NoError(t, isotest.Write(other, isotest.Options{NoMinimal: true}))
 	s.run("agent create image").exits(1).says("no coreos/miniso.dat")
 	s.set("agent-config.yaml", "minimalISO", nil)
-	s.set("install-config.yaml", "platform", object{"external": object{"platformName": "other"}})
+	s.set("install-config.yaml", "platform", object{"external": object{"platformName": "oci", "cloudControllerManager": "External"}})
 	s.ok("agent create image").says("gets a full ISO")
+	assert.Contains(t, s.systemOf(agentISO).files["/etc/bareboot/client.env"], "IMAGE_TYPE_ISO=minimal-iso")
 	s.ok("agent create image --base-iso release").says("The ISO is minimal")
 }
 
@@ -65,6 +67,7 @@ func TestEveryMediumOnEveryArchitecture(t *testing.T) {
 		assert.Contains(t, s.read(prefix+".ipxe"), " ignition.firstboot ignition.platform.id=metal rd.debug\nboot\n")
 		s.ok("agent inspect", prefix+"-initrd.img").says("PXE initrd", "sno.example.com")
 		if architecture == "s390x" {
+			assert.Contains(t, s.read(prefix+"-generic.prm"), "coreos.live.rootfs_url=http://192.0.2.1/agent.s390x-rootfs.img ")
 			assert.EqualValues(t, len(s.read(prefix+"-initrd.img")), binary.BigEndian.Uint64([]byte(s.read(prefix + "-initrd.addrsize"))[8:]))
 		}
 		s.set("agent-config.yaml", "minimalISO", true)

@@ -116,7 +116,9 @@ func (n *nodeFlags) create() *cobra.Command {
 	flags.StringVarP(&single.SSHKeyPath, "ssh-key-path", "k", "", "the `file` with a public key for that host (default: the workers' key)")
 	flags.BoolVar(&boots, "boot", false, "serve the image, boot the hosts through their BMCs, follow them, and eject it")
 	flags.Var(&n.out.format, "output", "text or json")
-	command.MarkFlagsMutuallyExclusive("boot", "pxe", "output-name")
+	for _, ofFiles := range []string{"pxe", "output-name", "report"} {
+		command.MarkFlagsMutuallyExclusive("boot", ofFiles)
+	}
 	return n.withConfirmFlags(n.withServeFlags(n.withSkipFlag(n.withBaseFlags(command))))
 }
 
@@ -154,8 +156,8 @@ func (n *nodeFlags) eject() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return n.printServers(provision.New(plan, provision.Options{}).Eject(command.Context(), hosts, anyImage))
+		return n.printServers(provision.New(plan, provision.Options(n.boot)).Eject(command.Context(), hosts, anyImage))
 	}}
 	command.Flags().StringVarP(&single.MACAddress, "mac-address", "m", "", "the one host with this `MAC`, in place of nodes-config.yaml")
-	return n.out.withFormat(withAnyImageFlag(command, &anyImage))
+	return n.out.withFormat(n.withAnyImageFlag(command, &anyImage))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/internal/assistedtest"
+	"github.com/bareboot/bareboot/internal/bmctest"
 	"github.com/bareboot/bareboot/internal/kubetest"
 	"github.com/bareboot/bareboot/internal/testca"
 	"github.com/bareboot/bareboot/internal/testenv"
@@ -148,6 +149,23 @@ func TestNodeImage(t *testing.T) {
 		assert.Regexp(t, " other$", booted.Passwd.Users[0].SSHAuthorizedKeys[0])
 	})
 
+	t.Run("boot", func(t *testing.T) {
+		s.run("node-image create --boot --yes -m 52:54:00:00:01:01 --hostname other").exits(1).says("is a MAC of master-0")
+		s.run("node-image create --boot --yes -m 52:54:00:00:09:01").exits(1).says("could not be followed")
+		controller := bmctest.Plain("SN", "52:54:00:00:09:00")
+		s.write("nodes-config.yaml", nodesConfig("worker-5 127.0.0.15"))
+		s.set("bmc.yaml", "hosts", []object{{"hostname": "worker-5", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password}})
+		s.run("node-image create --boot").exits(1).says("give --yes")
+		adding := s.start("node-image create --boot --yes")
+		adding.await("0 of 1")
+		require.NoError(t, api.Apply(kubetest.Node("worker-5", "worker", "127.0.0.15")))
+		adding.finish().exits(0).says("worker-5: ejected")
+		s.ok("node-image create --boot --yes").says("not booted again")
+		s.ok("node-image eject")
+		s.run("node-image create --boot --yes").exits(1).says(`Node worker-5 has "worker-5" already`)
+		assert.Len(t, controller.State().Boots, 1)
+	})
+
 	t.Run("monitor", func(t *testing.T) { monitorOneNode(t, s, api) })
 }
 
@@ -159,6 +177,10 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	line := "node-image monitor --kubeconfig " + api.kubeconfig(t, kubetest.Limited)
 	service, monitor := assistedtest.Start(t, address, s.state().Nodes.Tokens.Watcher, "day2-01-imported"), s.start(line)
 	monitor.await("Waiting for its agent")
+	service.Show("day2-03-known")
+	monitor.await("A host with other MACs answers")
+	service.Show("day2-01-imported")
+	service.Replace(recordedMACs(t, "day2-03-known")["worker-0"], "52:54:00:00:09:00")
 	for _, stage := range [][2]string{{"02-insufficient", "reaches its port 22623"}, {"03-known", "worker-1: worker known"}, {"04-installing", "%: Writing image to disk"}, {"05-added", "worker-1: worker added-to-existing-cluster"}} {
 		service.Show("day2-" + stage[0])
 		monitor.await(stage[1])

@@ -27,8 +27,8 @@ func (l *Lab) UseExample(name string) error {
 	}
 	site := Object{"sshKey": string(ssh.MarshalAuthorizedKey(l.sshKey.PublicKey()))}
 	small := Object{"cpuCores": 1, "memoryMiB": 256, "diskGB": 20}
-	settings := Object{"release": l.Options.Release, "hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small}}
-	if l.Options.Release == "" {
+	settings := Object{"release": l.Release, "hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small}}
+	if l.Release == "" {
 		settings["release"] = releasetest.ReleaseSource + "@" + l.pushed.Digest
 		site["additionalTrustBundle"], site["imageDigestSources"] = l.ca.PEM(), []Object{
 			{"source": releasetest.ReleaseSource, "mirrors": []string{Registry + "/ocp/release"}},

@@ -89,7 +89,7 @@ func (l *Lab) Add(m Machine) (*Guest, error) {
 
 func (g *Guest) arguments() []string {
 	cpu := "qemu64" // the fastest under emulation, but too old for RHCOS
-	if g.lab.accelerator == "kvm" || g.lab.BaseISO != basePath() || g.lab.Options.Release != "" {
+	if g.lab.accelerator == "kvm" || g.lab.BaseISO != basePath() || g.lab.Release != "" {
 		cpu = "max"
 	}
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d

@@ -5,6 +5,7 @@ package lab_test
 import (
 	"archive/tar"
 	"compress/gzip"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -129,7 +130,7 @@ func (s scene) unpack(path string) string {
 	var all strings.Builder
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return all.String()
 		}
 		s.must(err)

@@ -70,7 +70,7 @@ func (l *Lab) Command(arguments ...string) *exec.Cmd {
 		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "OPENSHIFT_") || name == "KUBECONFIG"
 	}), "XDG_CACHE_HOME="+filepath.Join(l.Dir, "cache"))
-	if l.Options.Release != "" {
+	if l.Release != "" {
 		command.Env = append(command.Env, "HTTPS_PROXY="+ProxyURL, "NO_PROXY=.example.com,"+Network)
 	}
 	command.Stdout, command.Stderr = os.Stdout, os.Stderr

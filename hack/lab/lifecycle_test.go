@@ -129,10 +129,19 @@ func TestIPXEWithStaticAddress(t *testing.T) {
 	})
 }
 
-func TestUnconfiguredHostTakesAConfigImage(t *testing.T) {
+func TestUnconfiguredHostTakesAConfigImage(t *testing.T) { takeConfigImage(t, true) }
+
+func TestUnconfiguredHostKeepsItsOwnNetwork(t *testing.T) { takeConfigImage(t, false) }
+
+func takeConfigImage(t *testing.T, networkComesLater bool) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		s.bareboot("agent", "create", "cluster-manifests")
-		s.must(os.Remove(filepath.Join(s.Assets(), "cluster-manifests", "nmstateconfig.yaml")))
+		if networkComesLater {
+			s.must(os.Remove(filepath.Join(s.Assets(), "cluster-manifests", "nmstateconfig.yaml")))
+		} else {
+			s.must(s.Set("install-config.yaml", lab.Object{"metadata": lab.Object{"name": "lab"}}))
+			s.must(s.Edit("agent-config.yaml", func(config lab.Object) { delete(hostsOf(config)[0], "networkConfig") }))
+		}
 		s.bareboot("agent", "create", "unconfigured-ignition")
 		s.must(os.RemoveAll(filepath.Join(s.Assets(), "cluster-manifests")))
 		appliance, err := s.Embed(filepath.Join(s.Assets(), "unconfigured-agent.ign"))

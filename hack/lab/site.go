@@ -63,7 +63,7 @@ func (l *Lab) startSite() error {
 		}
 		registry.ServeHTTP(w, r)
 	}))
-	if l.Options.Release != "" {
+	if l.Release != "" {
 		return startProxy()
 	}
 	return l.pushRelease()

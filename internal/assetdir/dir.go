@@ -39,21 +39,31 @@ type output struct {
 	file *os.File
 }
 
-// Open locks a directory, calling onWait if another run has it.
-func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
+// Lock takes one of a directory's locks, calling onWait if another run has it.
+func Lock(ctx context.Context, root, name string, onWait func()) (*flock.Flock, error) {
 	private := filepath.Join(root, Folder)
 	if err := errors.Join(os.MkdirAll(root, 0o755), os.MkdirAll(private, 0o700), os.Chmod(private, 0o700)); err != nil {
 		return nil, WriteError(root, err)
 	}
-	d := &Dir{root: root, lock: flock.New(filepath.Join(private, "lock"))}
-	locked, err := d.lock.TryLock()
+	lock := flock.New(filepath.Join(private, name))
+	locked, err := lock.TryLock()
 	if err == nil && !locked {
 		onWait()
-		_, err = d.lock.TryLockContext(ctx, 50*time.Millisecond)
+		_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", root, err)
 	}
+	return lock, nil
+}
+
+// Open locks a directory, calling onWait if another run has it.
+func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
+	lock, err := Lock(ctx, root, "lock", onWait)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{root: root, lock: lock}
 	// A run that was killed leaves its files here.
 	if err = finish(root); err == nil {
 		err = WriteError(root, errors.Join(os.RemoveAll(d.Path(tempFolder)), os.Mkdir(d.Path(tempFolder), 0o700)))

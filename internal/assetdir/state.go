@@ -19,9 +19,10 @@ import (
 const (
 	// Folder holds all that is private to bareboot.
 	Folder = ".bareboot"
-	// KubeconfigFile and PasswordFile are the administrator's credentials.
+	// KubeconfigFile opens the cluster as its administrator.
 	KubeconfigFile = "auth/kubeconfig"
-	PasswordFile   = "auth/kubeadmin-password"
+	// PasswordFile has the password of kubeadmin.
+	PasswordFile = "auth/kubeadmin-password"
 	// StateFile holds the State.
 	StateFile = Folder + "/state.json"
 
@@ -61,6 +62,8 @@ type Rollout struct {
 	Serving Serving `json:"serving,omitzero"`
 	// Image is the sum of the media that the hosts were given, once they may have booted them.
 	Image string `json:"image,omitempty"`
+	// HasBegun is set once the install was seen under way. After that no host is booted unasked.
+	HasBegun bool `json:"begun,omitempty"`
 	// Launches has the hosts that were booted through their BMCs, by their first MAC.
 	Launches map[string]Launch `json:"launches,omitempty"`
 }
@@ -84,6 +87,8 @@ type Launch struct {
 	// IsOn is set once the host is known to have been powered on.
 	IsOn      bool `json:"on,omitempty"`
 	IsEjected bool `json:"ejected,omitempty"`
+	// IsRestarted is set once the host was restarted from its disk, after it booted the image twice.
+	IsRestarted bool `json:"restarted,omitempty"`
 }
 
 // BaseISO is the last --base-iso.

@@ -55,7 +55,9 @@ func boot(ctx context.Context, e bmc.Endpoint) error {
 
 func eject(t *testing.T, e bmc.Endpoint, images ...string) (found bool) {
 	require.NoError(t, bmc.With(t.Context(), e, func(c *bmc.Client) (err error) {
-		found, err = c.Eject(t.Context(), images...)
+		if found, err = c.Eject(t.Context(), images...); found {
+			return c.EndOverride(t.Context())
+		}
 		return err
 	}))
 	return found
@@ -236,7 +238,9 @@ func TestFaultsAtEveryRequest(t *testing.T) {
 					require.NoError(t, err, "request %d", at)
 					require.Equal(t, []string{image}, b.State().Boots, "request %d", at)
 				}
-				interrupt()
+				if interrupt(); err != nil && !strings.HasPrefix(err.Error(), "power on") {
+					require.NotContains(t, b.State().Images, image, "request %d", at)
+				}
 				require.Zero(t, b.State().Sessions, "request %d", at)
 				if count.Load() < at {
 					require.Greater(t, at, int32(15))

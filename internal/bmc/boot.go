@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 )
 
 const (
@@ -42,14 +42,18 @@ func (c *Client) Arm(ctx context.Context, image string) error {
 		return err
 	}
 	chosen, err := c.insertAnywhere(ctx, slots, image, hasEjected)
+	if err = during("insert the image", err); err == nil {
+		err = during("set the boot override", c.bootOnceFrom(ctx, chosen))
+	}
 	if err != nil {
-		return during("insert the image", err)
+		// Even after an interrupt: the next power-on must not boot the installer.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		defer cancel()
+		if found, _ := c.Eject(ctx, image); found {
+			_ = c.EndOverride(ctx) // the first failure is the one to report
+		}
 	}
-	if err := c.bootOnceFrom(ctx, chosen); err != nil {
-		_ = c.eject(ctx, &chosen) // the first failure is the one to report
-		return during("set the boot override", err)
-	}
-	return nil
+	return err
 }
 
 func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
@@ -60,9 +64,10 @@ func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
 	if err != nil {
 		return err
 	}
-	values := object{targetKey: c.cdTarget(s, slices.Concat(c.system.Boot.Targets, settings.Targets)), enabledKey: "Once"}
-	if c.isAMI() && c.system.Boot.Mode != "" {
-		values["BootSourceOverrideMode"] = c.system.Boot.Mode
+	own := cmp.Or(c.system.Boot, &bootOverride{})
+	values := object{targetKey: c.cdTarget(s, slices.Concat(own.Targets, settings.Targets)), enabledKey: "Once"}
+	if c.isAMI() && own.Mode != "" {
+		values["BootSourceOverrideMode"] = own.Mode
 	}
 	if err = c.override(ctx, values); err != nil && c.isMadeBy("lenovo") && ctx.Err() == nil {
 		err = c.override(ctx, object{targetKey: "UefiTarget", "UefiTargetBootSourceOverride": s.ID, enabledKey: "Once"})
@@ -124,30 +129,26 @@ func (c *Client) override(ctx context.Context, values object) error {
 	})
 }
 
-// Eject takes out the given images, or with none given any image, and ends an
-// override to the CD. It reports whether there was one to take out.
+// Eject takes out the given images, or with none given any image. It reports whether there was one.
 func (c *Client) Eject(ctx context.Context, images ...string) (found bool, err error) {
 	slots, err := c.slots(ctx)
 	if err != nil {
 		return false, during("read the virtual media", err)
 	}
-	holdsOther := false
 	for _, s := range slots {
-		if !s.isFull() {
-			continue
-		}
-		if len(images) > 0 && !slices.ContainsFunc(images, s.holds) {
-			holdsOther = true
-		} else if err := c.eject(ctx, &s); err != nil {
-			return false, during(fmt.Sprint("eject slot ", s.ID), err)
-		} else {
+		if s.isFull() && (len(images) == 0 || slices.ContainsFunc(images, s.holds)) {
+			if err := c.eject(ctx, &s); err != nil {
+				return false, during("eject slot "+s.ID, err)
+			}
 			found = true
 		}
 	}
-	if holdsOther && !found { // then the override is someone else's too
-		return false, nil
-	}
-	return found, during("end the boot override", c.endOverride(ctx))
+	return found, nil
+}
+
+// EndOverride ends a boot override to the virtual drive.
+func (c *Client) EndOverride(ctx context.Context) error {
+	return during("end the boot override", c.endOverride(ctx))
 }
 
 func (c *Client) endOverride(ctx context.Context) error {

@@ -23,6 +23,8 @@ type Endpoint struct {
 	Username string
 	Password config.Secret
 	TLS      *tls.Config
+	// Warn, if set, hears of a session that may have been left open.
+	Warn func(string)
 	// Tick scales every pause and time limit. Zero means a second.
 	Tick time.Duration
 }

@@ -131,3 +131,6 @@ func during(step string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", step, err)
 }
+
+// IsRefusedLogin reports whether another try would only count towards locking the account.
+func IsRefusedLogin(err error) bool { return statusOf(err) == http.StatusUnauthorized }

@@ -32,6 +32,9 @@ func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
 	if e.Tick == 0 {
 		e.Tick = time.Second
 	}
+	if e.Warn == nil {
+		e.Warn = func(string) {}
+	}
 	c := &Client{endpoint: e}
 	if err := c.connect(ctx); err != nil {
 		return err
@@ -67,7 +70,11 @@ func (c *Client) logIn(ctx context.Context) error {
 		return nil
 	}
 	// After a reply that was lost, a second try might leave a second session.
-	_, err := c.retry(ctx, request{method: http.MethodPost, isDone: func() bool { return true }}, func() (reply, error) {
+	doWithout := func() bool {
+		c.warnOfSession()
+		return true
+	}
+	_, err := c.retry(ctx, request{method: http.MethodPost, isDone: doWithout}, func() (reply, error) {
 		// An interrupt must not lose the session's address.
 		return c.exchange(context.WithoutCancel(ctx), requestLimit, func() error {
 			session, err := redfish.CreateSession(c.api, localPath(c.root.Links.Sessions.Path), c.endpoint.Username, string(c.endpoint.Password))
@@ -98,15 +105,22 @@ func (c *Client) logOut(ctx context.Context, session *redfish.AuthToken) {
 	if statusOf(err) == http.StatusUnauthorized && session == c.session {
 		// Its token has lapsed, and the BMC may still list it.
 		c.session = nil
-		_, _ = c.retry(ctx, end, func() (reply, error) { return c.send(ctx, end) })
+		_, err = c.retry(ctx, end, func() (reply, error) { return c.send(ctx, end) })
 	}
+	if err != nil && statusOf(err) != http.StatusNotFound {
+		c.warnOfSession()
+	}
+}
+
+func (c *Client) warnOfSession() {
+	c.endpoint.Warn("A session may be left open on " + c.endpoint.Address.Origin + ", until the BMC ends it")
 }
 
 // renew replaces a session that the BMC no longer takes.
 func (c *Client) renew(ctx context.Context) error {
 	old := c.session
 	err := c.logIn(ctx)
-	if err == nil || statusOf(err) == 0 {
+	if statusOf(err) != http.StatusUnauthorized {
 		c.logOut(ctx, old)
 	}
 	return during("log in again", err)

@@ -31,7 +31,9 @@ func (s slot) isFull() bool { return s.Inserted || s.Image != "" }
 
 // holds also takes the file's name alone, where that is all that the BMC shows.
 func (s slot) holds(image string) bool {
-	if strings.Contains(s.Image, "/") {
+	if image == "" {
+		return false
+	} else if strings.Contains(s.Image, "/") {
 		return strings.HasSuffix(image, pathOf(s.Image)) && (hostOf(s.Image) == "" || hostOf(s.Image) == hostOf(image))
 	}
 	shown := cmp.Or(s.Image, s.ImageName)

@@ -46,7 +46,7 @@ func (j *job) stageFull(ctx context.Context, name string) ([]string, error) {
 	copied := make(chan error)
 	go func() { copied <- j.base.CopyBase(ctx, file) }()
 	var image *iso.Image
-	set, err := j.set()
+	set, err := j.set(false)
 	if err == nil {
 		image, err = set.Full()
 	}
@@ -66,8 +66,8 @@ func (j *job) rootfsURL() (string, error) {
 	if !(media.Set{Base: j.base}).HasMinimal() {
 		return "", errors.New("the base ISO has no coreos/miniso.dat to derive a minimal one from; use an unchanged RHCOS live ISO, or a full ISO")
 	}
-	if base := j.artifactsURL(); base != "" {
-		return base + "/" + media.Set{Name: j.name}.RootfsName(), nil
+	if published := j.publishedRootfs(); published != "" {
+		return published, nil
 	}
 	if !j.hasOwnBase || j.Release.BaseISO.RootfsURL == "" {
 		return "", errors.New("no URL is known for the root file system of this base ISO; set bootArtifactsBaseURL, or use `bareboot agent serve`")
@@ -76,7 +76,7 @@ func (j *job) rootfsURL() (string, error) {
 }
 
 func (j *job) stageMinimal(ctx context.Context, rootfsURL string) ([]string, error) {
-	set, err := j.set()
+	set, err := j.set(false)
 	if err != nil {
 		return nil, err
 	}

@@ -40,14 +40,12 @@ func (p *Plan) start(ctx context.Context) (*job, error) {
 }
 
 // set gives the system its identity, which takes a moment when that is new.
-func (j *job) set() (set media.Set, err error) {
+func (j *job) set(isServed bool) (set media.Set, err error) {
 	set = media.Set{Base: j.base, Name: j.name, KernelArgs: j.system.KernelArguments()}
 	if err = j.adopt(j.dir, j.system); err == nil {
 		set.Config, err = j.system.Ignition()
 	}
-	if err == nil {
-		set.Initramfs, err = j.system.Initramfs()
-	}
+	set.Initramfs = func(rootfsURL string) ([]iso.InitrdFile, error) { return j.system.Initramfs(rootfsURL, isServed) }
 	return set, err
 }
 
@@ -59,7 +57,7 @@ func (p *Plan) Media(ctx context.Context, accept func(sum string) error) (media.
 		return media.Set{}, err
 	}
 	defer j.dir.Close()
-	set, err := j.set()
+	set, err := j.set(true)
 	if err == nil {
 		err = accept(set.Sum())
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/media"
+	"github.com/bareboot/bareboot/iso"
 )
 
 const artifactsFolder = "boot-artifacts/"
@@ -20,11 +21,11 @@ func PXEFiles(ctx context.Context, options Options) ([]string, error) {
 }
 
 func (j *job) stagePXE(ctx context.Context, folder string) ([]string, error) {
-	set, err := j.set()
+	set, err := j.set(false)
 	if err != nil {
 		return nil, err
 	}
-	files, err := set.PXE(j.artifactsURL())
+	files, err := set.PXE(j.artifactsURL(), j.publishedRootfs())
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +37,7 @@ func (j *job) stagePXE(ctx context.Context, folder string) ([]string, error) {
 		j.Logger.Info("Add coreos.live.rootfs_url= with the URL of " + set.RootfsName() + ", or set bootArtifactsBaseURL to get an iPXE script")
 	}
 	j.removeArtifacts(folder, files)
+	j.warnOfOlderMinimal()
 	return j.stageFiles(ctx, files)
 }
 
@@ -56,3 +58,22 @@ func (j *job) removeArtifacts(folder string, kept []media.File) {
 }
 
 func (j *job) artifactsURL() string { return strings.Trim(j.Agent.BootArtifactsBaseURL, "/") }
+
+// publishedRootfs returns the URL under bootArtifactsBaseURL, or "".
+func (j *job) publishedRootfs() string {
+	if j.artifactsURL() == "" {
+		return ""
+	}
+	return j.artifactsURL() + "/" + media.Set{Name: j.name}.RootfsName()
+}
+
+func (j *job) warnOfOlderMinimal() {
+	older, err := iso.Open(j.dir.Path(j.name + ".iso"))
+	if err != nil {
+		return
+	}
+	defer older.Close()
+	if _, err := older.File(rootfsPath); err != nil && older.VolumeID() != j.base.VolumeID() {
+		j.Logger.Warn(j.name + ".iso is a minimal ISO of another build, and cannot boot with this root file system; create it again")
+	}
+}

@@ -49,7 +49,7 @@ func (k *kustomization) addHosts() error {
 
 func (k *kustomization) bareMetalHost(name string, server config.Server, address bmcaddr.Address) object {
 	spec := object{
-		"online": true, "automatedCleaningMode": "disabled", "bootMACAddress": cmp.Or(server.BootMACAddress, server.MACs()[0]),
+		"online": true, "architecture": k.Manifests.Architecture(), "automatedCleaningMode": "disabled", "bootMACAddress": cmp.Or(server.BootMACAddress, server.MACs()[0]),
 		"bmc": object{
 			"address": virtualMediaAddress(server.Controller.Address, address), "credentialsName": name + "-bmc",
 			"disableCertificateVerification": *cmp.Or(server.Controller.DisableCertificateVerification, new(false)),

@@ -83,6 +83,10 @@ func (s *System) clientVariables() variables {
 
 		"OPENSHIFT_INSTALL_RELEASE_IMAGE_MIRROR": s.Release.MirrorImage(s.Manifests.Mirrors),
 	}
+	// The service refuses any other type on Oracle Cloud, and this one on s390x. It never sees the medium.
+	if s.Manifests.ExternalPlatformName() == "oci" {
+		env["IMAGE_TYPE_ISO"] = "minimal-iso"
+	}
 	if j := s.Joining; j != nil {
 		maps.Copy(env, variables{"WORKFLOW_TYPE": "addnodes", "CLUSTER_ID": j.ID, "CLUSTER_NAME": j.Name, "CLUSTER_API_VIP_DNS_NAME": j.APIHost})
 	}

@@ -4,17 +4,23 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/data"
+	"github.com/bareboot/bareboot/internal/noproxy"
 	"github.com/bareboot/bareboot/iso"
 )
 
-// Initramfs returns what a host needs to fetch its root file system: its static network, and the proxy.
-func (s *System) Initramfs() ([]iso.InitrdFile, error) {
-	files := Files{}
-	if variables := s.proxyVariables(); len(variables) > 0 {
+// Initramfs returns what a host needs to fetch its root file system from a URL: its static network, and the proxy.
+func (s *System) Initramfs(rootfsURL string, isOurServer bool) ([]iso.InitrdFile, error) {
+	files, proxy := Files{}, s.Manifests.Proxy()
+	// RHEL 9's curl ignores networks in NO_PROXY, so the server is named outright.
+	if server, err := url.Parse(rootfsURL); err == nil && server.Hostname() != "" && (isOurServer || noproxy.Covers(proxy.NoProxy, server.Hostname())) {
+		proxy.NoProxy = noproxy.With(proxy.NoProxy, server.Hostname())
+	}
+	if variables := s.proxyVariables(proxy); proxy.HTTPProxy+proxy.HTTPSProxy != "" {
 		text := []byte("[Service]\n")
 		for _, variable := range variables {
 			// curl reads http_proxy in lower case only.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/noproxy"
+	"github.com/bareboot/bareboot/internal/ztp"
 )
 
 const registriesFile = "/etc/containers/registries.conf"
@@ -26,8 +27,7 @@ func (s *System) addSite(files Files) {
 var systemdEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
 
 // proxyVariables returns names and values, the latter escaped for a unit's quotes.
-func (s *System) proxyVariables() (variables [][2]string) {
-	proxy := s.Manifests.Proxy()
+func (s *System) proxyVariables(proxy ztp.Proxy) (variables [][2]string) {
 	if proxy.HTTPProxy+proxy.HTTPSProxy != "" && s.Rendezvous.IsValid() && !noproxy.Covers(proxy.NoProxy, s.Rendezvous.String()) {
 		proxy.NoProxy = noproxy.With(proxy.NoProxy, s.Rendezvous.String())
 	}
@@ -42,7 +42,7 @@ func (s *System) proxyVariables() (variables [][2]string) {
 // defaultEnvironment gives every unit the proxy, and podman hands it to every container.
 func (s *System) defaultEnvironment() []byte {
 	text := []byte("[Manager]\n")
-	for _, variable := range s.proxyVariables() {
+	for _, variable := range s.proxyVariables(s.Manifests.Proxy()) {
 		text = fmt.Appendf(text, "DefaultEnvironment=%s=\"%s\"\n", variable[0], variable[1])
 	}
 	return text

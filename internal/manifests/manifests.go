@@ -109,7 +109,10 @@ func clusterDeployment(ic *config.InstallConfig) *ztp.ClusterDeployment {
 }
 
 func infraEnv(cfg *config.Config) ztp.InfraEnv {
-	ic, meta := cfg.Install, cfg.Install.Metadata
+	ic, meta, bundle := cfg.Install, cfg.Install.Metadata, cfg.Install.AdditionalTrustBundle
+	if len(bundle) > ztp.MaxTrustBundle { // the hosts get it as a file, and a new cluster through the overrides
+		bundle = ""
+	}
 	return ztp.InfraEnv{Object: object(agentAPI, "InfraEnv", meta.Name, meta), Spec: ztp.InfraEnvSpec{
 		ClusterRef:                 ztp.Reference{Name: meta.Name, Namespace: meta.Namespace},
 		PullSecretRef:              ztp.Reference{Name: secretName(meta)},
@@ -117,7 +120,7 @@ func infraEnv(cfg *config.Config) ztp.InfraEnv {
 		CPUArchitecture:            arch.RPM(ic.ControlPlane.Architecture),
 		NMStateConfigLabelSelector: ztp.LabelSelector{MatchLabels: map[string]string{infraEnvLabel: meta.Name}},
 		Proxy:                      proxy(cfg),
-		AdditionalTrustBundle:      ic.AdditionalTrustBundle,
+		AdditionalTrustBundle:      bundle,
 		AdditionalNTPSources:       cfg.NTPSources(),
 	}}
 }

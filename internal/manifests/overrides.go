@@ -23,6 +23,7 @@ type overrides struct {
 	Networking                  ztp.Networking       `json:"networking,omitzero"`
 	CPUPartitioningMode         string               `json:"cpuPartitioningMode,omitempty"`
 	AdditionalTrustBundlePolicy string               `json:"additionalTrustBundlePolicy,omitempty"`
+	AdditionalTrustBundle       string               `json:"additionalTrustBundle,omitempty"`
 	FeatureSet                  string               `json:"featureSet,omitempty"`
 	FeatureGates                []string             `json:"featureGates,omitempty"`
 	OSImageStream               string               `json:"osImageStream,omitempty"`
@@ -52,6 +53,9 @@ func overridesOf(cfg *config.Config, release version.Version) overrides {
 	}
 	if ic.AdditionalTrustBundlePolicy != "Proxyonly" && release.HasTrustBundlePolicy() {
 		o.AdditionalTrustBundlePolicy = ic.AdditionalTrustBundlePolicy
+	}
+	if len(ic.AdditionalTrustBundle) > ztp.MaxTrustBundle {
+		o.AdditionalTrustBundle = ic.AdditionalTrustBundle
 	}
 	if isThirdParty(ic.Networking) {
 		o.Networking = copyNetworks(ic.Networking)

@@ -19,8 +19,8 @@ type Set struct {
 	Name       string
 	Config     []byte
 	KernelArgs []string
-	// Initramfs is what a host needs before it has its root file system.
-	Initramfs []iso.InitrdFile
+	// Initramfs returns what a host needs to fetch its root file system from a URL, which may be empty.
+	Initramfs func(rootfsURL string) ([]iso.InitrdFile, error)
 }
 
 // File is a medium or a part of one.
@@ -50,7 +50,11 @@ func (s Set) Minimal(rootfsURL string) (*iso.Image, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the base ISO gives no minimal ISO: %w; use an unchanged RHCOS live ISO, or boot the full one", err)
 	}
-	return s.embed(image, s.Initramfs...)
+	files, err := s.Initramfs(rootfsURL)
+	if err != nil {
+		return nil, err
+	}
+	return s.embed(image, files...)
 }
 
 func (s Set) embed(image *iso.Image, files ...iso.InitrdFile) (*iso.Image, error) {

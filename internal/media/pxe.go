@@ -10,13 +10,20 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-
-	"github.com/bareboot/bareboot/iso"
 )
 
-// PXE returns the files for booting from the network. With the URL that will serve them, it adds an iPXE script.
-func (s Set) PXE(baseURL string) ([]File, error) {
-	initrd, initrdErr := s.Base.Initrd(s.Config, s.Initramfs...)
+// PXE returns the files for booting from the network. With the URLs of the folder
+// that will serve them and of the root file system, it adds an iPXE script.
+func (s Set) PXE(baseURL, rootfsURL string) ([]File, error) {
+	early, err := s.Initramfs(rootfsURL)
+	if err != nil {
+		return nil, err
+	}
+	arguments := s.PXEArgs()
+	if rootfsURL != "" {
+		arguments = slices.Insert(arguments, 0, "coreos.live.rootfs_url="+rootfsURL)
+	}
+	initrd, initrdErr := s.Base.Initrd(s.Config, early...)
 	kernel, kernelErr := s.kernel()
 	rootfs, rootfsErr := s.Rootfs()
 	if err := errors.Join(initrdErr, kernelErr, rootfsErr); err != nil {
@@ -24,16 +31,12 @@ func (s Set) PXE(baseURL string) ([]File, error) {
 	}
 	files := []File{{s.Name + "-initrd.img", initrd, true}, rootfs, {s.Name + "-vmlinuz", kernel, false}}
 	if s.Base.Architecture() == "s390x" {
-		files = append(files, s.lparFiles(initrd.Size())...)
+		files = append(files, s.lparFiles(initrd.Size(), arguments)...)
 	}
 	if baseURL == "" {
 		return files, nil
 	}
-	prefix := baseURL + "/" + s.Name
-	if err := iso.CheckKernelArg(prefix); err != nil {
-		return nil, err
-	}
-	script := fmt.Sprintf("#!ipxe\ninitrd --name initrd %s-initrd.img\nkernel %[1]s-vmlinuz initrd=initrd coreos.live.rootfs_url=%[1]s-rootfs.img %s\nboot\n", prefix, strings.Join(s.PXEArgs(), " "))
+	script := fmt.Sprintf("#!ipxe\ninitrd --name initrd %s-initrd.img\nkernel %[1]s-vmlinuz initrd=initrd %s\nboot\n", baseURL+"/"+s.Name, strings.Join(arguments, " "))
 	return append(files, File{s.Name + ".ipxe", inMemory([]byte(script)), false}), nil
 }
 
@@ -80,12 +83,12 @@ func (s Set) kernel() (*io.SectionReader, error) {
 }
 
 // lparFiles returns what an LPAR loads the other files by. The addresses are those of CoreOS's own generic.ins.
-func (s Set) lparFiles(initrdSize int64) []File {
+func (s Set) lparFiles(initrdSize int64, arguments []string) []File {
 	const initrdAddress = 0x02000000
 	index := fmt.Sprintf("%[1]s-vmlinuz 0x00000000\n%[1]s-initrd.img 0x%08[2]x\n%[1]s-generic.prm 0x00010480\n%[1]s-initrd.addrsize 0x00010408\n", s.Name, initrdAddress)
 	return []File{
 		{s.Name + "-initrd.addrsize", inMemory(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, initrdAddress), uint64(initrdSize))), false},
 		{s.Name + "-generic.ins", inMemory([]byte(index)), false},
-		{s.Name + "-generic.prm", inMemory([]byte(strings.Join(s.PXEArgs(), " ") + "\n")), false},
+		{s.Name + "-generic.prm", inMemory([]byte(strings.Join(arguments, " ") + "\n")), false},
 	}
 }

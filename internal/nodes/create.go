@@ -3,14 +3,11 @@ package nodes
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
@@ -123,6 +120,9 @@ func Boot(ctx context.Context, request Request, boot provision.Options, approve 
 	if err != nil {
 		return status.Report{}, err
 	}
+	if err := checkBootable(ctx, plan, client, state); err != nil {
+		return status.Report{}, err
+	}
 	run := provision.New(plan, boot)
 	defer run.Close()
 	return run.Nodes(ctx, func(ctx context.Context, onLook func(status.Report, []status.Event) error) (status.Report, error) {
@@ -131,47 +131,27 @@ func Boot(ctx context.Context, request Request, boot provision.Options, approve 
 			return status.Report{}, err
 		}
 		monitor.targets = slices.DeleteFunc(monitor.targets, func(t *target) bool { return run.IsUnbooted(t.MACs[0]) })
+		monitor.isServing = true
 		return monitor.Wait(ctx, onLook)
 	})
 }
 
-// report is report.json, in the format of `oc adm node-image create`.
-type report struct {
-	ID          string    `json:"id"`
-	Description string    `json:"description,omitempty"`
-	Start       time.Time `json:"start_time"`
-	End         time.Time `json:"end_time"`
-	Stages      []report  `json:"stages,omitempty"`
-	Result      *result   `json:"result,omitempty"`
-}
-
-type result struct {
-	ExitCode int    `json:"exit_code"`
-	Message  string `json:"error_message,omitempty"`
-	Detail   string `json:"detailed_error_message,omitempty"`
-}
-
-func (r *report) stage(id, description string, work func() error) error {
-	stage := report{ID: id, Description: description, Start: time.Now().UTC()}
-	err := work()
-	stage.End = time.Now().UTC()
-	r.Stages = append(r.Stages, stage)
-	return err
-}
-
-func (r *report) write(ctx context.Context, options build.Options, failure error) error {
-	r.End, r.Result = time.Now().UTC(), &result{}
-	if failure != nil {
-		r.Result = &result{1, strings.SplitN(failure.Error(), "\n", 2)[0], failure.Error()}
-	}
-	text, err := json.MarshalIndent(r, "", "  ")
-	dir, openErr := build.OpenDir(ctx, options)
-	if err := errors.Join(err, openErr); err != nil {
+// checkBootable refuses, while that is harmless, a host that could not be followed or that may be a Node.
+func checkBootable(ctx context.Context, plan *build.Plan, client *kube.Client, state assetdir.State) error {
+	var nodes []kube.Node
+	if err := cmp.Or(readError(client, signingRequests, "", client.List(ctx, signingRequests, new([]csr))), readError(client, kube.Nodes, "", client.List(ctx, kube.Nodes, &nodes))); err != nil {
 		return err
 	}
-	defer dir.Close()
-	if err := dir.Write("report.json", append(text, '\n'), assetdir.Public); err != nil {
-		return err
+	for _, host := range plan.Hosts {
+		if host.Hostname == "" && len(host.StaticAddresses()) == 0 {
+			return fmt.Errorf("the host with %s has neither a hostname nor a static address, so it could not be followed; give it one", host.MACs()[0])
+		}
+		for _, original := range state.Install.Hosts {
+			isGone := original.Name != "" && !slices.ContainsFunc(nodes, func(node kube.Node) bool { return watch.IsHost(watch.DescribeNode(node), original) })
+			if slices.ContainsFunc(original.MACs, host.HasMAC) && !isGone && !slices.Contains(plan.SkipChecks, provision.RunningCheck) {
+				return fmt.Errorf("%s is a MAC of %s, which this directory installed; correct it, delete that Node first, or to erase it anyway give --skip-check %s", host.MACs()[0], original.Label(), provision.RunningCheck)
+			}
+		}
 	}
-	return dir.Commit()
+	return nil
 }

@@ -29,6 +29,8 @@ type Monitor struct {
 	built    assetdir.Nodes
 	targets  []*target
 	approves bool
+	// isServing has a refusal reported and outlived, since ending would take the hosts' image away.
+	isServing bool
 }
 
 // NewMonitor follows the hosts with the given addresses, or without any those of the directory.
@@ -50,7 +52,7 @@ func NewMonitor(options build.Options, client *kube.Client, addresses []string, 
 func (m *Monitor) Wait(ctx context.Context, onLook func(status.Report, []status.Event) error) (last status.Report, err error) {
 	for {
 		report, events, err := m.look(ctx)
-		if errors.As(err, &forbidden{}) {
+		if errors.As(err, &forbidden{}) && !m.isServing {
 			return last, err
 		}
 		if ctx.Err() == nil || last.Hosts == nil { // a look that was cut short would blame the network
@@ -121,14 +123,14 @@ func (m *Monitor) describe(ctx context.Context, t *target, nodes []kube.Node, re
 	if host.Name, host.MACs = t.label(), t.MACs; host.Status == "ready" && t.readySince.IsZero() {
 		t.readySince = time.Now()
 	}
-	isServing := false
+	hasCertificate := false
 	for _, each := range requests {
 		request, name := each.parse()
 		if !slices.Contains(t.names, name) {
 			continue
 		}
 		if len(each.Status.Conditions) > 0 {
-			isServing = isServing || each.Spec.SignerName == servingSigner && each.Status.Conditions.Is("Approved")
+			hasCertificate = hasCertificate || each.Spec.SignerName == servingSigner && each.Status.Conditions.Is("Approved")
 			continue
 		}
 		var node *kube.Node
@@ -143,7 +145,7 @@ func (m *Monitor) describe(ctx context.Context, t *target, nodes []kube.Node, re
 			host.Status, host.Info = "joining", "Its kubelet asks to join"
 		}
 	}
-	return host, host.Status == "ready" && (!m.approves || isServing || time.Since(t.readySince) > servingPatience), err
+	return host, host.Status == "ready" && (!m.approves || hasCertificate || time.Since(t.readySince) > servingPatience), err
 }
 
 // settle approves a pending request if it may, and otherwise returns what the user must know.
@@ -158,6 +160,7 @@ func (m *Monitor) settle(ctx context.Context, request csr, node string, objectio
 	}
 	switch err := m.client.Approve(ctx, signingRequests, request.Metadata); {
 	case apierrors.IsForbidden(err):
+		problem.Remedy = "this user may not approve it, so have an administrator run `oc adm certificate approve " + name + "`"
 		return problem, forbidden{fmt.Errorf("this user is forbidden to approve %s for signer %s; grant the approver role in docs/adding-nodes.md", signingRequests.Plural, request.Spec.SignerName)}
 	case err != nil:
 		problem.Remedy = fmt.Sprintf("approving it failed, and is tried again: %v", err)

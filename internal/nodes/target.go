@@ -121,8 +121,11 @@ func (t *target) askService(ctx context.Context, built assetdir.Nodes) []status.
 		t.seen.Problems = []status.Problem{{ID: "image-expired", Message: "The image expired at " + built.Tokens.Expiry.Format(time.RFC3339), Remedy: "unless the host has installed, create and boot a new one"}}
 	case err != nil:
 		t.seen.Problems = []status.Problem{watch.ServiceProblem(t.service, err)}
-	case cluster == nil || len(cluster.Hosts) == 0:
+	case cluster == nil || len(cluster.Hosts) == 0 || len(cluster.Hosts[0].Inventory().Interfaces) == 0:
 		t.seen.Info = "Its service is up. Waiting for its agent"
+	case len(t.MACs) > 0 && !watch.IsHost(watch.DescribeHost(cluster.Hosts[0]), t.Host): // all hosts of an image share its tokens
+		t.seen.Problems = []status.Problem{{ID: "other-host", Message: "A host with other MACs answers at " + t.addresses[0], Remedy: "correct the address, its DNS record or the MAC"}}
+		return nil
 	default:
 		t.seen = watch.DescribeHost(cluster.Hosts[0])
 		if t.seen.IsRendezvous = false; t.Name == "" {

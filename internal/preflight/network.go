@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -52,19 +54,20 @@ func (s *site) addressProbes() (probes []probe) {
 		api, ingress := s.Install.Platform.VIPs()
 		for _, vip := range slices.Concat(api, ingress) {
 			if address, err := netip.ParseAddr(vip); err == nil {
-				probes = append(probes, func(ctx context.Context) []status.Check { return checkFree(ctx, "VIP "+vip, address) })
+				probes = append(probes, func(ctx context.Context) []status.Check {
+					return checkFree(ctx, "VIP "+vip, address, func() bool { return false })
+				})
 			}
 		}
 	}
 	for _, host := range s.Hosts {
 		for _, address := range host.StaticAddresses() {
 			probes = append(probes, func(ctx context.Context) []status.Check {
-				checks := checkFree(ctx, fmt.Sprintf("%s of %s", address, build.DescribeHost(host).Label()), address)
-				s.bmcsDone.Wait()
-				if _, isOn := s.isOn.Load(host.MACs()[0]); isOn && checks[0].Outcome == status.CheckFailed {
-					checks[0].Outcome, checks[0].Remedy = status.CheckWarning, "the server is on, so that may be its old system; if it is not, choose another address"
-				}
-				return checks
+				return checkFree(ctx, fmt.Sprintf("%s of %s", address, build.DescribeHost(host).Label()), address, func() bool {
+					s.bmcsDone.Wait()
+					_, isOn := s.isOn.Load(host.MACs()[0])
+					return isOn
+				})
 			})
 		}
 	}
@@ -73,28 +76,35 @@ func (s *site) addressProbes() (probes []probe) {
 
 // checkFree needs no privileges. A connection shows a holder even when it is
 // refused, and on our own network the kernel tells when no one answers ARP.
-func checkFree(ctx context.Context, name string, address netip.Addr) []status.Check {
-	about, ports := subject{"address-in-use", name}, []uint16{22, 443, 6443}
-	start, errs := time.Now(), make(chan error, len(ports))
+func checkFree(ctx context.Context, name string, address netip.Addr, ownerIsOn func() bool) []status.Check {
+	const api, kubelet = 6443, 10250
+	about, ports := subject{"address-in-use", name}, []uint16{22, 443, api, kubelet}
+	var isCluster, isHeld, isUnknown atomic.Bool
+	var group sync.WaitGroup
 	for _, port := range ports {
-		go func() {
-			conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", netip.AddrPortFrom(address, port).String())
-			if err == nil {
+		group.Go(func() {
+			start := time.Now()
+			switch conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", netip.AddrPortFrom(address, port).String()); {
+			case err == nil:
 				conn.Close()
+				isHeld.Store(true)
+				isCluster.CompareAndSwap(false, port == api || port == kubelet)
+			case isRefused(err):
+				isHeld.Store(true)
+			// A firewall gives the same error at once, where ARP takes seconds.
+			case !errors.Is(err, syscall.EHOSTUNREACH) || time.Since(start) < time.Second:
+				isUnknown.Store(true)
 			}
-			errs <- err
-		}()
+		})
 	}
-	isFree := isOnOwnNetwork(address)
-	for range ports {
-		err := <-errs
-		if err == nil || isRefused(err) {
-			return about.is(status.CheckFailed, "something answers there", "power its holder off, or choose another address")
-		}
-		// A firewall gives the same error at once, where ARP takes seconds.
-		isFree = isFree && errors.Is(err, syscall.EHOSTUNREACH) && time.Since(start) > time.Second
-	}
-	if isFree {
+	switch group.Wait(); {
+	case isCluster.Load():
+		return about.is(status.CheckFailed, "a cluster is running there", "to erase it, run `bareboot agent destroy cluster` first")
+	case isHeld.Load() && ownerIsOn():
+		return about.is(status.CheckWarning, "something answers there", "the server is on, so that may be its old system; if it is not, choose another address")
+	case isHeld.Load():
+		return about.is(status.CheckFailed, "something answers there", "power its holder off, or choose another address")
+	case !isUnknown.Load() && isOnOwnNetwork(address):
 		return about.passed("nothing on the network has it")
 	}
 	return about.is(status.NotChecked, "nothing answers, which from here proves nothing", "run the preflight on the hosts' network")

@@ -41,13 +41,24 @@ func (r *Run) Boot(ctx context.Context, names []string, isDryRun bool) ([]status
 	if err != nil {
 		return nil, err
 	}
+	unlock, err := r.lockLaunches(ctx)
+	if err != nil {
+		return nil, err
+	}
 	defer r.tellWhoHasMedia()
 	r.launch(ctx, hosts)
+	unlock()
 	booted, failed := views(hosts), failures(ctx, hosts)
 	if r.server != nil && slices.ContainsFunc(hosts, isSound) && ctx.Err() == nil {
 		err = r.serveUntilEjected(ctx)
 	}
 	return booted, errors.Join(failed, err)
+}
+
+// lockLaunches keeps two runs from booting hosts at once, each blind to the other's.
+func (r *Run) lockLaunches(ctx context.Context) (unlock func(), err error) {
+	lock, err := assetdir.Lock(ctx, r.plan.Dir, "boot.lock", func() { r.info("Waiting for another run that is booting hosts") })
+	return func() { lock.Close() }, err
 }
 
 // launch saves each boot before the power comes on, so that no later run can take a started host for untouched.
@@ -83,6 +94,17 @@ func (r *Run) save(ctx context.Context, h *host, launch assetdir.Launch) error {
 		if rollout.Launches[h.key()] = launch; r.sum != "" {
 			rollout.Image = r.sum
 		}
+		r.tellReaders(*rollout) // the directory's lock keeps these calls apart
+	})
+}
+
+// amend changes the saved launch of a host, if it has one.
+func (r *Run) amend(ctx context.Context, h *host, change func(*assetdir.Launch)) error {
+	return r.place.Update(ctx, func(rollout *assetdir.Rollout) {
+		if launch, ok := rollout.Launches[h.key()]; ok {
+			change(&launch)
+			rollout.Launches[h.key()] = launch
+		}
 	})
 }
 
@@ -94,12 +116,18 @@ func (r *Run) serveUntilEjected(ctx context.Context) error {
 		return err
 	}
 	f := r.newFollower(ctx)
-	_, err = watcher.Wait(ctx, status.Installed, func(report status.Report, events []status.Event) error {
-		if err := f.look(report, events); err != nil || len(f.readers) > 0 {
-			return err
+	// A cluster that is installed already says nothing of a host that has just booted.
+	for err == nil {
+		_, err = watcher.Wait(ctx, status.Installed, func(report status.Report, events []status.Event) error {
+			if err := f.look(report, events); err != nil || len(f.readers) > 0 {
+				return err
+			}
+			return errAllEjected
+		})
+		if err == nil {
+			time.Sleep(watcher.Interval)
 		}
-		return errAllEjected
-	})
+	}
 	if errors.Is(err, errAllEjected) {
 		r.info("Every host is ejected; %s follows the rest", r.command("wait-for install-complete"))
 		return nil
@@ -113,16 +141,17 @@ func (r *Run) Eject(ctx context.Context, names []string, anyImage bool) ([]statu
 	if err != nil || len(hosts) == 0 {
 		return nil, cmp.Or(err, errNoBMC)
 	}
-	each(ctx, hosts, func(h *host, c *bmc.Client) (err error) {
-		if h.view.MAC, err = c.Identify(ctx, h.MACs); err != nil {
-			return err
+	each(ctx, hosts, func(h *host, c *bmc.Client) error {
+		err := r.checkOwner(ctx, h, c, anyImage)
+		if err == nil {
+			err = r.eject(ctx, h, c, anyImage)
 		}
-		return r.eject(ctx, h, c, anyImage)
+		if err == nil && r.place.IsForNodes { // this is how a node is started over
+			err = r.place.Update(ctx, func(rollout *assetdir.Rollout) { delete(rollout.Launches, h.key()) })
+		}
+		return err
 	})
-	if r.place.IsForNodes && failures(ctx, hosts) == nil && len(names) == 0 {
-		err = r.forget(ctx)
-	}
-	return views(hosts), errors.Join(failures(ctx, hosts), err)
+	return views(hosts), failures(ctx, hosts)
 }
 
 func (r *Run) eject(ctx context.Context, h *host, c *bmc.Client, anyImage bool) error {
@@ -136,6 +165,9 @@ func (r *Run) eject(ctx context.Context, h *host, c *bmc.Client, anyImage bool) 
 		ours = nil
 	}
 	found, err := c.Eject(ctx, ours...)
+	if err == nil && (found || wasLaunched && !launch.IsEjected) {
+		err = c.EndOverride(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -148,14 +180,5 @@ func (r *Run) eject(ctx context.Context, h *host, c *bmc.Client, anyImage bool) 
 	if !wasLaunched {
 		return nil
 	}
-	return r.place.Update(ctx, func(rollout *assetdir.Rollout) {
-		if launch, ok := rollout.Launches[h.key()]; ok {
-			launch.IsEjected = true
-			rollout.Launches[h.key()] = launch
-		}
-	})
-}
-
-func (r *Run) forget(ctx context.Context) error {
-	return r.place.Update(ctx, func(rollout *assetdir.Rollout) { rollout.Image, rollout.Launches = "", nil })
+	return r.amend(ctx, h, func(launch *assetdir.Launch) { launch.IsEjected = true })
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-const runningCheck = "cluster-running"
+// RunningCheck is the id that skips the refusal to erase a cluster's host.
+const RunningCheck = "cluster-running"
 
 // Cluster takes the hosts from power-off to an installed cluster, or on from wherever an earlier run stopped.
 func (r *Run) Cluster(ctx context.Context) (report status.Report, err error) {
@@ -98,12 +99,14 @@ func (r *Run) preflight(ctx context.Context, resumes bool) error {
 }
 
 func (r *Run) refuseRunning(watcher *watch.Watcher, seen status.Report) error {
-	remedy := fmt.Sprintf("to erase it, run %s first, or give --skip-check %s", r.command("destroy cluster"), runningCheck)
+	remedy := fmt.Sprintf("to erase it, run %s first, or give --skip-check %s", r.command("destroy cluster"), RunningCheck)
 	switch {
-	case slices.Contains(r.plan.SkipChecks, runningCheck):
+	case slices.Contains(r.plan.SkipChecks, RunningCheck):
 		return nil
 	case watcher.Stranger != "":
 		return fmt.Errorf("a cluster with another identity is already running at %s; %s", watcher.Stranger, remedy)
+	case watcher.State.Install.IngressCA != "":
+		return fmt.Errorf("cluster %s was installed from this directory, and may be running; %s", seen.Cluster, remedy)
 	case seen.Phase != status.Unreachable && seen.Phase != status.Waiting:
 		return fmt.Errorf("cluster %s is already running (%s); follow it with %s, or %s", seen.Cluster, seen.Phase, r.command("wait-for install-complete"), remedy)
 	}
@@ -113,12 +116,17 @@ func (r *Run) refuseRunning(watcher *watch.Watcher, seen status.Report) error {
 func (r *Run) unlaunched(rollout assetdir.Rollout) []*host {
 	return where(r.hosts, func(h *host) bool {
 		launch := rollout.Launches[h.key()]
-		return hasBMC(h) && !launch.IsOn && !launch.IsEjected
+		return hasBMC(h) && !launch.IsOn && !launch.IsEjected && !rollout.HasBegun
 	})
 }
 
 // launchTheRest boots the hosts that no run has booted and that nobody has seen.
 func (r *Run) launchTheRest(ctx context.Context, seen status.Report) error {
+	unlock, err := r.lockLaunches(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	rollout, err := r.place.Read()
 	if err != nil {
 		return err
@@ -171,7 +179,9 @@ func (r *Run) tellOfTheAbsent(rollout assetdir.Rollout, absent []*host, seen sta
 			r.warn("Boot %s (%s) by hand, from %s", h.Label(), strings.Join(h.MACs, " "), r.url)
 		} else if launch.IsOn && !launch.IsEjected && launch.URL != r.url {
 			r.warn("%s was booted from another URL, which this run does not serve", h.Label())
-		} else if launch.IsOn && (launch.IsEjected || r.server != nil) && !r.place.IsForNodes {
+		} else if launch.IsOn && r.place.IsForNodes {
+			r.info("%s was booted before, and is not booted again; to start it over, run %s first", h.Label(), r.command("eject "+h.Label()))
+		} else if launch.IsOn && (launch.IsEjected || r.server != nil) && !rollout.HasBegun {
 			r.warn("%s is not booted again, though its media was away for a time; if it does not appear, %s starts it over", h.Label(), r.command("boot "+h.Label()))
 		}
 	}
@@ -198,9 +208,6 @@ func (r *Run) Nodes(ctx context.Context, wait func(context.Context, func(status.
 		return status.Report{}, cmp.Or(ctx.Err(), err, failed)
 	}
 	report, err := wait(ctx, r.newFollower(ctx).look)
-	if rollout, _ = r.place.Read(); err == nil && len(r.readers(rollout, "")) == 0 {
-		err = r.forget(ctx)
-	}
 	return report, errors.Join(failed, err)
 }
 

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -88,68 +89,103 @@ func (f *follower) look(report status.Report, events []status.Event) error {
 	}
 	var due []*host
 	for _, h := range f.hosts {
-		seen, isSeen := find(report, h)
-		if hasLostTheImage(seen) && f.isFirst("lost", h) {
+		if seen, _ := find(report, h); hasLostTheImage(seen) && f.isFirst("lost", h) {
 			f.warn("%s failed because its media went away; %s", h.Label(), f.afterLoss(report, h))
 		}
-		launch, isLaunched := rollout.Launches[h.key()]
-		if !isLaunched || !hasBMC(h) {
-			continue
-		}
-		hasLeft := hasLeftTheImage(seen) || report.Phase == status.Installed
-		f.hasBegun[h] = f.hasBegun[h] || !hasLeft || !h.isFresh
-		needsRestart := isBackOnTheImage(seen) && !f.done["restart"+h.key()]
-		if f.hasBegun[h] && (hasLeft && !launch.IsEjected || needsRestart) && (time.Now().After(f.nextTry[h]) || report.Phase == status.Installed) {
-			due = append(due, h)
-		}
-		if isSeen {
-			f.isFirst("absent", h)
-		} else if !launch.IsEjected && time.Since(launch.Time) > bootPatience && report.Phase != status.Installing && f.isFirst("absent", h) {
-			f.warn("%s has not appeared%s", h.Label(), f.whyAbsent(h))
+		if launch, isLaunched := rollout.Launches[h.key()]; isLaunched && hasBMC(h) {
+			f.noteAbsence(h, launch, report)
+			if f.isDue(h, launch, report) {
+				due = append(due, h)
+			}
 		}
 	}
 	f.release(report, due)
-	if rollout, err = f.place.Read(); f.server != nil {
-		if f.readers = f.Run.readers(rollout, f.url); f.OnReaders != nil {
-			f.OnReaders(f.readers)
+	if !rollout.HasBegun && !f.place.IsForNodes && watch.Reaches(report.Phase, status.Installing) {
+		if err := f.place.Update(f.ctx, func(rollout *assetdir.Rollout) { rollout.HasBegun = true }); err != nil {
+			return err
 		}
 	}
+	rollout, err = f.place.Read()
+	f.readers = f.tellReaders(rollout)
 	return err
+}
+
+// tellReaders returns and passes on the hosts that need this run's server.
+func (r *Run) tellReaders(rollout assetdir.Rollout) (readers []string) {
+	if r.server != nil {
+		if readers = r.readers(rollout, r.url); r.OnReaders != nil {
+			r.OnReaders(readers)
+		}
+	}
+	return readers
+}
+
+func (f *follower) isDue(h *host, launch assetdir.Launch, report status.Report) bool {
+	seen, _ := find(report, h)
+	isLastLook := report.Phase == status.Installed
+	hasLeft := hasLeftTheImage(seen) || isLastLook
+	f.hasBegun[h] = f.hasBegun[h] || !h.isFresh || !hasLeft && report.Phase != status.Unreachable
+	isWanted := hasLeft && !launch.IsEjected || isBackOnTheImage(seen) && !launch.IsRestarted
+	return f.hasBegun[h] && isWanted && !f.done["refused"+h.key()] && (time.Now().After(f.nextTry[h]) || isLastLook)
+}
+
+func (f *follower) noteAbsence(h *host, launch assetdir.Launch, report status.Report) {
+	if _, isSeen := find(report, h); isSeen {
+		f.isFirst("absent", h)
+	} else if !launch.IsEjected && time.Since(launch.Time) > bootPatience && report.Phase != status.Installing && f.isFirst("absent", h) {
+		f.warn("%s has not appeared%s", h.Label(), f.whyAbsent(h))
+	}
 }
 
 // release ejects hosts, and restarts one that has booted the image a second time.
 func (f *follower) release(report status.Report, due []*host) {
 	var copies []*host
 	for _, h := range due {
-		copies = append(copies, &host{Host: h.Host, endpoint: h.endpoint})
+		copies = append(copies, &host{Host: h.Host, endpoint: h.endpoint, err: h.unusable})
 	}
 	each(f.ctx, copies, func(h *host, c *bmc.Client) error {
 		// The files may have changed since the boot.
-		if _, err := c.Identify(f.ctx, h.MACs); err != nil {
+		if err := f.checkOwner(f.ctx, h, c, false); err != nil {
 			return err
 		}
 		if err := f.eject(f.ctx, h, c, false); err != nil {
 			return err
 		}
 		f.info("%s: ejected", h.Label())
-		if seen, _ := find(report, h); !isBackOnTheImage(seen) {
-			return nil
+		if seen, _ := find(report, h); isBackOnTheImage(seen) {
+			return f.restart(h, c)
 		}
-		f.info("%s: it booted the image again, so it is restarted from its disk", h.Label())
-		h.view.Result = "restarted"
-		if err := c.SetPower(f.ctx, bmc.Off); err != nil {
-			return err
-		}
-		return c.SetPower(context.WithoutCancel(f.ctx), bmc.On)
+		return nil
 	})
 	for i, h := range copies {
-		if h.err != nil && f.ctx.Err() == nil {
+		switch {
+		case h.err == nil || f.ctx.Err() != nil:
+		case due[i].unusable != nil || bmc.IsRefusedLogin(h.err) || errors.Is(h.err, bmc.ErrWrongServer):
+			f.isFirst("refused", h)
+			f.warn("%s is not ejected: %v. Mend that, and run %s now", h.Label(), h.err, f.command("eject "+h.Label()))
+		default:
 			f.warn("%s: %v. Trying again in a minute", h.Label(), h.err)
 			f.nextTry[due[i]] = time.Now().Add(time.Minute)
-		} else if h.view.Result == "restarted" {
-			f.isFirst("restart", h)
 		}
 	}
+}
+
+// restart happens once, whatever runs follow: the service is slow to notice that it has.
+func (f *follower) restart(h *host, c *bmc.Client) error {
+	var wasRestarted bool
+	err := f.amend(f.ctx, h, func(launch *assetdir.Launch) { wasRestarted, launch.IsRestarted = launch.IsRestarted, true })
+	if err != nil || wasRestarted {
+		return err
+	}
+	f.info("%s: it booted the image again, so it is restarted from its disk", h.Label())
+	ctx := context.WithoutCancel(f.ctx)
+	if err = c.SetPower(ctx, bmc.Off); err == nil {
+		err = c.SetPower(ctx, bmc.On)
+	}
+	if err != nil {
+		f.warn("%s: %v. Restart it by hand", h.Label(), err)
+	}
+	return nil
 }
 
 func (r *Run) afterLoss(report status.Report, h *host) string {
@@ -175,8 +211,8 @@ func (f *follower) whyAbsent(h *host) string {
 func (r *Run) WatchReaders(ctx context.Context) {
 	defer r.tellWhoHasMedia()
 	for {
-		if rollout, err := r.place.Read(); err == nil && r.OnReaders != nil {
-			r.OnReaders(r.readers(rollout, r.url))
+		if rollout, err := r.place.Read(); err == nil {
+			r.tellReaders(rollout)
 		}
 		select {
 		case <-ctx.Done():

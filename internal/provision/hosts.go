@@ -23,6 +23,8 @@ type host struct {
 	endpoint bmc.Endpoint
 	// byHand says why no BMC can boot it.
 	byHand error
+	// unusable says why the files give no login for its BMC.
+	unusable error
 	// err is the first failure. Nothing more is done to such a host.
 	err  error
 	view status.Server
@@ -38,7 +40,8 @@ func newHost(server config.Server, options build.Options) *host {
 	} else if h.endpoint, h.err = bmc.NewEndpoint(server.Controller, options.Dir, options.Getenv); errors.Is(h.err, bmcaddr.ErrNotRedfish) {
 		h.byHand, h.err = h.err, nil
 	}
-	h.view.BMC = h.endpoint.Address.String()
+	h.unusable = h.err
+	h.view.BMC, h.endpoint.Warn = h.endpoint.Address.String(), func(text string) { options.Logger.Warn(text) }
 	return h
 }
 
@@ -103,14 +106,17 @@ func each(ctx context.Context, hosts []*host, work func(*host, *bmc.Client) erro
 
 // identify checks, without any change, that each BMC is its host's.
 func (r *Run) identify(ctx context.Context, hosts []*host) {
-	each(ctx, hosts, func(h *host, c *bmc.Client) (err error) {
-		h.view.MAC, err = c.Identify(ctx, h.MACs)
-		if err == nil && h.view.MAC == "" && !slices.ContainsFunc(r.ConfirmedHosts, h.isNamed) {
-			facts := c.Facts()
-			return fmt.Errorf("its BMC lists no MACs, so nothing shows that it is this host's; if %s with serial number %q is the right server, give --confirm-host %s", facts.Model, facts.Serial, h.Label())
-		}
-		return err
-	})
+	each(ctx, hosts, func(h *host, c *bmc.Client) error { return r.checkOwner(ctx, h, c, true) })
+}
+
+// checkOwner refuses a mismatch, and if it needs proof, also an unconfirmed host whose BMC lists no MACs.
+func (r *Run) checkOwner(ctx context.Context, h *host, c *bmc.Client, needsProof bool) (err error) {
+	h.view.MAC, err = c.Identify(ctx, h.MACs)
+	if err == nil && needsProof && h.view.MAC == "" && !slices.ContainsFunc(r.ConfirmedHosts, h.isNamed) {
+		facts := c.Facts()
+		return fmt.Errorf("its BMC lists no MACs, so nothing shows that it is this host's; if %s with serial number %q is the right server, give --confirm-host %s", facts.Model, facts.Serial, h.Label())
+	}
+	return err
 }
 
 // confirm asks before the sound hosts are changed.

@@ -132,6 +132,7 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 		case isServed && sum != before.Serving.Image:
 			return errors.New("the files have changed since `bareboot agent serve` started; start it again")
 		case sum == before.Image || before.Image == "" || before.Image == givenImage:
+		case r.place.IsForNodes && len(r.readers(before, "")) == 0: // each node installs on its own
 		case mustKeepImage:
 			return fmt.Errorf("the files have changed since hosts were booted, and all hosts need the same image; undo the change, or start over with %s", r.startOver())
 		case len(r.readers(before, before.Serving.URL)) > 0:

@@ -1,12 +1,11 @@
 package serve
 
 import (
-	"crypto/subtle"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,22 +18,26 @@ import (
 const stallLimit = 10 * time.Minute
 
 type handler struct {
-	prefix, sum string
-	allowed     []netip.Prefix
-	files       map[string]func() (*io.SectionReader, error)
-	traffic     *traffic
+	sum     string
+	allowed []netip.Prefix
+	// files are by their paths.
+	files   map[string]func() (*io.SectionReader, error)
+	traffic *traffic
 }
 
-// offer returns the name of the ISO to boot, and those of the other media. They are made when first asked for.
-func (h *handler) offer(set media.Set, baseURL string, minimal bool) (main string, others []string, err error) {
-	full, small, script := set.Name+".iso", set.Name+"-minimal.iso", set.Name+".ipxe"
+// offer returns the paths of the ISO to boot and of the other media, which are made when first asked for.
+func (h *handler) offer(set media.Set, origin, token string, minimal bool) (main string, others []string, err error) {
+	folder := "/" + token + "/"
+	// This URL shows in every host's kernel arguments, so it must not lead to the others.
+	rootfs := fmt.Sprintf("/%.8x/%s", sha256.Sum256([]byte(token)), set.RootfsName())
+	full, small, script := folder+set.Name+".iso", folder+set.Name+"-minimal.iso", folder+set.Name+".ipxe"
 	h.files = map[string]func() (*io.SectionReader, error){
 		full:  sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Full()) }),
-		small: sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Minimal(baseURL + "/" + set.RootfsName())) }),
+		small: sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Minimal(origin + rootfs)) }),
 	}
-	pxe := sync.OnceValues(func() ([]media.File, error) { return set.PXE(baseURL) })
+	pxe := sync.OnceValues(func() ([]media.File, error) { return set.PXE(origin+"/"+token, origin+rootfs) })
 	for _, name := range set.PXENames() {
-		h.files[name] = func() (*io.SectionReader, error) {
+		h.files[folder+name] = func() (*io.SectionReader, error) {
 			files, err := pxe()
 			if i := slices.IndexFunc(files, func(file media.File) bool { return file.Name == name }); i >= 0 {
 				return files[i].Content, nil
@@ -42,6 +45,7 @@ func (h *handler) offer(set media.Set, baseURL string, minimal bool) (main strin
 			return nil, fmt.Errorf("there is no %s: %w", name, err)
 		}
 	}
+	h.files[rootfs] = h.files[folder+set.RootfsName()]
 	switch main, others = full, []string{small, script}; {
 	case minimal:
 		main, others[0] = small, full
@@ -55,10 +59,9 @@ func (h *handler) offer(set media.Set, baseURL string, minimal bool) (main strin
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	client := peer.Addr().Unmap()
-	folder, name := path.Split(r.URL.Path)
 	isAllowed := len(h.allowed) == 0 || slices.ContainsFunc(h.allowed, func(network netip.Prefix) bool { return network.Contains(client) })
 	var content *io.SectionReader
-	if open := h.files[name]; open != nil && isAllowed && subtle.ConstantTimeCompare([]byte(folder), []byte(h.prefix)) == 1 {
+	if open := h.files[r.URL.Path]; open != nil && isAllowed {
 		content, _ = open() // what this base cannot give is not there
 	}
 	switch {

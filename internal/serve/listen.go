@@ -30,10 +30,8 @@ func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
 		if err == nil {
 			return listener, nil
 		}
-		for _, launch := range rollout.Launches {
-			if !launch.IsEjected && launch.URL == rollout.Serving.URL {
-				return nil, fmt.Errorf("hosts still read the image at %s, and it cannot be served there: %w; free that address, or eject them first", last, err)
-			}
+		if isBeingRead(rollout) {
+			return nil, fmt.Errorf("hosts still read the image at %s, and it cannot be served there: %w; free that address, or eject them first", last, err)
 		}
 		o.Logger.Warn(fmt.Sprintf("The URL changes: %v", err))
 	}
@@ -49,6 +47,15 @@ func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; %s", err, remedy)
 	}
 	return listener, nil
+}
+
+func isBeingRead(rollout assetdir.Rollout) bool {
+	for _, launch := range rollout.Launches {
+		if !launch.IsEjected && launch.URL == rollout.Serving.URL {
+			return true
+		}
+	}
+	return false
 }
 
 // localAddress asks the routing table for our address towards the first peer that has a route. It sends nothing.

@@ -118,7 +118,7 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx, set, o, rollout.Serving, listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
+	if err := s.prepare(ctx, set, o, rollout, listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		listener.Close()
 		return nil, err
 	}
@@ -131,7 +131,8 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	return s, nil
 }
 
-func (s *Server) prepare(ctx context.Context, set media.Set, o Options, serving assetdir.Serving, bound netip.AddrPort) (err error) {
+func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) (err error) {
+	serving := before.Serving
 	h := &handler{sum: set.Sum(), traffic: &s.traffic}
 	if h.allowed, err = parseNetworks(o.Allow); err != nil {
 		return err
@@ -148,15 +149,16 @@ func (s *Server) prepare(ctx context.Context, set media.Set, o Options, serving 
 	if serving.Token == "" {
 		serving.Token = strings.ToLower(rand.Text())
 	}
-	h.prefix = "/" + serving.Token + "/"
-	base := func(address netip.AddrPort) string { return fmt.Sprintf("%s://%s/%s", scheme, address, serving.Token) }
-	main, others, err := h.offer(set, base(forHosts), o.Minimal)
+	base := func(address netip.AddrPort) string { return fmt.Sprintf("%s://%s", scheme, address) }
+	main, others, err := h.offer(set, base(forHosts), serving.Token, o.Minimal)
 	if err != nil {
 		return err
 	}
-	s.URL = base(forBMCs) + "/" + main
+	if s.URL = base(forBMCs) + main; s.URL != serving.URL && isBeingRead(before) {
+		return fmt.Errorf("hosts still read the image at %s; give the same --listen, --tls and --minimal as then, or eject them first", serving.URL)
+	}
 	for _, name := range others {
-		s.Others = append(s.Others, base(forHosts)+"/"+name)
+		s.Others = append(s.Others, base(forHosts)+name)
 	}
 	serving.Listen, serving.URL, serving.Image = bound.String(), s.URL, set.Sum()
 	return o.Update(ctx, func(rollout *assetdir.Rollout) { rollout.Serving = serving })

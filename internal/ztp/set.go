@@ -17,6 +17,9 @@ const (
 	OverridesAnnotation = "agent-install.openshift.io/install-config-overrides"
 )
 
+// MaxTrustBundle is the length of the longest that the service takes in an InfraEnv.
+const MaxTrustBundle = 65535
+
 // PlatformTypes spells each platform of install-config.yaml as the service does.
 var PlatformTypes = map[string]string{"baremetal": "BareMetal", "none": "None", "external": "External", "vsphere": "VSphere", "nutanix": "Nutanix"}
 

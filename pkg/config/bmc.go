@@ -92,14 +92,26 @@ func (c *Config) Servers() []Server {
 	for _, host := range c.Hosts {
 		servers = append(servers, Server{Host: host, Controller: c.controllerOf(&host)})
 	}
-	// A DHCP host need not be in a config.
-	for _, entry := range c.bmcs.Hosts {
-		if entry.MACAddress != "" && c.Nodes == nil && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) }) && len(c.Hosts) < c.HostCount() {
+	if others, room := c.undescribed(); len(others) <= room {
+		for _, entry := range others {
 			host := Host{Hostname: entry.Hostname, Interfaces: []Interface{{MACAddress: entry.MACAddress}}}
 			servers = append(servers, Server{Host: host, Controller: c.controllerOf(&host)})
 		}
 	}
 	return servers
+}
+
+// undescribed returns the entries of bmc.yaml whose MACs no config lists, and how many such hosts the cluster has.
+func (c *Config) undescribed() (entries []BMCHost, room int) {
+	for _, entry := range c.bmcs.Hosts {
+		if entry.MACAddress != "" && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) }) {
+			entries = append(entries, entry)
+		}
+	}
+	if c.describesCluster() {
+		room = c.HostCount() - len(c.Hosts)
+	}
+	return entries, room
 }
 
 // HostCount returns how many hosts the cluster has, described or not.
@@ -144,6 +156,9 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 
 func (c *checker) checkBMCFile() {
 	c.checkBMCAccess(c.bmcs.Defaults, inBMCs("defaults"))
+	if others, room := c.undescribed(); room > 0 && len(others) > room {
+		c.advise("bmc-unmatched", inBMCs("hosts"), fmt.Sprintf("%d of these MACs are in no config, and the cluster has only %d more hosts, so none of them is booted", len(others), room), "list the cluster's hosts in "+AgentConfigFile)
+	}
 	addresses, owners := map[bmcaddr.Address]field{}, map[int]field{}
 	for i, entry := range c.bmcs.Hosts {
 		at := inBMCs("hosts").index(i)

@@ -128,8 +128,8 @@ func (c *checker) checkAgentConfig() {
 
 // checkBaseURL also keeps syntax out of a boot loader's script.
 func (c *checker) checkBaseURL(at field, text string) {
-	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Scheme == "" || parsed.Host == "" || iso.CheckKernelArg(text) != nil) {
-		c.fail(checkValue, at, fmt.Sprintf("%q is not a plain, absolute URL", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
+	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil || iso.CheckKernelArg(text) != nil) {
+		c.fail(checkValue, at, fmt.Sprintf("%q is not a plain, absolute URL without a login", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
 	}
 }
 

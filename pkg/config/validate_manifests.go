@@ -84,6 +84,9 @@ func (c *checker) checkOverrides(text string, at field) {
 func (c *checker) checkInfraEnv(spec ztp.InfraEnvSpec) {
 	at := inInfraEnv("spec")
 	c.noEffect(at, "agentLabels", "osImageVersion", "imageType", "mirrorRegistryRef")
+	if len(spec.AdditionalTrustBundle) > ztp.MaxTrustBundle {
+		c.willFail("service-refuses", at.key("additionalTrustBundle"), "the service refuses a bundle over 64 KiB here", "move it to mirror/ca-bundle.crt and the install-config overrides")
+	}
 	if spec.IgnitionConfigOverride != nil {
 		c.advise(checkNoEffect, at.key("ignitionConfigOverride"), "this does not reach the image", "name an Ignition file in "+SettingsFile)
 	}

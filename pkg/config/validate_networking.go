@@ -171,7 +171,7 @@ func (c *checker) checkStack(all []network) {
 	for _, kind := range []string{machineKind, clusterKind} {
 		switch list := isIPv4[kind]; {
 		case len(list) == 0: // manifests may leave out the machine network
-		case isDual && !(slices.Contains(list, true) && slices.Contains(list, false)):
+		case isDual && (!slices.Contains(list, true) || !slices.Contains(list, false)):
 			c.fail("ip-stack", first[kind], "the service networks are dual stack, and the "+kind+"s are not", "add one of the other family")
 		case isDual && list[0] != service[0]:
 			c.willFail("service-refuses", first[kind], "the service refuses "+kind+"s that start with another family than the service networks", "put the same family first in all three lists")

@@ -66,4 +66,5 @@ make_initramfs
 use_rhcos_units
 use_rhcos_trust_store
 use_rhcos_paths
-rm -rf /boot/* /etc/{apt,hostname,resolv.conf} /var/{cache,log}/* /var/lib/{apt,dpkg,ucf,dbus/machine-id} /usr/lib/dracut
+find /boot -mindepth 1 -delete
+rm -rf /etc/{apt,hostname,resolv.conf} /var/{cache,log}/* /var/lib/{apt,dpkg,ucf,dbus/machine-id} /usr/lib/dracut

@@ -35,8 +35,9 @@ is_adding_nodes() {
 # note_progress reads a cluster, and remembers for this boot that the install
 # began. A cluster that only adds a node keeps its status, so there the host's counts.
 note_progress() {
-  if jq -e '(if .status == "adding-hosts" then .hosts[]? else . end).status
-    | test("^(install|finalizing|added|error|cancelled)")' >/dev/null; then
+  # jq 1.6 would take an empty input for success, so its output decides.
+  if [[ $(jq '(if .status == "adding-hosts" then .hosts[]? else . end).status
+    | test("^(install|finalizing|added|error|cancelled)")') == *true* ]]; then
     touch "$run_dir/install-started"
   fi
 }

@@ -29,14 +29,14 @@ find_network() {
   return 1
 }
 
-# await_network [COMMAND] gives late adapters time, unless COMMAND says that
+# await_network COMMAND gives late adapters time, unless COMMAND says that
 # this host has no static network. It fails for such a host.
 await_network() {
   for _ in {1..30}; do
     udevadm settle --timeout=10
     if find_network; then
       ((${#missing_macs[@]} == 0)) && return
-    elif "${1-false}" >/dev/null; then
+    elif "$1" >/dev/null; then
       return 1
     fi
     sleep 1
