@@ -87,6 +87,10 @@ func cards() (found []card) {
 			continue
 		}
 		described := card{Name: link.Name, MAC: link.HardwareAddr.String()}
+		// The real agent reports a bond's port by its own address.
+		if own, err := os.ReadFile("/sys/class/net/" + link.Name + "/bonding_slave/perm_hwaddr"); err == nil {
+			described.MAC = strings.TrimSpace(string(own))
+		}
 		addresses, _ := link.Addrs()
 		for _, address := range addresses {
 			if ip := address.(*net.IPNet).IP; ip.To4() != nil {

@@ -44,6 +44,8 @@ type manifest struct {
 	StringData map[string]string
 	Spec       struct {
 		ClusterName, BaseDomain, ReleaseImage, CPUArchitecture string
+		AdditionalTrustBundle                                  string
+		External                                               struct{ PlatformName string }
 		ProvisionRequirements                                  struct{ ControlPlaneAgents int }
 		NMStateConfigLabelSelector                             struct{ MatchLabels map[string]string }
 	}
@@ -131,6 +133,14 @@ func (c client) registerInfraEnv(clusters []cluster) error {
 	var env, secret, network manifest
 	if err := errors.Join(readManifest("infraenv", &env), readManifest("pull-secret", &secret)); err != nil {
 		return err
+	}
+	var install manifest
+	_ = readManifest("agent-cluster-install", &install) // there is none when adding nodes
+	switch isFull := os.Getenv("IMAGE_TYPE_ISO") != "minimal-iso"; {
+	case len(env.Spec.AdditionalTrustBundle) > 65535:
+		return errors.New("the trust bundle is over 65535 characters")
+	case isFull && install.Spec.External.PlatformName == "oci", !isFull && env.Spec.CPUArchitecture == "s390x":
+		return errors.New("that type of image is not allowed on this platform or architecture")
 	}
 	isStatic := readManifest("nmstateconfig", &network) == nil
 	if labels := network.Metadata.Labels; isStatic && (len(labels) == 0 || !maps.Equal(labels, env.Spec.NMStateConfigLabelSelector.MatchLabels)) {
