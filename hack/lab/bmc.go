@@ -29,9 +29,10 @@ func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
 		return nil, nil, err
 	}
 	serve(listener, controller)
+	guest.BMC = listener.Addr().String()
 	return guest, controller, errors.Join(os.WriteFile(filepath.Join(l.Assets(), "bmc-ca.pem"), []byte(l.ca.PEM()), 0o644), l.Edit("bmc.yaml", func(file Object) {
 		hosts, _ := file["hosts"].([]any)
 		file["defaults"] = Object{"username": bmctest.Username, "password": bmctest.Password, "caFile": "bmc-ca.pem"}
-		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": "redfish-virtualmedia://" + listener.Addr().String() + bmctest.SystemPath})
+		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": "redfish-virtualmedia://" + guest.BMC + bmctest.SystemPath})
 	}))
 }

@@ -64,27 +64,6 @@ func hostsOf(agentConfig lab.Object) (hosts []lab.Object) {
 	return hosts
 }
 
-func TestManyHostsOnBondsWithRendezvousLast(t *testing.T) {
-	inLab(t, "three-node", lab.Options{}, func(s scene) {
-		s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[1]["rootDeviceHints"] = lab.Object{"serialNumber": "second2"} }))
-		image := s.createImage()
-		var guests []*lab.Guest
-		for _, number := range []int{3, 2} {
-			guests = append(guests, s.boot(lab.Machine{Number: number, Ports: 2, VLAN: 100}, image))
-		}
-		for _, guest := range guests {
-			s.await(guest, fmt.Sprint("Hostname set to master-", guest.Number-1), `names: eno\d=en\w+ eno\d=en\w+`,
-				"This is not the rendezvous host, which is "+rendezvous, "Waiting for the service on the rendezvous host")
-		}
-		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))
-		first := s.boot(lab.Machine{Number: 1, Ports: 2, VLAN: 100}, image)
-		wait, cluster := s.start("agent", "wait-for", "install-complete", "--timeout", "30m"), s.BecomeCluster(first)
-		s.await(first, "the service is up", "Installing 3 hosts", "Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
-		s.must(<-cluster)
-		s.contains(wait(), "Host master-2: master missing", "The install is complete.")
-	})
-}
-
 // The service is ready without its workers, and the config need not describe them.
 func TestManyDHCPHostsAwaitTheirWorker(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {

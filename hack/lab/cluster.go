@@ -35,6 +35,9 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	if _, err := rendezvous.Await("Updated status of the cluster to installing"); err != nil {
 		return err
 	}
+	if err := run("ip", "address", "replace", APIAddress+"/24", "dev", "site"); err != nil {
+		return err
+	}
 	state, err := watch.ReadState(l.Assets())
 	if err != nil {
 		return err
@@ -55,7 +58,8 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	for _, host := range state.Install.Hosts {
 		objects = append(objects, kubetest.Node(host.Name, host.Role, append(host.Addresses, netip.IPv4Unspecified())[0].String()))
 	}
-	return kubetest.ServeStandin(listener, signers, "api."+state.Identity.Cluster).Apply(objects...)
+	l.API = kubetest.ServeStandin(listener, signers, "api."+state.Identity.Cluster)
+	return l.API.Apply(objects...)
 }
 
 func signersOnHost(state assetdir.State) (kubetest.Signers, error) {

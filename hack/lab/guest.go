@@ -45,6 +45,8 @@ func (m Machine) MAC(port int) string { return fmt.Sprintf("52:54:00:00:%02x:%02
 // Guest is a server, with two disks and a CD drive.
 type Guest struct {
 	Machine
+	// BMC is the host:port of its BMC, if it has one.
+	BMC    string
 	lab    *Lab
 	folder string
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/kubetest"
 	"github.com/bareboot/bareboot/internal/testenv"
 )
 
@@ -39,6 +40,8 @@ type Lab struct {
 	*site
 	// Dir holds the asset directory and the logs.
 	Dir string
+	// API is the installed cluster's, once BecomeCluster has succeeded.
+	API *kubetest.Standin
 
 	ctx         context.Context
 	accelerator string

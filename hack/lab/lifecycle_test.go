@@ -3,6 +3,8 @@
 package lab_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,7 +65,6 @@ func (s scene) rack(machine lab.Machine) (*lab.Guest, *bmctest.BMC) {
 	return guest, controller
 }
 
-// killAndResume also checks that the host was booted once, and ejected.
 func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKill func(kill func()), flags ...string) {
 	line := append([]string{"agent", "create", "cluster", "--yes"}, flags...)
 	first, cluster := s.inBackground(line...), s.BecomeCluster(guest)
@@ -80,9 +81,7 @@ func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKi
 	s.must(second.Wait())
 	s.must(<-cluster)
 	s.contains(second.output(), "Resuming", "sno-0: ejected", "Password:")
-	if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
-		s.t.Errorf("the BMC ends as %+v", state)
-	}
+	s.wasBootedOnceAndEjected(controller)
 }
 
 func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
@@ -155,29 +154,73 @@ func takeConfigImage(t *testing.T, networkComesLater bool) {
 	})
 }
 
+// The README's way through an air-gapped site. The rendezvous host has no BMC, and is booted last.
+func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
+	inLab(t, "three-node", lab.Options{}, func(s scene) {
+		onBond := func(number int) lab.Machine { return lab.Machine{Number: number, Ports: 2, VLAN: 100} }
+		sheet := "Hostname;Role;BMC;Username;Password;IP;MAC\r\nmaster-0;master;;;;" + rendezvous + ";" + onBond(1).MAC(0) + " " + onBond(1).MAC(1) + "\r\n"
+		var guests []*lab.Guest
+		for number := 2; number <= 3; number++ {
+			guest, _ := s.rack(onBond(number))
+			guests = append(guests, guest)
+			sheet += fmt.Sprintf("master-%d;master;%s;%s;%s;192.168.111.2%[1]d;\r\n", number-1, guest.BMC, bmctest.Username, bmctest.Password)
+		}
+		s.must(errors.Join(os.WriteFile(s.Dir+"/hosts.csv", []byte(sheet), 0o600), s.FreeAPIAddress()))
+		s.bareboot("agent", "discover", "--hosts", s.Dir+"/hosts.csv", "--force", "--bmc-ca", s.Assets()+"/bmc-ca.pem", "--gateway", lab.Gateway, "--dns", lab.Gateway, "--bond", "active-backup", "--vlan", "100")
+		s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[1]["rootDeviceHints"] = lab.Object{"serialNumber": "second2"} }))
+		install := s.inBackground("agent", "create", "cluster", "--yes")
+		for _, guest := range guests {
+			s.await(guest, fmt.Sprint("Hostname set to master-", guest.Number-1), `names: eth\d=en\w+ eth\d=en\w+`,
+				"This is not the rendezvous host, which is "+rendezvous, "Waiting for the service on the rendezvous host")
+		}
+		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))
+		first := s.boot(onBond(1), install.await("agent.x86_64.iso"))
+		cluster := s.BecomeCluster(first)
+		s.await(first, "the service is up", "Installing 3 hosts", "Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
+		s.must(errors.Join(<-cluster, install.Wait(), s.API.Close()))
+		s.contains(install.output(), "Boot master-0", "Host master-2: master missing", "master-1: ejected", "master-2: ejected", "The install is complete.")
+
+		var worker lab.Object
+		s.must(s.Edit("agent-config.yaml", func(config lab.Object) {
+			text, _ := yaml.Marshal(hostsOf(config)[0])
+			s.must(yaml.Unmarshal([]byte(strings.NewReplacer("master-0", "worker-0", "master", "worker", rendezvous, workerAddress, "00:00:01:", "00:00:05:").Replace(string(text))), &worker))
+		}))
+		s.addNode(onBond(5), worker)
+	})
+}
+
+const workerAddress = "192.168.111.30"
+
 func TestAddedNodeJoinsARealAPI(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		const address = "192.168.111.30"
 		s.createImage()
-		api := s.runningCluster()
 		machine := lab.Machine{Number: 5}
-		guest, controller := s.rack(machine)
-		s.must(s.Lease(machine.MAC(0), address))
-		s.must(s.Set("nodes-config.yaml", lab.Object{"hosts": []lab.Object{{"hostname": "worker-0.example.com", "interfaces": []lab.Object{{"name": "eth0", "macAddress": machine.MAC(0)}}}}}))
-		adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
-		s.await(guest, "Registered the cluster", "Asked for the install", "stage Rebooting")
-		adding.await("ejected")
-		s.counts(guest.Journal(), "Registered the cluster", 1)
-		s.must(api.Submit("client", kubetest.ClientCSR("worker-0.example.com")))
-		adding.await("Approved the client CSR")
-		s.must(api.Submit("serving", kubetest.ServingCSR("worker-0.example.com", address)))
-		s.must(api.Apply(kubetest.Node("worker-0.example.com", "worker", address)))
-		s.must(adding.Wait())
-		s.contains(adding.output(), "Approved the serving CSR", "Every new node is Ready")
-		if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
-			s.t.Errorf("the BMC ends as %+v", state)
-		}
+		s.must(s.Lease(machine.MAC(0), workerAddress))
+		s.addNode(machine, lab.Object{"hostname": "worker-0.example.com", "interfaces": []lab.Object{{"name": "eth0", "macAddress": machine.MAC(0)}}})
 	})
+}
+
+// addNode boots a host by Redfish, and after its install plays its kubelet.
+func (s scene) addNode(machine lab.Machine, host lab.Object) {
+	api, name := s.runningCluster(), host["hostname"].(string)
+	guest, controller := s.rack(machine)
+	s.must(s.Set("nodes-config.yaml", lab.Object{"hosts": []lab.Object{host}}))
+	adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
+	adding.await("powered on")
+	s.await(guest, "Registered the cluster", "Asked for the install", "stage Rebooting")
+	adding.await(name + ": ejected")
+	s.counts(guest.Journal(), "Registered the cluster", 1)
+	s.must(api.Submit("client", kubetest.ClientCSR(name)))
+	adding.await("Approved the client CSR")
+	s.must(errors.Join(api.Submit("serving", kubetest.ServingCSR(name, workerAddress)), api.Apply(kubetest.Node(name, "worker", workerAddress)), adding.Wait()))
+	s.contains(adding.output(), "Approved the serving CSR", "Every new node is Ready")
+	s.wasBootedOnceAndEjected(controller)
+}
+
+func (s scene) wasBootedOnceAndEjected(controller *bmctest.BMC) {
+	if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
+		s.t.Errorf("the BMC ends as %+v", state)
+	}
 }
 
 // runningCluster starts a real API that says what the directory's install would.
@@ -185,6 +228,7 @@ func (s scene) runningCluster() *kubetest.Real {
 	var given struct {
 		PullSecret, AdditionalTrustBundle string
 		ImageDigestSources                []lab.Object
+		Metadata                          struct{ Name string }
 	}
 	text, _ := os.ReadFile(filepath.Join(s.Assets(), "install-config.yaml"))
 	s.must(yaml.Unmarshal(text, &given))
@@ -192,8 +236,9 @@ func (s scene) runningCluster() *kubetest.Real {
 	s.must(err)
 	signers, err := kubetest.SignersOf(s.Assets())
 	s.must(err)
-	api := kubetest.StartReal(s.t, lab.APIAddress+":6443", signers, "api.sno.example.com")
-	s.must(api.Apply(append(kubetest.Running("sno.example.com", locked.Version.String(), locked.Image, given.PullSecret),
+	domain := given.Metadata.Name + ".example.com"
+	api := kubetest.StartReal(s.t, lab.APIAddress+":6443", signers, "api."+domain)
+	s.must(api.Apply(append(kubetest.Running(domain, locked.Version.String(), locked.Image, given.PullSecret),
 		kubetest.New("v1", "ConfigMap", "openshift-config/user-ca-bundle", lab.Object{"data": lab.Object{"ca-bundle.crt": given.AdditionalTrustBundle}}),
 		kubetest.New("config.openshift.io/v1", "ImageDigestMirrorSet", "mirrors", lab.Object{"spec": lab.Object{"imageDigestMirrors": given.ImageDigestSources}}))...))
 	return api

@@ -54,12 +54,17 @@ func (l *Lab) startNetwork() error {
 		"--host-record=worker-0.example.com,192.168.111.30",
 	}
 	for _, cluster := range []string{"sno", "compact", "lab"} {
-		for _, name := range []string{"api", "api-int", "apps"} {
-			options = append(options, fmt.Sprintf("--address=/%s.%s.example.com/%s", name, cluster, APIAddress))
+		for name, address := range map[string]string{"api": APIAddress, "api-int": APIAddress, "apps": "192.168.111.6"} {
+			options = append(options, fmt.Sprintf("--address=/%s.%s.example.com/%s", name, cluster, address))
 		}
 	}
 	l.site = &site{dnsmasq: exec.CommandContext(l.ctx, "dnsmasq", options...)}
 	return errors.Join(os.WriteFile(filepath.Join(l.Dir, "leases"), nil, 0o644), l.dnsmasq.Start())
+}
+
+// FreeAPIAddress gives up the API VIP until BecomeCluster, for a preflight that looks at it.
+func (l *Lab) FreeAPIAddress() error {
+	return run("ip", "address", "delete", APIAddress+"/24", "dev", "site")
 }
 
 // Lease has DHCP answer a MAC. It answers no other, so that a static address cannot work by luck.
