@@ -48,9 +48,10 @@ func (w *Watcher) describeWait(report *status.Report, cluster *assisted.Cluster)
 		report.Problems = append(report.Problems, status.Problem{ID: id, Message: message, Remedy: remedy})
 	}
 	if cluster.Status != "ready" {
+		isComplete := present >= expected && !slices.ContainsFunc(cluster.Hosts, func(h assisted.Host) bool { return h.Status == "discovering" })
 		// Until all hosts are there, the cluster's checks fail for that reason alone.
 		report.Problems = slices.DeleteFunc(problemsOf(cluster.Validations), func(p status.Problem) bool {
-			return p.ID == "all-hosts-are-ready-to-install" || p.ID == "sufficient-masters-count" && present < expected
+			return p.ID == "all-hosts-are-ready-to-install" || p.ID == "sufficient-masters-count" && !isComplete
 		})
 	}
 	switch {
@@ -64,7 +65,7 @@ func (w *Watcher) describeWait(report *status.Report, cluster *assisted.Cluster)
 		report.Phase, report.Info = status.Failed, "The preparation failed, and is not tried again: "+cluster.Preparation.Reason
 		return
 	case isStuck:
-		add("not-requested", "The cluster is ready, but the rendezvous host does not ask for the install", "see its console: a disk hint may match no disk, or a MAC no host")
+		add("not-requested", "The cluster is ready, but the rendezvous host does not ask for the install", "see its console: a disk hint may match no disk, a MAC no host, or a host may keep failing the preparation")
 	}
 	if cluster.Preparation.Status == "failed" {
 		add("preparation", "The preparation failed: "+cluster.Preparation.Reason, "the rendezvous host tries a few times; if the reason is in the config, correct it and boot a new image")

@@ -107,7 +107,9 @@ func showJournal(guest *lab.Guest) {
 		journal := guest.Journal()
 		journal = journal[:strings.LastIndex(journal, "\n")+1]
 		for _, match := range ourLine.FindAllStringSubmatch(journal[min(shown, len(journal)):], -1) {
-			log.Print("host: ", match[1])
+			if !strings.Contains(match[1], " level=info ") { // the real service's chatter
+				log.Print("host: ", match[1])
+			}
 		}
 		shown = len(journal)
 	}
