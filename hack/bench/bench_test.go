@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bareboot/bareboot/internal/isotest"
 	"github.com/bareboot/bareboot/internal/releasetest"
@@ -23,7 +24,7 @@ import (
 )
 
 const (
-	pairs     = 7
+	pairs     = 15
 	memoryMiB = 64
 	largeISO  = 1_200_000_000
 )
@@ -35,6 +36,7 @@ type fixture struct {
 	releasetest.Pushed
 	b               *testing.B
 	dir, base, host string
+	isLarge         bool
 }
 
 func newFixture(b *testing.B, size int64) fixture {
@@ -42,7 +44,7 @@ func newFixture(b *testing.B, size int64) fixture {
 	dir, err := os.MkdirTemp("/var/tmp", "bareboot-bench-")
 	require.NoError(b, err)
 	b.Cleanup(func() { os.RemoveAll(dir) })
-	f := fixture{b: b, dir: dir, base: dir + "/base.iso"}
+	f := fixture{b: b, dir: dir, base: dir + "/base.iso", isLarge: size == largeISO}
 	require.NoError(b, isotest.Write(f.base, isotest.Options{RootfsSize: size}))
 	server := httptest.NewServer(releasetest.NewRegistry(dir))
 	b.Cleanup(server.Close)
@@ -70,9 +72,20 @@ func (f fixture) empty(name string) string {
 
 type cost struct{ seconds, mib float64 }
 
+// touchMemory has free memory backed by the hypervisor. One that takes idle pages
+// back makes any run that meets them two to five times slower.
+func touchMemory(b *testing.B, size int) {
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE)
+	require.NoError(b, err)
+	require.NoError(b, unix.Munmap(memory))
+}
+
 // measure runs a command on a quiet disk. GNU time gives its own peak memory, where wait4 would give this process's.
 func (f fixture) measure(line ...string) cost {
 	require.NoError(f.b, exec.Command("sync").Run())
+	if f.isLarge {
+		touchMemory(f.b, 2*largeISO)
+	}
 	command := exec.Command("/usr/bin/time", append([]string{"--format=%M", "--output=" + f.dir + "/peak"}, line...)...)
 	command.Env = []string{"XDG_CACHE_HOME=" + f.dir + "/cache", "HOME=" + f.dir, "PATH=" + os.Getenv("PATH")}
 	start := time.Now()
@@ -89,12 +102,15 @@ func (f fixture) create(what string, hosts int, more ...string) cost {
 }
 
 // medians runs the contenders in turn, and returns each one's median time and highest memory.
+// A first round warms the caches, and the order rotates, since a run slows the one after it.
 func medians(rounds int, contenders ...func() cost) []cost {
 	times, result := make([][]float64, len(contenders)), make([]cost, len(contenders))
-	for range rounds {
-		for i, run := range contenders {
-			c := run()
-			times[i], result[i].mib = append(times[i], c.seconds), max(result[i].mib, c.mib)
+	for round := range rounds + 1 {
+		for turn := range contenders {
+			i := (turn + round) % len(contenders)
+			if c := contenders[i](); round > 0 {
+				times[i], result[i].mib = append(times[i], c.seconds), max(result[i].mib, c.mib)
+			}
 		}
 	}
 	for i := range result {

@@ -6,12 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/crypto/bcrypt"
+	"golang.org/x/sync/errgroup"
 )
 
 // Identity is kept across rebuilds, so that an image on a stick still matches auth/.
@@ -33,21 +34,29 @@ func New() (*Identity, error) {
 	// Leaf certificates inherit this start, and a host's clock may lag ours.
 	validFrom := time.Now().UTC().Add(-48 * time.Hour).Truncate(time.Second)
 	id := &Identity{InfraEnvID: uuid.NewString(), ValidFrom: validFrom, Signers: map[string]KeyPair{}, KubeadminPassword: newPassword()}
-	pairs, errs := make([]KeyPair, len(signerNames)), make([]error, len(signerNames))
-	var group sync.WaitGroup
+	pairs := make([]KeyPair, len(signerNames))
+	// One core stays free for the copy of the base ISO, which runs meanwhile.
+	var group errgroup.Group
+	group.SetLimit(max(runtime.GOMAXPROCS(0)-1, 1))
 	for i, name := range signerNames {
-		group.Go(func() { pairs[i], errs[i] = newSigner(name, validFrom) })
+		group.Go(func() (err error) {
+			pairs[i], err = newSigner(name, validFrom)
+			return err
+		})
 	}
-	hash, hashErr := bcrypt.GenerateFromPassword([]byte(id.KubeadminPassword), bcrypt.DefaultCost)
-	id.KubeadminHash = string(hash)
-	group.Wait()
+	group.Go(func() error {
+		hash, err := bcrypt.GenerateFromPassword([]byte(id.KubeadminPassword), bcrypt.DefaultCost)
+		id.KubeadminHash = string(hash)
+		return err
+	})
+	keysErr := group.Wait()
 	for i, name := range signerNames {
 		id.Signers[name] = pairs[i]
 	}
 	var adminErr, tokenErr error
 	id.Admin, adminErr = newAdmin(id.Signers[adminSigner], validFrom)
 	id.Tokens, tokenErr = NewTokens(time.Time{})
-	if err := errors.Join(append(errs, hashErr, adminErr, tokenErr)...); err != nil {
+	if err := errors.Join(keysErr, adminErr, tokenErr); err != nil {
 		return nil, fmt.Errorf("making the cluster's keys: %w", err)
 	}
 	return id, nil
