@@ -75,7 +75,8 @@ func (s *State) renderBridge(p *profile) {
 	sec.fill("", b.Options.STP)
 	sec.set("vlan-protocol", strings.Replace(b.Options.VLANProtocol, "q", "Q", 1))
 	if group, err := net.ParseMAC(s.keyfileMAC(b.Options.GroupAddr, p.path+".bridge.options.group-addr")); err == nil {
-		sec.set("group-address", fmt.Sprintf("%d;%d;%d;%d;%d;%d", group[0], group[1], group[2], group[3], group[4], group[5]))
+		// nmstate writes decimal bytes, which NetworkManager 1.42 refuses.
+		sec.set("group-address", strings.ToUpper(group.String()))
 	}
 	if b.Port == nil && b.Ports == nil {
 		return

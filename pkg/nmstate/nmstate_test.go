@@ -111,7 +111,7 @@ func TestTextStaysInItsValue(t *testing.T) {
 	}
 	for _, want := range []string{
 		`nmstate.interface.description=two\nlines = \\ [ipv4]`, `password=\sa;b`,
-		"interface-name=enp175s0f0.1000", "group-address=1;128;194;0;0;4", "mode=active-backup", "all_slaves_active=1",
+		"interface-name=enp175s0f0.1000", "group-address=01:80:C2:00:00:04", "mode=active-backup", "all_slaves_active=1",
 	} {
 		if !slices.Contains(all, want) {
 			t.Errorf("no line %q", want)
