@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 export BAREBOOT_TEST_PROGRAMS := required
 
 # Only the lab runs as root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH=$(PATH)
+AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) "PATH=$(PATH)"
 LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
 
 .PHONY: build test lab-test demo bench lint dist docs lab-programs tools lab-tools
