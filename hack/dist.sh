@@ -11,7 +11,7 @@ for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64;
 	binary=dist/bareboot-$platform
 	[[ $platform != windows-* ]] || binary+=.exe
 	CGO_ENABLED=0 GOFLAGS='' GOAMD64=v1 GOARM64=v8.0 GOOS=${platform%-*} GOARCH=${platform#*-} \
-		go build -trimpath -ldflags='-s -w' -o "$binary" ./cmd/bareboot
+		go build -trimpath -buildvcs=true -ldflags='-s -w' -o "$binary" ./cmd/bareboot
 	if (($(wc -c <"$binary") > max_bytes)); then
 		echo "$binary is over $max_bytes bytes" >&2
 		exit 1
