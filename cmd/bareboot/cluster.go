@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -23,10 +22,7 @@ func (a *app) createCluster() *cobra.Command {
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
 		if _, err := agent.Provision(limited, a.options, a.bootOptions(ctx, erases)); err != nil {
-			if failed, ok := errors.AsType[*status.Error](err); ok && a.out.isJSON() {
-				return errors.Join(err, a.out.result(failed.Report))
-			}
-			return err
+			return a.printFailed(err)
 		}
 		a.out.endLive()
 		a.out.log(slog.LevelInfo, "The install is complete.")

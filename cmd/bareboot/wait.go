@@ -50,10 +50,8 @@ func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Durat
 		if err == nil && goal == status.Installed {
 			err = watcher.Finish(ctx, report)
 		}
-		if failed, ok := errors.AsType[*status.Error](err); ok && a.out.isJSON() {
-			return errors.Join(err, a.out.result(failed.Report))
-		} else if err != nil {
-			return err
+		if err != nil {
+			return a.printFailed(err)
 		}
 		if goal == status.Bootstrapped {
 			return a.out.result(report, "The bootstrap is complete.")
@@ -62,6 +60,14 @@ func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Durat
 	})
 	command.Flags().DurationVar(&timeout, "timeout", timeout, "give up after this long; 0 for never")
 	return a.out.withFormat(command)
+}
+
+// printFailed returns err, after giving a reader of JSON the last report.
+func (a *app) printFailed(err error) error {
+	if failed, ok := errors.AsType[*status.Error](err); ok && a.out.isJSON() {
+		return errors.Join(err, a.out.result(failed.Report))
+	}
+	return err
 }
 
 func (a *app) printInstalled(report status.Report) error {

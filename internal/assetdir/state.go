@@ -68,6 +68,9 @@ type Rollout struct {
 	Launches map[string]Launch `json:"launches,omitempty"`
 }
 
+// MayHaveBooted reports whether an earlier run gave any host the media.
+func (r Rollout) MayHaveBooted() bool { return r.Image != "" || len(r.Launches) > 0 }
+
 // Serving is where the media were last served.
 type Serving struct {
 	// Listen is host:port. Token is the first segment of every path.

@@ -119,8 +119,8 @@ type Disk struct {
 	Description string
 	Bytes       int64
 	// Serial is that of a plain drive, and WWN that of a volume, if the BMC shows one.
-	Serial, WWN          string
-	IsVolume, IsSpinning bool
+	Serial, WWN string
+	IsSpinning  bool
 }
 
 type volume struct {
@@ -171,7 +171,7 @@ func (c *Client) Disks(ctx context.Context) (disks []Disk, err error) {
 }
 
 func (v volume) disk() Disk {
-	disk := Disk{Description: strings.TrimSpace(cmp.Or(v.RAIDType, v.VolumeType) + " volume " + v.Name), Bytes: v.CapacityBytes, IsVolume: true}
+	disk := Disk{Description: strings.TrimSpace(cmp.Or(v.RAIDType, v.VolumeType) + " volume " + v.Name), Bytes: v.CapacityBytes}
 	for _, id := range v.Identifiers {
 		// A long NAA name starts with 6, whatever format the BMC calls it.
 		if digits := strings.ToLower(strings.NewReplacer("-", "", ":", "").Replace(id.DurableName)); len(digits) == 32 && digits[0] == '6' {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/media"
 	"github.com/bareboot/bareboot/internal/release"
 	"github.com/bareboot/bareboot/iso"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -16,8 +17,6 @@ import (
 
 // fromRelease is the value of --base-iso that forgets a remembered one.
 const fromRelease = "release"
-
-const rootfsPath = "images/pxeboot/rootfs.img"
 
 // baseLocation returns the path or URL of the base ISO and who names it, or "" for the release's own.
 func (p *Plan) baseLocation() (location, origin string) {
@@ -92,7 +91,7 @@ func checkBase(base *iso.Image, path, architecture string) error {
 	if has := base.Architecture(); has != "" && has != architecture {
 		return fmt.Errorf("%s is for %s", path, has)
 	}
-	_, err := base.File(rootfsPath)
+	_, err := base.File(media.RootfsPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is a minimal ISO, without a root file system", path)
 	}

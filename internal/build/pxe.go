@@ -73,7 +73,7 @@ func (j *job) warnOfOlderMinimal() {
 		return
 	}
 	defer older.Close()
-	if _, err := older.File(rootfsPath); err != nil && older.VolumeID() != j.base.VolumeID() {
+	if _, err := older.File(media.RootfsPath); err != nil && older.VolumeID() != j.base.VolumeID() {
 		j.Logger.Warn(j.name + ".iso is a minimal ISO of another build, and cannot boot with this root file system; create it again")
 	}
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/bareboot/bareboot/internal/bmc"
 	"github.com/bareboot/bareboot/internal/bmcaddr"
+	"github.com/bareboot/bareboot/internal/ztp"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
 // The names that the hub's assisted-service imposes.
 const (
-	infraEnvLabel = "infraenvs.agent-install.openshift.io"
-	agentPrefix   = "bmac.agent-install.openshift.io/"
+	agentPrefix = "bmac.agent-install.openshift.io/"
 )
 
 func (k *kustomization) addHosts() error {
@@ -66,7 +66,7 @@ func (k *kustomization) bareMetalHost(name string, server config.Server, address
 	}
 	host := k.object("metal3.io/v1alpha1", "BareMetalHost", name, object{"spec": spec})
 	metadata := host["metadata"].(object)
-	metadata["annotations"], metadata["labels"] = annotations, object{infraEnvLabel: k.Manifests.InfraEnv.Metadata.Name}
+	metadata["annotations"], metadata["labels"] = annotations, object{ztp.InfraEnvLabel: k.Manifests.InfraEnv.Metadata.Name}
 	return host
 }
 

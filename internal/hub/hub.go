@@ -74,7 +74,7 @@ func (k *kustomization) addCluster() {
 	set.ClusterImageSet.Metadata = ztp.Metadata{Name: strings.ToLower(fmt.Sprintf("%s-%s", k.name, strings.ReplaceAll(k.Release.Version.String(), "+", "-")))}
 	install.Spec.ImageSetRef.Name = set.ClusterImageSet.Metadata.Name
 	env.Spec.ClusterRef = ztp.Reference{Name: deployment.Metadata.Name, Namespace: k.namespace}
-	deployment.Spec.Platform = raw(object{"agentBareMetal": object{"agentSelector": object{"matchLabels": object{infraEnvLabel: env.Metadata.Name}}}})
+	deployment.Spec.Platform = raw(object{"agentBareMetal": object{"agentSelector": object{"matchLabels": object{ztp.InfraEnvLabel: env.Metadata.Name}}}})
 	set.Secret.Type = raw("kubernetes.io/dockerconfigjson")
 	dropHostOverrides(install)
 	for _, argument := range k.Settings.KernelArguments {

@@ -21,6 +21,7 @@ import (
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/configimage"
 	"github.com/bareboot/bareboot/internal/cpiogz"
+	"github.com/bareboot/bareboot/internal/media"
 	"github.com/bareboot/bareboot/iso"
 )
 
@@ -102,7 +103,7 @@ func (image *Image) readConfig(file *os.File) ([]byte, error) {
 	if isoErr == nil {
 		defer live.Close()
 		image.Medium, image.OS = "full ISO", live.VolumeID()
-		if _, err := live.File("images/pxeboot/rootfs.img"); err != nil {
+		if _, err := live.File(media.RootfsPath); err != nil {
 			image.Medium = "minimal ISO"
 		}
 		image.KernelArgs, _ = live.KernelArgs() // older images do not list theirs

@@ -18,10 +18,9 @@ import (
 )
 
 const (
-	agentAPI      = "agent-install.openshift.io/v1beta1"
-	hiveAPI       = "hive.openshift.io/v1"
-	installGroup  = "extensions.hive.openshift.io"
-	infraEnvLabel = "infraenvs.agent-install.openshift.io"
+	agentAPI     = "agent-install.openshift.io/v1beta1"
+	hiveAPI      = "hive.openshift.io/v1"
+	installGroup = "extensions.hive.openshift.io"
 )
 
 // Generate returns the manifests of a valid configuration, for a release and
@@ -118,7 +117,7 @@ func infraEnv(cfg *config.Config) ztp.InfraEnv {
 		PullSecretRef:              ztp.Reference{Name: secretName(meta)},
 		SSHAuthorizedKey:           ic.SSHKey,
 		CPUArchitecture:            arch.RPM(ic.ControlPlane.Architecture),
-		NMStateConfigLabelSelector: ztp.LabelSelector{MatchLabels: map[string]string{infraEnvLabel: meta.Name}},
+		NMStateConfigLabelSelector: ztp.LabelSelector{MatchLabels: map[string]string{ztp.InfraEnvLabel: meta.Name}},
 		Proxy:                      proxy(cfg),
 		AdditionalTrustBundle:      bundle,
 		AdditionalNTPSources:       cfg.NTPSources(),
@@ -148,7 +147,7 @@ func addNMStateConfigs(set *ztp.Set, hosts []config.Host) {
 		}
 		// The service takes only documents whose labels equal the selector.
 		if selector := &env.Spec.NMStateConfigLabelSelector; len(selector.MatchLabels) == 0 {
-			selector.MatchLabels = map[string]string{infraEnvLabel: cmp.Or(env.Metadata.Name, set.ClusterName())}
+			selector.MatchLabels = map[string]string{ztp.InfraEnvLabel: cmp.Or(env.Metadata.Name, set.ClusterName())}
 		}
 		network := ztp.NMStateConfig{
 			Object: object(agentAPI, "NMStateConfig", fmt.Sprintf("%s-%d", set.ClusterName(), i), config.Metadata{Namespace: env.Metadata.Namespace}),

@@ -9,7 +9,8 @@ import (
 	"github.com/bareboot/bareboot/iso"
 )
 
-const rootfsPath = "images/pxeboot/rootfs.img"
+// RootfsPath is the file that a minimal ISO leaves out.
+const RootfsPath = "images/pxeboot/rootfs.img"
 
 // Set is a live system, ready for any medium.
 type Set struct {
@@ -70,7 +71,7 @@ func (s Set) RootfsName() string { return s.Name + "-rootfs.img" }
 
 // Rootfs returns the root file system, which holds nothing of the cluster.
 func (s Set) Rootfs() (File, error) {
-	content, err := s.Base.File(rootfsPath)
+	content, err := s.Base.File(RootfsPath)
 	return File{Name: s.RootfsName(), Content: content}, err
 }
 

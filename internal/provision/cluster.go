@@ -24,7 +24,7 @@ func (r *Run) Cluster(ctx context.Context) (report status.Report, err error) {
 	if err != nil {
 		return report, err
 	}
-	resumes := before.Image != "" || len(before.Launches) > 0
+	resumes := before.MayHaveBooted()
 	if resumes && r.plan.NewIdentity {
 		return report, fmt.Errorf("hosts were booted with this directory's identity, so it is kept; start over with %s", r.startOver())
 	}
@@ -131,7 +131,7 @@ func (r *Run) launchTheRest(ctx context.Context, seen status.Report) error {
 	if err != nil {
 		return err
 	}
-	resumes := rollout.Image != "" || len(rollout.Launches) > 0
+	resumes := rollout.MayHaveBooted()
 	isAbsent := func(h *host) bool { _, isSeen := find(seen, h); return !isSeen }
 	hosts := r.unlaunched(rollout)
 	if resumes || seen.Phase == status.Waiting {

@@ -17,6 +17,9 @@ const (
 	OverridesAnnotation = "agent-install.openshift.io/install-config-overrides"
 )
 
+// InfraEnvLabel ties a resource to the InfraEnv that its value names.
+const InfraEnvLabel = "infraenvs.agent-install.openshift.io"
+
 // MaxTrustBundle is the length of the longest that the service takes in an InfraEnv.
 const MaxTrustBundle = 65535
 
