@@ -49,30 +49,35 @@ func (c *Client) Arm(ctx context.Context, image string) error {
 		// Even after an interrupt: the next power-on must not boot the installer.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
-		if found, _ := c.Eject(ctx, image); found {
-			_ = c.EndOverride(ctx) // the first failure is the one to report
-		}
+		// The first failure is the one to report.
+		_, _ = c.Eject(ctx, image)
+		_ = c.EndOverride(ctx)
 	}
 	return err
 }
 
 func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
 	if c.needsDellImport() {
-		return c.importDellOverride(ctx)
+		return c.importDellFirstDevice(ctx, dellVirtualCD, object{})
 	}
 	settings, err := c.settings(ctx)
 	if err != nil {
 		return err
 	}
 	own := cmp.Or(c.system.Boot, &bootOverride{})
-	values := object{targetKey: c.cdTarget(s, slices.Concat(own.Targets, settings.Targets)), enabledKey: "Once"}
-	if c.isAMI() && own.Mode != "" {
-		values["BootSourceOverrideMode"] = own.Mode
-	}
+	values := c.overrideTo(c.cdTarget(s, slices.Concat(own.Targets, settings.Targets)), "Once")
 	if err = c.override(ctx, values); err != nil && c.isMadeBy("lenovo") && ctx.Err() == nil {
 		err = c.override(ctx, object{targetKey: "UefiTarget", "UefiTargetBootSourceOverride": s.ID, enabledKey: "Once"})
 	}
 	return err
+}
+
+func (c *Client) overrideTo(target, enabled string) object {
+	values := object{targetKey: target, enabledKey: enabled}
+	if own := c.system.Boot; c.isAMI() && own != nil && own.Mode != "" {
+		values["BootSourceOverrideMode"] = own.Mode
+	}
+	return values
 }
 
 // settings returns the override of the system's settings object, which is empty if it has none.
@@ -146,9 +151,14 @@ func (c *Client) Eject(ctx context.Context, images ...string) (found bool, err e
 	return found, nil
 }
 
-// EndOverride ends a boot override to the virtual drive.
+// EndOverride ends a boot override to the virtual drive. It leaves the power and the media alone, so the host
+// may be running from the image. Where the BMC shows that there is no such override, it only reads.
 func (c *Client) EndOverride(ctx context.Context) error {
-	return during("end the boot override", c.endOverride(ctx))
+	err := c.endOverride(ctx)
+	if c.needsDellImport() {
+		err = errors.Join(err, c.endDellOverride(ctx))
+	}
+	return during("end the boot override", err)
 }
 
 func (c *Client) endOverride(ctx context.Context) error {
@@ -160,5 +170,5 @@ func (c *Client) endOverride(ctx context.Context) error {
 		return nil
 	}
 	// sushy-tools knows only a lasting override.
-	return c.override(ctx, object{targetKey: "Hdd", enabledKey: enabled})
+	return c.override(ctx, c.overrideTo("Hdd", enabled))
 }

@@ -3,22 +3,21 @@ package bmc
 import (
 	"cmp"
 	"context"
-	"net"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/bareboot/bareboot/internal/macaddr"
 )
 
 // Facts is what the BMC said of the system when it was last read. What it does not say is zero.
 type Facts struct {
 	// Path is the system's.
 	Path, Model, Serial, Power string
-	MemoryMiB                  int
-	Clock                      time.Time
+	// UUID is in lower case.
+	UUID      string
+	MemoryMiB int
+	Clock     time.Time
 }
 
 // Facts needs no request.
@@ -26,12 +25,21 @@ func (c *Client) Facts() Facts {
 	s := c.system
 	facts := Facts{
 		Path: s.Path, Model: strings.TrimSpace(s.Manufacturer + " " + s.Model), Serial: strings.TrimSpace(s.SerialNumber), Power: s.PowerState,
-		MemoryMiB: int(s.MemorySummary.TotalSystemMemoryGiB * 1024),
+		UUID: tidyUUID(s.UUID), MemoryMiB: int(s.MemorySummary.TotalSystemMemoryGiB * 1024),
 	}
 	if len(c.managers) > 0 {
 		facts.Clock, _ = time.Parse(time.RFC3339, c.managers[0].DateTime)
 	}
 	return facts
+}
+
+// tidyUUID drops the two values by which SMBIOS says that there is none.
+func tidyUUID(uuid string) string {
+	uuid = strings.ToLower(strings.TrimSpace(uuid))
+	if strings.Trim(uuid, "0-") == "" || strings.Trim(uuid, "f-") == "" {
+		return ""
+	}
+	return uuid
 }
 
 // Threads returns the number of logical processors, which is what the service counts, or 0.
@@ -49,69 +57,6 @@ func (c *Client) Threads(ctx context.Context) (threads int, err error) {
 		}
 	}
 	return threads, during("read the processors", err)
-}
-
-// Port is a network port of the host.
-type Port struct {
-	ID string
-	// MACs has the permanent address first, then the present one if that differs.
-	MACs []string
-	// HasLink is only a hint: many BMCs show no link on ports that have one.
-	HasLink bool
-}
-
-// Ports returns the host's own ports, never the BMC's.
-func (c *Client) Ports(ctx context.Context) (ports []Port, err error) {
-	type addresses struct{ PermanentMACAddress, MACAddress string }
-	type card struct {
-		ID, LinkStatus string
-		addresses
-		Ethernet addresses
-	}
-	add := func(cards []card) {
-		for _, each := range cards {
-			port := Port{ID: each.ID, HasLink: each.LinkStatus == "LinkUp"}
-			for _, text := range []string{each.PermanentMACAddress, each.MACAddress, each.Ethernet.PermanentMACAddress, each.Ethernet.MACAddress} {
-				if mac, err := net.ParseMAC(macaddr.Tidy(text)); err == nil && len(mac) == 6 && strings.Trim(mac.String(), "0:") != "" {
-					port.MACs = slices.Compact(append(port.MACs, mac.String()))
-				}
-			}
-			if len(port.MACs) > 0 && each.ID != "ToManager" {
-				ports = append(ports, port)
-			}
-		}
-	}
-	cards, err := members[card](ctx, c, c.system.EthernetInterfaces)
-	if add(cards); err != nil || len(ports) > 0 {
-		return ports, during("read the network ports", err)
-	}
-	functions, err := c.adapterFunctions(ctx)
-	if err == nil {
-		cards, err = readAll[card](ctx, c, functions)
-	}
-	add(cards)
-	return ports, during("read the network adapters", err)
-}
-
-func (c *Client) adapterFunctions(ctx context.Context) (functions []link, err error) {
-	chassis, err := readAll[struct{ NetworkAdapters link }](ctx, c, c.system.Links.Chassis)
-	if err != nil {
-		return nil, err
-	}
-	for _, each := range chassis {
-		adapters, err := members[struct{ NetworkDeviceFunctions link }](ctx, c, each.NetworkAdapters)
-		if err != nil {
-			return nil, err
-		}
-		for _, adapter := range adapters {
-			links, err := c.links(ctx, adapter.NetworkDeviceFunctions)
-			if err != nil {
-				return nil, err
-			}
-			functions = append(functions, links...)
-		}
-	}
-	return functions, nil
 }
 
 // Disk is what Linux will see as one disk: a plain drive, or a RAID volume.

@@ -25,6 +25,8 @@ type Client struct {
 	root     serviceRoot
 	system   system
 	managers []manager
+	// statedPath is the one that the system gives for itself, where the address may have an alias.
+	statedPath string
 }
 
 // With logs in, calls use, and logs out whatever happens: a BMC has few sessions.

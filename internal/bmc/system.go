@@ -36,7 +36,7 @@ type bootOverride struct {
 
 type system struct {
 	link
-	Manufacturer, Model, SerialNumber, PowerState         string
+	Manufacturer, Model, SerialNumber, UUID, PowerState   string
 	Boot                                                  *bootOverride
 	VirtualMedia, EthernetInterfaces, Storage, Processors link
 
@@ -53,6 +53,11 @@ type manager struct {
 	ID, Model, FirmwareVersion, DateTime string
 	VirtualMedia                         link
 	Actions                              struct{ Oem map[string]action }
+	Links                                struct {
+		Oem struct {
+			Dell struct{ DellAttributes []link }
+		}
+	}
 }
 
 // links returns the members of a collection, from all its pages. One that is absent has none.
@@ -134,7 +139,7 @@ func (c *Client) refresh(ctx context.Context) error {
 	if err := c.get(ctx, c.system.Path, &fresh); err != nil {
 		return err
 	}
-	fresh.link = c.system.link
+	c.statedPath, fresh.link = fresh.Path, c.system.link
 	c.system = fresh
 	return nil
 }

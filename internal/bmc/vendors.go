@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -69,19 +70,58 @@ func (c *Client) needsDellImport() bool {
 	return generation == 8 || generation == 10 || generation == 9 && firmware < 6
 }
 
-func (c *Client) importDellOverride(ctx context.Context) error {
-	const settings = `<SystemConfiguration><Component FQDD="iDRAC.Embedded.1"><Attribute Name="ServerBoot.1#BootOnce">Enabled</Attribute>` +
-		`<Attribute Name="ServerBoot.1#FirstBootDevice">VCD-DVD</Attribute></Component></SystemConfiguration>`
-	var scope any = "ALL"
+// The values of an iDRAC's first boot device.
+const (
+	dellVirtualCD = "VCD-DVD"
+	dellNormal    = "Normal"
+)
+
+// importDellFirstDevice adds the settings to the other parameters of an import.
+func (c *Client) importDellFirstDevice(ctx context.Context, device string, body object) error {
+	body["ImportBuffer"] = `<SystemConfiguration><Component FQDD="iDRAC.Embedded.1">` +
+		`<Attribute Name="ServerBoot.1#BootOnce">Enabled</Attribute>` +
+		`<Attribute Name="ServerBoot.1#FirstBootDevice">` + device + `</Attribute></Component></SystemConfiguration>`
+	body["ShareParameters"] = object{"Target": "ALL"}
 	if generation, _ := c.idrac(); generation == 10 {
-		scope = []string{"ALL"}
+		body["ShareParameters"] = object{"Target": []string{"ALL"}}
 	}
 	for name, oem := range c.managers[0].Actions.Oem {
 		if strings.HasSuffix(name, ".ImportSystemConfiguration") {
-			return c.write(ctx, request{method: http.MethodPost, path: oem.Target, body: object{"ShareParameters": object{"Target": scope}, "ImportBuffer": settings}})
+			return c.write(ctx, request{method: http.MethodPost, path: oem.Target, body: body})
 		}
 	}
 	return errors.New("this iDRAC offers no ImportSystemConfiguration; update its firmware")
+}
+
+// endDellOverride undoes the import, which the system's Boot does not show.
+func (c *Client) endDellOverride(ctx context.Context) error {
+	const key = "ServerBoot.1.FirstBootDevice"
+	own := slices.DeleteFunc(slices.Clone(c.managers[0].Links.Oem.Dell.DellAttributes), func(l link) bool {
+		return path.Base(l.Path) != c.managers[0].ID
+	})
+	sets, err := readAll[struct {
+		link
+		Attributes map[string]any
+	}](ctx, c, own)
+	if err != nil {
+		return err
+	}
+	for _, set := range sets {
+		device, isShown := set.Attributes[key].(string)
+		if !isShown {
+			continue
+		}
+		if !strings.EqualFold(device, dellVirtualCD) {
+			return nil
+		}
+		return c.patch(ctx, request{path: set.Path, body: object{"Attributes": object{key: dellNormal}}})
+	}
+	// An iDRAC 8 shows no attributes. Unless told otherwise, an import may restart the host, and leaves it on.
+	power := On
+	if c.system.PowerState == Off {
+		power = Off
+	}
+	return c.importDellFirstDevice(ctx, dellNormal, object{"ShutdownType": "NoReboot", "HostPowerState": power})
 }
 
 // legacyDrive is CfgCD, which older Supermicro X11 firmware has in place of a slot.
