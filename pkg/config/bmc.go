@@ -16,6 +16,8 @@ import (
 // BMCFile says how to reach the hosts' BMCs. It is for booting only, and never goes into an image.
 const BMCFile = "bmc.yaml"
 
+const checkUnmatched = "bmc-unmatched"
+
 // BMCConfig is bmc.yaml.
 type BMCConfig struct {
 	// Defaults fills in what a host leaves out.
@@ -76,6 +78,57 @@ func (c *checker) readBMCs() {
 	for i := range c.bmcs.Hosts {
 		c.bmcs.Hosts[i].MACAddress = macaddr.Tidy(c.bmcs.Hosts[i].MACAddress)
 	}
+	if len(c.bmcs.Hosts) > 0 {
+		c.other = c.readOtherWorkflow()
+	}
+}
+
+// otherWorkflow is the hosts that share bmc.yaml with ours: the added nodes for an install, and the reverse.
+type otherWorkflow struct {
+	// names is in lower case.
+	names, macs map[string]bool
+	// isInDoubt is set if a file has a mistake, which may hide a host.
+	isInDoubt bool
+}
+
+func (o otherWorkflow) has(entry BMCHost) bool {
+	return entry.Hostname != "" && o.names[strings.ToLower(entry.Hostname)] || entry.MACAddress != "" && o.macs[entry.MACAddress]
+}
+
+// readOtherWorkflow uses a checker of its own, since those files' mistakes are not this workflow's.
+func (c *Config) readOtherWorkflow() otherWorkflow {
+	apart := newChecker(c.dir)
+	var hosts []Host
+	if c.Nodes == nil {
+		var nodes NodesConfig
+		apart.read(NodesConfigFile, &nodes, SeverityError)
+		hosts = nodes.Hosts
+	} else {
+		hosts = apart.readInstalledHosts()
+	}
+	other := otherWorkflow{names: map[string]bool{}, macs: map[string]bool{}, isInDoubt: len(apart.found) > 0}
+	for _, host := range hosts {
+		other.names[strings.ToLower(host.Hostname)] = true
+		for _, mac := range host.MACs() {
+			other.macs[macaddr.Tidy(mac)] = true
+		}
+	}
+	return other
+}
+
+// readInstalledHosts returns the hosts of both files of the install.
+func (c *checker) readInstalledHosts() []Host {
+	var install InstallConfig
+	c.read(AgentConfigFile, c.Agent, SeverityError)
+	c.read(InstallConfigFile, &install, ignoreUnknownKeys)
+	hosts := c.Agent.Hosts
+	if install.Platform.BareMetal == nil {
+		return hosts
+	}
+	for _, host := range install.Platform.BareMetal.Hosts {
+		hosts = append(hosts, Host{Hostname: host.Name, Interfaces: []Interface{{MACAddress: host.BootMACAddress}}})
+	}
+	return hosts
 }
 
 func (e BMCHost) describes(host *Host) bool {
@@ -85,33 +138,51 @@ func (e BMCHost) describes(host *Host) bool {
 	return e.Hostname != "" && strings.EqualFold(e.Hostname, host.Hostname)
 }
 
-// Servers returns every host that is known by MAC, with its BMC where a file
-// gives one: bmc.yaml, or else hosts[].bmc of either config.
+// Servers returns the hosts that the config lists, each with its BMC where a file gives one: bmc.yaml, or else
+// hosts[].bmc of either config. Only for an install that lists no hosts do the MACs of bmc.yaml stand for them.
 func (c *Config) Servers() []Server {
 	var servers []Server
 	for _, host := range c.Hosts {
 		servers = append(servers, Server{Host: host, Controller: c.controllerOf(&host)})
 	}
-	if others, room := c.undescribed(); len(others) <= room {
-		for _, entry := range others {
-			host := Host{Hostname: entry.Hostname, Interfaces: []Interface{{MACAddress: entry.MACAddress}}}
-			servers = append(servers, Server{Host: host, Controller: c.controllerOf(&host)})
-		}
+	if !c.describesCluster() || len(c.Hosts) > 0 {
+		return servers
+	}
+	unlisted := c.unlisted()
+	if c.doubtAbout(unlisted) != "" {
+		return nil
+	}
+	for _, i := range unlisted {
+		entry := c.bmcs.Hosts[i]
+		entry.BMCAccess = entry.or(c.bmcs.Defaults)
+		host := Host{Hostname: entry.Hostname, Interfaces: []Interface{{MACAddress: entry.MACAddress}}}
+		servers = append(servers, Server{Host: host, Controller: entry})
 	}
 	return servers
 }
 
-// undescribed returns the entries of bmc.yaml whose MACs no config lists, and how many such hosts the cluster has.
-func (c *Config) undescribed() (entries []BMCHost, room int) {
-	for _, entry := range c.bmcs.Hosts {
-		if entry.MACAddress != "" && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) }) {
-			entries = append(entries, entry)
+// unlisted returns the indexes of the entries that have a MAC, and belong to no host of either workflow.
+func (c *Config) unlisted() (indexes []int) {
+	for i, entry := range c.bmcs.Hosts {
+		isListed := slices.ContainsFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) })
+		if entry.MACAddress != "" && !isListed && !c.other.has(entry) {
+			indexes = append(indexes, i)
 		}
 	}
-	if c.describesCluster() {
-		room = c.HostCount() - len(c.Hosts)
+	return indexes
+}
+
+// doubtAbout says why the unlisted entries may not be the hosts of an install that lists none, or returns "".
+func (c *Config) doubtAbout(unlisted []int) string {
+	switch {
+	case slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == AgentConfigFile && d.Severity == SeverityError }):
+		return AgentConfigFile + " has a mistake that may hide its hosts"
+	case c.other.isInDoubt:
+		return NodesConfigFile + " has a mistake that may hide which of these are added nodes"
+	case len(unlisted) > c.HostCount():
+		return fmt.Sprintf("%d of these MACs are in no config, and the cluster has only %d hosts", len(unlisted), c.HostCount())
 	}
-	return entries, room
+	return ""
 }
 
 // HostCount returns how many hosts the cluster has, described or not.
@@ -156,10 +227,8 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 
 func (c *checker) checkBMCFile() {
 	c.checkBMCAccess(c.bmcs.Defaults, inBMCs("defaults"))
-	if others, room := c.undescribed(); room > 0 && len(others) > room {
-		c.advise("bmc-unmatched", inBMCs("hosts"), fmt.Sprintf("%d of these MACs are in no config, and the cluster has only %d more hosts, so none of them is booted", len(others), room), "list the cluster's hosts in "+AgentConfigFile)
-	}
-	addresses, owners := map[bmcaddr.Address]field{}, map[int]field{}
+	c.checkUnlistedBMCs()
+	addresses, owners := map[bmcaddr.Address]field{}, map[string]field{}
 	for i, entry := range c.bmcs.Hosts {
 		at := inBMCs("hosts").index(i)
 		c.checkBMCAccess(entry.BMCAccess, at)
@@ -179,28 +248,62 @@ func (c *checker) checkBMCFile() {
 	}
 }
 
-func (c *checker) checkBMCOwner(entry BMCHost, at field, owners map[int]field) {
+// checkUnlistedBMCs speaks where the cluster lacks hosts that an entry might have been meant for.
+func (c *checker) checkUnlistedBMCs() {
+	missing := c.HostCount() - len(c.Hosts)
+	if !c.describesCluster() || missing <= 0 {
+		return
+	}
+	unlisted := c.unlisted()
+	if len(c.Hosts) == 0 {
+		doubt := c.doubtAbout(unlisted)
+		if doubt != "" && len(unlisted) > 0 {
+			c.advise(checkUnmatched, inBMCs("hosts"), doubt+", so none of them is booted",
+				"correct that, or list the cluster's hosts in "+AgentConfigFile)
+		}
+		return
+	}
+	// A host that was never listed looks the same as one that was taken out to spare it.
+	for _, i := range unlisted {
+		c.willFail(checkUnmatched, inBMCs("hosts").index(i).key("macAddress"),
+			fmt.Sprintf("no listed host has %q, and only listed hosts are booted: the cluster lacks %d of its %d",
+				c.bmcs.Hosts[i].MACAddress, missing, c.HostCount()),
+			"to install that server, list the host in "+c.Position(c.Hosts[0].at.file, "").File+
+				"; to leave it alone, correct the replicas or remove this entry")
+	}
+}
+
+func (c *checker) checkBMCOwner(entry BMCHost, at field, owners map[string]field) {
 	owner := slices.IndexFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) })
-	var names []string
-	for _, host := range c.Hosts {
-		names = append(names, host.Hostname)
+	key, name := entry.MACAddress, ""
+	if owner >= 0 {
+		key, name = fmt.Sprint(owner), c.Hosts[owner].Hostname
 	}
 	switch {
 	case entry.Hostname+entry.MACAddress == "":
 		c.fail(checkRequired, at, "the entry names no host", "add hostname or macAddress")
 	case entry.MACAddress != "" && !c.mac(at.key("macAddress"), entry.MACAddress):
-	case owner >= 0 && entry.Hostname != "" && names[owner] != "" && !strings.EqualFold(entry.Hostname, names[owner]):
-		c.fail("bmc", at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, names[owner], entry.Hostname), "correct the name or the MAC")
-	case owner >= 0:
-		unique(owners, owner, at, func(first field) {
+	case entry.Hostname != "" && name != "" && !strings.EqualFold(entry.Hostname, name):
+		c.fail("bmc", at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, name, entry.Hostname),
+			"correct the name or the MAC")
+	case key != "":
+		unique(owners, key, at, func(first field) {
 			c.fail("bmc", at, "this host is also in "+c.where(first), "keep one of the two")
 		})
-	case entry.MACAddress == "":
-		// Days 1 and 2 share the file, so only a near miss is worth a word.
-		if near := suggest.Closest(entry.Hostname, names); near != "" && c.controllerOf(&c.Hosts[slices.Index(names, near)]).Address == "" {
-			c.advise("bmc-unmatched", at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname), fmt.Sprintf("did you mean %q?", near))
-		}
+	case !c.other.has(entry) && c.isNearAHostWithoutBMC(entry.Hostname):
+		// The near name is not offered: worker-1 is as near to worker-2 as any misspelling.
+		c.advise(checkUnmatched, at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname),
+			"correct the name only if it is misspelt; a host with a like name needs an entry with its own BMC's address")
 	}
+}
+
+func (c *Config) isNearAHostWithoutBMC(name string) bool {
+	var names []string
+	for _, host := range c.Hosts {
+		names = append(names, host.Hostname)
+	}
+	near := suggest.Closest(name, names)
+	return near != "" && c.controllerOf(&c.Hosts[slices.Index(names, near)]).Address == ""
 }
 
 func (c *checker) checkBMCAccess(access BMCAccess, at field) {

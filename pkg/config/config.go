@@ -41,6 +41,8 @@ type Config struct {
 	dir     string
 	sources Sources
 	bmcs    BMCConfig
+	// other is read only where bmc.yaml has entries.
+	other otherWorkflow
 	// given is Manifests, decoded.
 	given     *ztp.Set
 	documents map[string]*yamldoc.Document
