@@ -3,6 +3,7 @@ package gather
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -53,18 +54,10 @@ func Write(ctx context.Context, options build.Options, ssh SSH) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	dir, err := build.OpenDir(ctx, options)
-	if err != nil {
-		return "", err
-	}
-	defer dir.Close()
 	a := &archive{options: options, folder: "agent-gather-" + time.Now().UTC().Format("20060102-150405"), mask: secrets.Masker(build.Secrets(options))}
-	name := a.folder + ".tar.gz"
-	file, err := dir.Create(name, assetdir.Secret)
-	if err != nil {
-		return "", err
-	}
-	packed := gzip.NewWriter(file)
+	// In memory, the archive needs no lock while hosts are slow, and a kill leaves nothing of it.
+	var content bytes.Buffer
+	packed := gzip.NewWriter(&content)
 	a.tar = tar.NewWriter(packed)
 	report, _ := w.Look(ctx)
 	a.addService(ctx, w)
@@ -80,7 +73,19 @@ func Write(ctx context.Context, options build.Options, ssh SSH) (string, error) 
 	}
 	a.addJSON("status.json", report)
 	a.add("not-gathered.txt", strings.Join(append(a.missed, ""), "\n"))
-	if err := assetdir.WriteError(dir.Path(name), errors.Join(a.err, a.tar.Close(), packed.Close())); err != nil {
+	if err := errors.Join(a.err, a.tar.Close(), packed.Close()); err != nil {
+		return "", fmt.Errorf("cannot pack the archive: %w", err)
+	}
+	return commit(ctx, options, a.folder+".tar.gz", content.Bytes())
+}
+
+func commit(ctx context.Context, options build.Options, name string, content []byte) (string, error) {
+	dir, err := build.OpenDir(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	defer dir.Close()
+	if err := dir.Write(name, content, assetdir.Secret); err != nil {
 		return "", err
 	}
 	return dir.Path(name), dir.Commit()
