@@ -99,7 +99,8 @@ func checkFree(ctx context.Context, name string, address netip.Addr, ownerIsOn f
 	}
 	switch group.Wait(); {
 	case isCluster.Load():
-		return about.is(status.CheckFailed, "a cluster is running there", "to erase it, run `bareboot agent destroy cluster` first")
+		return about.is(status.CheckFailed, "a cluster is running there",
+			"choose another address, or if that cluster is to be replaced, power its servers off first")
 	case isHeld.Load() && ownerIsOn():
 		return about.is(status.CheckWarning, "something answers there", "the server is on, so that may be its old system; if it is not, choose another address")
 	case isHeld.Load():

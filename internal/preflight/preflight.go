@@ -1,4 +1,4 @@
-// Package preflight checks the site before a server boots: DNS, time, registry, addresses and BMCs.
+// Package preflight checks the site before a server boots: DNS, gateways, time, registry, addresses and BMCs.
 package preflight
 
 import (
@@ -20,6 +20,7 @@ type probe func(context.Context) []status.Check
 
 type site struct {
 	*build.Plan
+	network network
 	// hasLaunched is set once hosts may hold their addresses.
 	hasLaunched bool
 	// isOn has the hosts that their BMCs show as running, by first MAC. They are known once bmcsDone returns.
@@ -41,17 +42,25 @@ func Run(ctx context.Context, plan *build.Plan, hasLaunched bool) ([]status.Chec
 		slices.Sort(ids)
 		return nil, willFail{&config.Error{Diagnostics: failing}, slices.Compact(ids)}
 	}
-	s := &site{Plan: plan, hasLaunched: hasLaunched}
-	probes := slices.Concat(s.unlessSkipped("dns", s.dnsProbes()), s.unlessSkipped("ntp", s.ntpProbes()),
-		s.unlessSkipped("release-images", []probe{func(ctx context.Context) []status.Check { return s.checkImages(ctx, releaseErr) }}),
-		s.unlessSkipped("address-in-use", s.addressProbes()), s.bmcProbes())
+	s := &site{Plan: plan, network: ownNetwork{}, hasLaunched: hasLaunched}
+	images := func(ctx context.Context) []status.Check { return s.checkImages(ctx, releaseErr) }
+	return s.run(ctx, slices.Concat(s.siteProbes(), s.unlessSkipped("ntp", s.ntpProbes()),
+		s.unlessSkipped("release-images", []probe{images}), s.unlessSkipped("address-in-use", s.addressProbes()), s.bmcProbes()))
+}
+
+// siteProbes are about the servers that the hosts cannot do without.
+func (s *site) siteProbes() []probe {
+	return slices.Concat(s.unlessSkipped("dns", []probe{s.checkDNS}), s.unlessSkipped("gateway", []probe{s.checkGateways}))
+}
+
+func (s *site) run(ctx context.Context, probes []probe) ([]status.Check, error) {
 	found := make([][]status.Check, len(probes))
 	var group sync.WaitGroup
 	for i, run := range probes {
 		group.Go(func() { found[i] = run(ctx) })
 	}
 	group.Wait()
-	return slices.DeleteFunc(slices.Concat(found...), func(c status.Check) bool { return slices.Contains(plan.SkipChecks, c.ID) }), ctx.Err()
+	return slices.DeleteFunc(slices.Concat(found...), func(c status.Check) bool { return slices.Contains(s.SkipChecks, c.ID) }), ctx.Err()
 }
 
 // willFail does not repeat the warnings, which the plan has passed on.
