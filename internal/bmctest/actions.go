@@ -122,17 +122,32 @@ func (b *BMC) reset(w http.ResponseWriter, kind string) bool {
 	if system["PowerState"] = state; state == "Off" {
 		return b.Machine == nil || b.Machine.PowerOff() == nil
 	}
-	boot, booted := b.override(), "disk"
-	isOverridden := boot["BootSourceOverrideEnabled"] != "Disabled" && boot["BootSourceOverrideTarget"] == cmp.Or(b.CDTarget, "Cd")
-	if images := b.images(); len(images) == 1 && (isOverridden || b.bootsImported) {
-		booted = images[0]
+	booted := "disk"
+	if b.choosesCD() {
+		booted = b.images()[0]
 	} else if b.Machine != nil {
 		_ = b.Machine.Eject() // the lab's firmware would fall through to the CD
 	}
-	if b.boots, b.bootsImported = append(b.boots, booted), false; boot["BootSourceOverrideEnabled"] == "Once" {
-		boot["BootSourceOverrideEnabled"] = "Disabled"
-	}
+	b.boots = append(b.boots, booted)
 	return b.Machine == nil || b.Machine.PowerOn() == nil
+}
+
+// Reboot is the server's own restart, which State.Boots leaves out. It reports whether the server boots its CD.
+func (b *BMC) Reboot() (bootsCD bool) {
+	b.Change(func() { bootsCD = b.choosesCD() })
+	return bootsCD
+}
+
+// choosesCD makes the firmware's choice for one boot, which spends a one-time override.
+func (b *BMC) choosesCD() bool {
+	const enabled = "BootSourceOverrideEnabled"
+	boot := b.override()
+	isOverridden := b.bootsImported || boot[enabled] != "Disabled" && boot["BootSourceOverrideTarget"] == cmp.Or(b.CDTarget, "Cd")
+	b.bootsImported = false
+	if boot[enabled] == "Once" && !b.IgnoresOnce {
+		boot[enabled] = "Disabled"
+	}
+	return len(b.images()) == 1 && (isOverridden || b.CDFirst)
 }
 
 func (b *BMC) patch(w http.ResponseWriter, resource, body Object) bool {

@@ -45,6 +45,8 @@ type Quirks struct {
 	IfMatch string
 	// TaskPolls makes each action a task that is running for so many polls.
 	TaskPolls int
+	// IgnoresOnce keeps an override until it is replaced. CDFirst boots a full drive whatever the override.
+	IgnoresOnce, CDFirst bool
 
 	RefusesExtras, RefusesBootWhileOn, HidesEjectWhenEmpty, NeedsMode, NeedsInserted, NoSessions, AlwaysContinuous, DropsOverride bool
 }
