@@ -24,6 +24,7 @@ func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
 	}
 	controller := bmctest.Plain(fmt.Sprint(m.Number), macs...)
 	controller.Machine = guest
+	guest.change(func() { guest.rebootsIntoCD = controller.Reboot })
 	listener, err := tls.Listen("tcp", Gateway+":0", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Gateway)}})
 	if err != nil {
 		return nil, nil, err

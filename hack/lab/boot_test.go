@@ -25,7 +25,7 @@ func TestWaitForFollowsAnInstallFromCDUnderUEFI(t *testing.T) {
 		s.must(<-cluster)
 		output := wait()
 		s.contains(output, "Console: https://console-openshift-console.apps.sno.example.com")
-		s.counts(output, "reached installation stage Writing image to disk", 1)
+		s.counts(output, "reached installation stage Writing image to disk: 50%", 1)
 		s.contains(guest.Console(), "bareboot: sno-0, for cluster sno.example.com", "This is the rendezvous host.")
 	})
 }

@@ -3,22 +3,27 @@
 package lab
 
 import (
+	"bytes"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/kubetest"
 	"github.com/bareboot/bareboot/internal/watch"
 )
 
-// BecomeCluster plays the end of an install. When the stand-in agent powers the
-// rendezvous host off, it starts a stand-in Kubernetes API from the signers that
-// the image brought to that host. The channel gets the outcome.
+// BecomeCluster plays the end of an install. When the rendezvous host has booted its
+// disk, it starts a stand-in Kubernetes API from the signers that the image brought
+// to that host. The channel gets the first failure, or nil once every host is a Node.
 func (l *Lab) BecomeCluster(rendezvous *Guest) <-chan error {
 	done := make(chan error, 1)
 	go func() {
@@ -42,41 +47,126 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	if err != nil {
 		return err
 	}
-	signers, err := signersOnHost(state)
-	if err != nil {
+	c := &cluster{Lab: l, state: state, rendezvous: rendezvous, apiIsUp: make(chan struct{})}
+	var members []member
+	if err := errors.Join(c.readSigners(), c.call(http.MethodGet, c.hostsPath(), nil, &members)); err != nil {
 		return err
 	}
-	if err := until(l.ctx, "the rendezvous host to reboot", func() bool { return !rendezvous.IsOn() }); err != nil {
+	outcomes := make(chan error, len(members))
+	for _, m := range members {
+		go func() { outcomes <- c.join(m) }()
+	}
+	for range members {
+		if err := <-outcomes; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cluster is an install that has begun.
+type cluster struct {
+	*Lab
+	state      assetdir.State
+	rendezvous *Guest
+	signers    kubetest.Signers
+	apiIsUp    chan struct{}
+}
+
+// member is a host, as the service lists it.
+type member struct {
+	ID, Role, Inventory string
+	Name                string `json:"requested_hostname"`
+}
+
+func (m member) node() kubetest.Object {
+	var inventory struct {
+		Interfaces []struct {
+			IPv4 []netip.Prefix `json:"ipv4_addresses"`
+			IPv6 []netip.Prefix `json:"ipv6_addresses"`
+		}
+	}
+	_ = json.Unmarshal([]byte(m.Inventory), &inventory)
+	for _, card := range inventory.Interfaces {
+		prefixes := slices.Concat(card.IPv4, card.IPv6)
+		if len(prefixes) > 0 {
+			return kubetest.Node(m.Name, m.Role, prefixes[0].Addr().String())
+		}
+	}
+	return kubetest.Node(m.Name, m.Role, netip.IPv4Unspecified().String())
+}
+
+// join shows a host in the service and in Kubernetes, but only once it runs from its disk.
+func (c *cluster) join(m member) error {
+	i := slices.IndexFunc(c.guests, func(g *Guest) bool { return strings.Contains(m.Inventory, g.MAC(0)) })
+	if i < 0 {
+		return fmt.Errorf("host %s is none of the guests", m.Name)
+	}
+	if err := c.guests[i].AwaitInstalled(); err != nil {
 		return err
 	}
+	if c.guests[i] == c.rendezvous {
+		return c.startAPI(m.node())
+	}
+	// A worker may come up after the service has gone.
+	if err := until(c.ctx, "the service to take the stage Joined", func() bool {
+		return c.rendezvous.History().Resets > 0 ||
+			c.call(http.MethodPut, c.hostsPath()+"/"+m.ID+"/progress", Object{"current_stage": "Joined"}, nil) == nil
+	}); err != nil {
+		return err
+	}
+	select {
+	case <-c.apiIsUp:
+		return c.API.Apply(m.node())
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+}
+
+func (c *cluster) startAPI(first kubetest.Object) error {
 	listener, err := net.Listen("tcp", APIAddress+":6443")
 	if err != nil {
 		return err
 	}
-	log.Print("lab: the hosts are down; starting the stand-in for the installed cluster's API")
-	objects := kubetest.Installed(state.Identity.Cluster, l.ca.PEM())
-	for _, host := range state.Install.Hosts {
-		objects = append(objects, kubetest.Node(host.Name, host.Role, append(host.Addresses, netip.IPv4Unspecified())[0].String()))
-	}
-	l.API = kubetest.ServeStandin(listener, signers, "api."+state.Identity.Cluster)
-	return l.API.Apply(objects...)
+	log.Print("lab: starting the stand-in for the installed cluster's API")
+	name := c.state.Identity.Cluster
+	c.API = kubetest.ServeStandin(listener, c.signers, "api."+name)
+	defer close(c.apiIsUp)
+	return c.API.Apply(append(kubetest.Installed(name, c.ca.PEM()), first)...)
 }
 
-func signersOnHost(state assetdir.State) (kubetest.Signers, error) {
-	request, err := http.NewRequest(http.MethodGet, fmt.Sprintf("http://%s/api/assisted-install/v2/standin/signers", netip.AddrPortFrom(state.Install.RendezvousIP, 8090)), nil)
-	if err != nil {
-		return kubetest.Signers{}, err
-	}
-	request.Header.Set("Authorization", state.Identity.Tokens.User)
-	response, err := (&http.Transport{}).RoundTrip(request)
-	if err != nil {
-		return kubetest.Signers{}, err
-	}
-	defer response.Body.Close()
+func (c *cluster) hostsPath() string { return "/infra-envs/" + c.state.Identity.InfraEnvID + "/hosts" }
+
+func (c *cluster) readSigners() error {
 	var files map[string]string
-	if err := json.NewDecoder(response.Body).Decode(&files); err != nil {
-		return kubetest.Signers{}, err
+	if err := c.call(http.MethodGet, "/standin/signers", nil, &files); err != nil {
+		return err
 	}
 	server, err := tls.X509KeyPair([]byte(files["kube-apiserver-lb.crt"]), []byte(files["kube-apiserver-lb.key"]))
-	return kubetest.Signers{Server: server, Admin: files["admin-kubeconfig.crt"]}, err
+	c.signers = kubetest.Signers{Server: server, Admin: files["admin-kubeconfig.crt"]}
+	return err
+}
+
+// call asks the service on the rendezvous host, as the cluster's controller does: with the agents' token.
+func (c *cluster) call(method, path string, body, reply any) error {
+	data, _ := json.Marshal(body)
+	url := fmt.Sprintf("http://%s/api/assisted-install/v2%s", netip.AddrPortFrom(c.state.Install.RendezvousIP, 8090), path)
+	request, err := http.NewRequestWithContext(c.ctx, method, url, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("X-Secret-Key", c.state.Identity.Tokens.Agent)
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 30 * time.Second}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s %s: %s", method, path, response.Status)
+	}
+	if reply == nil {
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(reply)
 }

@@ -53,6 +53,7 @@ type Guest struct {
 	mutex   sync.Mutex
 	replies *json.Decoder
 	monitor net.Conn
+	power
 }
 
 // Add racks a server, powered off.
@@ -79,14 +80,22 @@ func (l *Lab) Add(m Machine) (*Guest, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	if err := until(l.ctx, "QEMU", func() bool {
-		g.monitor, _ = net.Dial("unix", filepath.Join(g.folder, "qmp"))
-		return g.monitor != nil
-	}); err != nil {
+	events, eventsErr := g.connect("events")
+	monitor, err := g.connect("qmp")
+	if err := errors.Join(eventsErr, err); err != nil {
 		return nil, err
 	}
-	g.replies, l.guests = json.NewDecoder(g.monitor), append(l.guests, g)
+	g.monitor, g.replies, l.guests = monitor, json.NewDecoder(monitor), append(l.guests, g)
+	go g.followEvents(events)
 	return g, g.qmp("qmp_capabilities", Object{}, nil)
+}
+
+func (g *Guest) connect(socket string) (connection net.Conn, err error) {
+	err = until(g.lab.ctx, "QEMU", func() bool {
+		connection, _ = net.Dial("unix", filepath.Join(g.folder, socket))
+		return connection != nil
+	})
+	return connection, err
 }
 
 func (g *Guest) arguments() []string {
@@ -95,8 +104,8 @@ func (g *Guest) arguments() []string {
 		cpu = "max"
 	}
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
-		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -device virtio-rng-pci
-		-serial file:console.log -serial file:journal.log
+		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -qmp unix:events,server=on,wait=off
+		-device virtio-rng-pci -serial file:console.log -serial file:journal.log
 		-drive if=none,id=disk1,%[6]s -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=1
 		-drive if=none,id=disk2,%[6]s -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
 		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=2
@@ -143,7 +152,13 @@ func (g *Guest) qmp(command string, arguments Object, result any) error {
 }
 
 // Insert puts a file, or an image at an HTTP URL, in the CD drive.
-func (g *Guest) Insert(image string) error { return g.insert("cd", image) }
+func (g *Guest) Insert(image string) error {
+	err := g.insert("cd", image)
+	if err == nil {
+		g.change(func() { g.hasMedium = true })
+	}
+	return err
+}
 
 // InsertSecond puts a file in a drive that the server does not boot from.
 func (g *Guest) InsertSecond(image string) error { return g.insert("cd2", image) }
@@ -152,28 +167,11 @@ func (g *Guest) insert(drive, image string) error {
 	return g.qmp("blockdev-change-medium", Object{"id": drive, "filename": image, "format": "raw"}, nil)
 }
 
-// Eject empties the CD drive, even if the guest is reading it.
-func (g *Guest) Eject() error { return g.qmp("eject", Object{"id": "cd", "force": true}, nil) }
-
-// PowerOn starts the server from cold.
-func (g *Guest) PowerOn() error {
-	return errors.Join(g.qmp("system_reset", Object{}, nil), g.qmp("cont", Object{}, nil))
-}
-
-// PowerOff stops the server at once.
-func (g *Guest) PowerOff() error { return g.qmp("stop", Object{}, nil) }
-
 // Frozen runs a function while no time passes for the server.
 func (g *Guest) Frozen(meanwhile func()) error {
 	err := g.qmp("stop", Object{}, nil)
 	meanwhile()
 	return errors.Join(err, g.qmp("cont", Object{}, nil))
-}
-
-// IsOn reports whether the server runs.
-func (g *Guest) IsOn() bool {
-	var status struct{ Running bool }
-	return g.qmp("query-status", Object{}, &status) == nil && status.Running
 }
 
 // Journal returns the stand-in OS's journal so far.

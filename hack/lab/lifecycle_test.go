@@ -78,10 +78,10 @@ func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKi
 		second = s.inBackground(line...)
 		second.await("Cluster sno.example.com")
 	})
-	s.must(second.Wait())
 	s.must(<-cluster)
+	s.must(second.Wait())
 	s.contains(second.output(), "Resuming", "sno-0: ejected", "Password:")
-	s.wasBootedOnceAndEjected(controller)
+	s.wasBootedOnceAndEjected(guest, controller)
 }
 
 func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
@@ -94,6 +94,30 @@ func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
 		s.contains(guest.Console(), "bareboot: sno-0, for cluster sno.example.com", "This is the rendezvous host.")
 		s.contains(s.bareboot("agent", "destroy", "cluster", "--yes"), "disks are not erased")
 		s.contains(s.fails(1, "agent", "create", "cluster", "--yes"), "another identity is already running")
+	})
+}
+
+// The override must end before the reboot, so that the image boots only once.
+func TestSingleNodeWhoseBMCIgnoresOnce(t *testing.T) {
+	installDespite(t, bmctest.Quirks{IgnoresOnce: true}, 1)
+}
+
+// Nothing can keep the image from booting again, so that boot must be stopped before it installs.
+func TestSingleNodeWithTheCDFirst(t *testing.T) { installDespite(t, bmctest.Quirks{CDFirst: true}, 2) }
+
+func installDespite(t *testing.T, fault bmctest.Quirks, liveBoots int) {
+	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		guest, controller := s.rack(lab.Machine{Number: 1})
+		controller.Change(func() { controller.Quirks = fault })
+		install, cluster := s.inBackground("agent", "create", "cluster", "--yes"), s.BecomeCluster(guest)
+		install.await("powered on")
+		s.must(<-cluster)
+		s.must(install.Wait())
+		s.wasInstalledOnce(guest, liveBoots)
+		state := controller.State()
+		if len(state.Images) > 0 || state.Override == "Cd" || state.Power != "On" {
+			s.t.Errorf("the BMC ends as %+v", state)
+		}
 	})
 }
 
@@ -160,9 +184,10 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 		onBond := func(number int) lab.Machine { return lab.Machine{Number: number, Ports: 2, VLAN: 100} }
 		sheet := "Hostname;Role;BMC;Username;Password;IP;MAC\r\nmaster-0;master;;;;" + rendezvous + ";" + onBond(1).MAC(0) + " " + onBond(1).MAC(1) + "\r\n"
 		var guests []*lab.Guest
+		var controllers []*bmctest.BMC
 		for number := 2; number <= 3; number++ {
-			guest, _ := s.rack(onBond(number))
-			guests = append(guests, guest)
+			guest, controller := s.rack(onBond(number))
+			guests, controllers = append(guests, guest), append(controllers, controller)
 			sheet += fmt.Sprintf("master-%d;master;%s;%s;%s;192.168.111.2%[1]d;\r\n", number-1, guest.BMC, bmctest.Username, bmctest.Password)
 		}
 		s.must(errors.Join(os.WriteFile(s.Dir+"/hosts.csv", []byte(sheet), 0o600), s.FreeAPIAddress()))
@@ -177,7 +202,12 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 		first := s.boot(onBond(1), install.await("agent.x86_64.iso"))
 		cluster := s.BecomeCluster(first)
 		s.await(first, "the service is up", "Installing 3 hosts", "Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
-		s.must(errors.Join(<-cluster, install.Wait(), s.API.Close()))
+		s.must(<-cluster)
+		s.must(errors.Join(install.Wait(), s.API.Close()))
+		s.wasInstalledOnce(first, 1)
+		for i, guest := range guests {
+			s.wasBootedOnceAndEjected(guest, controllers[i])
+		}
 		s.contains(install.output(), "Boot master-0", "Host master-2: master missing", "master-1: ejected", "master-2: ejected", "The install is complete.")
 
 		var worker lab.Object
@@ -208,16 +238,27 @@ func (s scene) addNode(machine lab.Machine, host lab.Object) {
 	adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
 	adding.await("powered on")
 	s.await(guest, "Registered the cluster", "Asked for the install", "stage Rebooting")
-	adding.await(name + ": ejected")
+	s.must(guest.AwaitInstalled())
 	s.counts(guest.Journal(), "Registered the cluster", 1)
 	s.must(api.Submit("client", kubetest.ClientCSR(name)))
 	adding.await("Approved the client CSR")
 	s.must(errors.Join(api.Submit("serving", kubetest.ServingCSR(name, workerAddress)), api.Apply(kubetest.Node(name, "worker", workerAddress)), adding.Wait()))
-	s.contains(adding.output(), "Approved the serving CSR", "Every new node is Ready")
-	s.wasBootedOnceAndEjected(controller)
+	s.contains(adding.output(), name+": ejected", "Approved the serving CSR", "Every new node is Ready")
+	s.wasBootedOnceAndEjected(guest, controller)
 }
 
-func (s scene) wasBootedOnceAndEjected(controller *bmctest.BMC) {
+// wasInstalledOnce also holds that the guest rebooted by itself, and kept its medium for as long as it ran from it.
+func (s scene) wasInstalledOnce(guest *lab.Guest, liveBoots int) {
+	s.t.Helper()
+	got, want := guest.History(), lab.History{LiveBoots: liveBoots, InstallsBegun: 1, DisksWritten: 1, Resets: 1}
+	if got != want {
+		s.t.Errorf("guest %d ends as %+v, want %+v", guest.Number, got, want)
+	}
+}
+
+func (s scene) wasBootedOnceAndEjected(guest *lab.Guest, controller *bmctest.BMC) {
+	s.t.Helper()
+	s.wasInstalledOnce(guest, 1)
 	if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
 		s.t.Errorf("the BMC ends as %+v", state)
 	}

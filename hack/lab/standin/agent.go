@@ -36,20 +36,20 @@ func runAgent() error {
 	id := uuid.NewSHA1(uuid.Nil, serial).String()
 	insist(func() error { return c.call(http.MethodPost, "", host{ID: id, Inventory: string(text)}, nil) })
 	log.Printf("reported the inventory of %s", found.Hostname)
+	report := func(stage, info string) {
+		insist(func() error { return c.call(http.MethodPut, "/"+id+"/progress", step{stage, info}, nil) })
+	}
 	for ; ; time.Sleep(3 * time.Second) {
 		var next instruction
 		insist(func() error { return c.call(http.MethodGet, "/"+id+"/instructions", nil, &next) })
 		if next.Stage == "" {
 			continue
 		}
-		if err := carryOut(next); err != nil {
-			return err
+		if next.Disk == "" && len(found.Disks) > 0 {
+			next.Disk = found.Disks[0].Path
 		}
-		insist(func() error { return c.call(http.MethodPut, "/"+id+"/progress", next.Stage, nil) })
-		if next.Stage == "Rebooting" {
-			// There is nothing on the disk to boot. The pause lets the watchers see this stage.
-			time.Sleep(8 * time.Second)
-			return exec.Command("systemctl", "poweroff", "--force", "--force").Run()
+		if err := carryOut(next, report); err != nil {
+			return err
 		}
 	}
 }
@@ -63,21 +63,6 @@ func insist(try func() error) {
 		}
 		time.Sleep(3 * time.Second)
 	}
-}
-
-func carryOut(next instruction) error {
-	if next.Stage != stages[1] {
-		return nil
-	}
-	if next.CopyNetwork {
-		profiles, _ := filepath.Glob("/etc/NetworkManager/system-connections/*")
-		log.Printf("would copy the profiles %v", profiles)
-	}
-	output, err := exec.Command("podman", "create", "--quiet", "--authfile", "/root/.docker/config.json", "--network=host", "--name", "assisted-installer", next.InstallerImage).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("the orchestrator: %w: %s", err, output)
-	}
-	return nil
 }
 
 func cards() (found []card) {
@@ -115,6 +100,7 @@ func takeInventory() inventory {
 	_ = json.Unmarshal(listing, &struct{ BlockDevices *[]disk }{&found.Disks})
 	links, _ := filepath.Glob("/dev/disk/by-path/*")
 	for i := range found.Disks {
+		found.Disks[i].Bootable = isWritten(found.Disks[i].Path)
 		for _, link := range links {
 			if target, _ := filepath.EvalSymlinks(link); target == found.Disks[i].Path && found.Disks[i].ByPath == "" {
 				found.Disks[i].ByPath = link

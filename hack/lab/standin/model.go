@@ -55,9 +55,15 @@ type host struct {
 	Validations string `json:"validations_info,omitempty"`
 	Disk        string `json:"installation_disk_path,omitempty"`
 	Progress    struct {
-		Stage   string `json:"current_stage,omitempty"`
-		Percent int    `json:"installation_percentage,omitempty"`
+		step
+		Percent int `json:"installation_percentage,omitempty"`
 	} `json:"progress"`
+}
+
+// step is what the installer reports.
+type step struct {
+	Stage string `json:"current_stage,omitempty"`
+	Info  string `json:"progress_info,omitempty"`
 }
 
 type inventory struct {
@@ -83,6 +89,8 @@ type disk struct {
 	Path   string `json:"path"`
 	ByPath string `json:"by_path"`
 	Serial string `json:"serial"`
+	// Bootable is true once an install has written it.
+	Bootable bool `json:"bootable,omitempty"`
 }
 
 func (i inventory) hasMAC(macs ...string) bool {
@@ -110,4 +118,6 @@ type instruction struct {
 	Stage          string
 	InstallerImage string
 	CopyNetwork    bool
+	Disk           string
+	IsSingleNode   bool
 }

@@ -19,7 +19,7 @@ func (s *service) monitor(st *state) {
 	case "insufficient", "ready", "adding-hosts":
 		s.validate(st, c)
 	case "preparing-for-installation":
-		if time.Since(c.Since) > 4*time.Second {
+		if time.Since(c.Since) > preparationTime(c) {
 			st.prepare(c)
 		}
 	case "installing":
@@ -27,6 +27,16 @@ func (s *service) monitor(st *state) {
 			st.setCluster(c, "error", "cluster has hosts in error")
 		}
 	}
+}
+
+// preparationTime is short, but for a second install: the real service takes minutes, in which that can be stopped.
+func preparationTime(c *cluster) time.Duration {
+	for _, h := range c.Hosts {
+		if slices.ContainsFunc(h.inventory().Disks, func(d disk) bool { return d.Bootable }) {
+			return time.Minute
+		}
+	}
+	return 4 * time.Second
 }
 
 func (s *state) setCluster(c *cluster, status, info string) {

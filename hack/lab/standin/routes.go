@@ -103,10 +103,13 @@ func registerHost(r request) (any, error) {
 		return nil, err
 	}
 	if i := slices.IndexFunc(c.Hosts, func(h *host) bool { return h.ID == given.ID }); i >= 0 {
-		if known := c.Hosts[i]; strings.HasPrefix(known.Status, "installing") {
+		known := c.Hosts[i]
+		if known.Progress.Stage == rebooting {
+			r.setHost(known, "installing-pending-user-action", "The host booted the installation image in place of its disk")
+		} else if strings.HasPrefix(known.Status, "installing") {
 			r.setHost(known, "error", "The host unexpectedly restarted during the installation")
 		}
-		return c.Hosts[i], nil
+		return known, nil
 	}
 	if isInstalling(c.Status) {
 		return nil, refuse(http.StatusConflict, "Host can register only in one of the states before the install")
@@ -162,39 +165,5 @@ func installHost(r request) (any, error) {
 		return nil, refuse(http.StatusConflict, "cannot install host in state %s", h.Status)
 	}
 	r.startHost(h)
-	return h, nil
-}
-
-var stages = []string{"", "Starting installation", "Installing", "Writing image to disk", "Rebooting"}
-
-func instruct(r request) (any, error) {
-	c, h, err := r.host()
-	if err != nil || h.Status != "installing" && h.Status != "installing-in-progress" {
-		return instruction{}, err
-	}
-	next := stages[min(slices.Index(stages, h.Progress.Stage)+1, len(stages)-1)]
-	if next == "Rebooting" && h.Bootstrap && slices.ContainsFunc(c.Hosts, func(other *host) bool { return other != h && other.Progress.Stage != next }) {
-		return instruction{}, nil
-	}
-	return instruction{Stage: next, InstallerImage: os.Getenv("INSTALLER_IMAGE"), CopyNetwork: r.InfraEnv.StaticNetwork}, nil
-}
-
-func reportProgress(r request) (any, error) {
-	c, h, err := r.host()
-	if err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(r.body, &h.Progress.Stage); err != nil {
-		return nil, err
-	}
-	h.Progress.Percent = 14 * slices.Index(stages, h.Progress.Stage)
-	c.Progress.Total = max(c.Progress.Total, 10+h.Progress.Percent/2)
-	r.note("host_install_progress_updated", "Host: %s, reached installation stage %s", h.Name, h.Progress.Stage)
-	if c.Status == "adding-hosts" && h.Progress.Stage == "Rebooting" {
-		h.Progress.Stage = "Done"
-		r.setHost(h, "added-to-existing-cluster", "Host has rebooted and no further updates will be posted")
-	} else {
-		r.setHost(h, "installing-in-progress", h.Progress.Stage)
-	}
 	return h, nil
 }

@@ -124,7 +124,7 @@ func (s *service) routes() []route {
 		{"POST /infra-envs/{env}/hosts/{host}/actions/install", "u", 202, installHost},
 		{"GET /events", "uw", 200, func(r request) (any, error) { return r.Events, nil }},
 		// Not in the real API: the lab starts its Kubernetes from the signers that reached this host.
-		{"GET /standin/signers", "u", 200, func(request) (any, error) { return s.signers, nil }},
+		{"GET /standin/signers", "a", 200, func(request) (any, error) { return s.signers, nil }},
 	}
 }
 
