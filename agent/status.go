@@ -18,8 +18,7 @@ func Status(ctx context.Context, dir string) (status.Report, error) {
 	if err != nil {
 		return status.Report{}, err
 	}
-	report, _ := watcher.Look(ctx)
-	return report, ctx.Err()
+	return watcher.Look(ctx).Report, ctx.Err()
 }
 
 // Access opens a cluster as its administrator.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,9 @@ func (a *app) bootOptions(ctx context.Context, warning string) agent.BootOptions
 }
 
 func serverLines(servers []status.Server) []string {
+	if len(servers) == 0 {
+		return nil
+	}
 	rows := [][]string{{"HOST", "BMC", "MODEL", "SERIAL", "POWER", "MAC", "RESULT"}}
 	for _, s := range servers {
 		if s.Error != "" {
@@ -64,10 +68,43 @@ func serverLines(servers []status.Server) []string {
 		}
 		rows = append(rows, []string{s.Host, s.BMC, oneLine(s.Model), oneLine(s.Serial), oneLine(s.Power), s.MAC, s.Result})
 	}
+	return table(rows)
+}
+
+// verdictLines is what the user must know before servers are changed.
+func verdictLines(servers []status.Server) []string {
 	if len(servers) == 0 {
 		return nil
 	}
-	return table(rows)
+	rows := [][]string{{"HOST", "VERDICT"}}
+	if servers[0].Disk != "" {
+		rows[0] = append(rows[0], "DISK TO ERASE")
+	}
+	for _, s := range servers {
+		verdict, disk := "failed", ""
+		if s.Verdict != "" {
+			verdict = s.Verdict
+		}
+		if s.Error == "" {
+			verdict, disk = verdict+": "+s.Reason, s.Disk
+		}
+		rows = append(rows, []string{s.Host, oneLine(verdict), oneLine(disk)})
+	}
+	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, serverLines(servers), table(rows))
+}
+
+// uncheckedNote counts the preflight's rows that could not be decided from this machine.
+func (a *app) uncheckedNote() string {
+	count := 0
+	for _, check := range a.checks {
+		if check.Outcome == status.NotChecked {
+			count++
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of the %d preflight checks were not checked from this machine.", count, len(a.checks))
 }
 
 func (a *app) confirm(ctx context.Context, servers []status.Server, warning string) error {
@@ -76,8 +113,11 @@ func (a *app) confirm(ctx context.Context, servers []status.Server, warning stri
 	if a.isConfirmed {
 		level = slog.LevelInfo
 	}
-	for _, line := range serverLines(servers) {
+	for _, line := range verdictLines(servers) {
 		a.out.log(level, line)
+	}
+	if note := a.uncheckedNote(); note != "" {
+		a.out.log(level, note)
 	}
 	for _, server := range servers {
 		if server.Error != "" {
@@ -146,10 +186,18 @@ func (a *app) serve() *cobra.Command {
 
 func (a *app) bootHosts() *cobra.Command {
 	var isDryRun bool
+	var timeout time.Duration
 	command := a.withRun("boot [HOST...]", "Boot hosts from the image through their BMCs, which erases them", func(ctx context.Context, run *provision.Run, hosts []string) error {
-		return a.printServers(run.Boot(ctx, hosts, isDryRun))
+		ctx, cancel := withTimeout(ctx, timeout)
+		defer cancel()
+		servers, err := run.Boot(ctx, hosts, isDryRun)
+		if isDryRun && servers != nil {
+			return cmp.Or(a.out.result(map[string]any{"servers": servers}, verdictLines(servers)...), err)
+		}
+		return a.printServers(servers, err)
 	})
 	command.Flags().BoolVar(&isDryRun, "dry-run", false, "check and show the servers, and change nothing")
+	command.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, which also ends the serving; 0 for never")
 	return a.withConfirmFlags(a.withImageURLFlag(a.withServeFlags(a.withMediaFlags(command))))
 }
 

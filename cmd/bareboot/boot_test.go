@@ -53,6 +53,9 @@ func recordedMACs(t *testing.T, stage string) map[string]string {
 	return macs
 }
 
+// rackMAC is that of a host of the recordings.
+func rackMAC(i int) string { return fmt.Sprint("52:54:00:00:00:1", i) }
+
 func newRack(t *testing.T) rack {
 	r := rack{watched: watched{newSite(t, "three-node"), assistedtest.Address(), ""}}
 	r.api = r.rendezvous + ":6443"
@@ -63,7 +66,7 @@ func newRack(t *testing.T) rack {
 	var hosts, entries []object
 	for i := range 3 {
 		name := fmt.Sprint("master-", i)
-		mac := recordedMACs(t, "03-ready")[name]
+		mac := rackMAC(i)
 		r.bmcs = append(r.bmcs, bmctest.Plain(fmt.Sprint("SN", i), "52:54:00:ff:00:00", mac))
 		r.urls = append(r.urls, serveBMC(t, r.bmcs[i]))
 		hosts = append(hosts, object{"hostname": name, "interfaces": []object{{"name": "eth0", "macAddress": mac}}})
@@ -198,7 +201,7 @@ func TestBootSafeguards(t *testing.T) {
 	r.ok("agent boot --dry-run").says("Stand-in Server", "SN2", "Off", "would be booted")
 	r.run("agent boot --image-url", url).exits(1).says("SN0", "give --yes")
 	r.run("agent boot --yes --image-url", fileServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "no ranges") })).exits(1).says("HTTP 206 is needed")
-	r.run("agent boot master-9 --yes").exits(1).says(`did you mean "master-`)
+	r.run("agent boot master-9 --yes").exits(1).says(`no host is named "master-9"`).omits("did you mean")
 	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
 	assert.Equal(t, before, r.files())
 
@@ -235,7 +238,7 @@ func TestMoreBMCsThanHostsBootNone(t *testing.T) {
 	r := newRack(t)
 	r.set("agent-config.yaml", "hosts", nil)
 	for i := range 3 {
-		r.set("bmc.yaml", fmt.Sprint("hosts.", i, ".macAddress"), recordedMACs(t, "03-ready")[fmt.Sprint("master-", i)])
+		r.set("bmc.yaml", fmt.Sprint("hosts.", i, ".macAddress"), rackMAC(i))
 	}
 	r.ok("agent boot --dry-run").says("SN2")
 	r.set("install-config.yaml", "controlPlane.replicas", 1)
@@ -256,6 +259,7 @@ func TestTwoRunsBootEachHostOnce(t *testing.T) {
 func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t, "three-node"), bmctest.Plain("SN", "52:54:00:00:02:01")
+	s.moveToLoopback()
 	login := object{"address": "redfish-virtualmedia+" + serveBMC(t, b) + bmctest.SystemPath, "username": bmctest.Username, "password": bmctest.Password}
 	s.set("install-config.yaml", "platform.baremetal.hosts", []object{{"name": "other", "bootMACAddress": "52-54-00-00-02-00", "bmc": login}})
 	s.ok("agent boot --yes --image-url", fileServer(t, withRanges)).says("master-1: powered on", "master-0 is left out")
@@ -319,11 +323,12 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	code, _ := fetch(t, "HEAD", url)
 	assert.Equal(t, 200, code)
 	service.Show("05c-pending-user-action")
-	name, _, _ := strings.Cut(second.await("restarted from its disk"), ":")
-	again := r.bmcs[name[len(name)-1]-'0']
-	require.Eventually(t, func() bool { return len(again.State().Boots) == 2 && r.counts(images)[1]+r.counts(images)[2] == 0 }, time.Minute, 20*time.Millisecond)
-	assert.Equal(t, []string{url, "disk"}, again.State().Boots)
-	assert.Equal(t, []string{url}, r.bmcs[0].State().Images, "the rendezvous host goes last")
+	second.await("master-2: it booted the image again, so it is restarted from its disk")
+	assert.Equal(t, []string{url, "disk"}, r.bmcs[2].State().Boots)
+	assert.Equal(t, []int{1, 1, 0}, r.counts(images), "master-1 has only announced its reboot")
+	service.Show("05d-bootstrap-rebooting")
+	second.await("master-1: ejected")
+	assert.Equal(t, []int{1, 0, 0}, r.counts(images), "the rendezvous host goes last")
 
 	service.Close()
 	listener, err := net.Listen("tcp", r.api)
@@ -336,13 +341,13 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.ok(line).says(password)
 	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
 
-	identity := r.read(".bareboot/state.json")
+	identity := r.state().Identity.InfraEnvID
 	r.run("agent destroy cluster").exits(1).says("--yes")
 	r.ok("agent destroy cluster --yes").says("disks are not erased")
 	assert.NoFileExists(t, r.path("auth/kubeconfig"))
 	kept, _ := filepath.Glob(r.path(".bareboot/destroyed/*/state.json"))
 	text, _ := os.ReadFile(kept[0])
-	assert.Equal(t, identity, string(text))
+	assert.Contains(t, string(text), identity)
 	assert.Equal(t, "Off", r.bmcs[2].State().Power)
 	r.run(line).exits(1).says("another identity is already running")
 	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)

@@ -21,11 +21,16 @@ func (a *app) createCluster() *cobra.Command {
 	command := leaf("cluster", "Check the site, boot the hosts, and wait for the cluster; run it again to resume", func(ctx context.Context) error {
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
-		if _, err := agent.Provision(limited, a.options, a.bootOptions(ctx, erases)); err != nil {
+		report, err := agent.Provision(limited, a.options, a.bootOptions(ctx, erases))
+		if err != nil {
 			return a.printFailed(err)
 		}
 		a.out.endLive()
-		a.out.log(slog.LevelInfo, "The install is complete.")
+		if outcome := completion(report); outcome == isComplete {
+			a.out.log(slog.LevelInfo, outcome)
+		} else {
+			a.out.log(slog.LevelWarn, "warning: "+outcome)
+		}
 		return a.printAccess()
 	})
 	command.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, which also ends the serving; 0 for never")
@@ -34,9 +39,9 @@ func (a *app) createCluster() *cobra.Command {
 
 func (a *app) destroy() *cobra.Command {
 	return group("destroy", "Take a cluster down",
-		a.out.withFormat(a.withConfirmFlags(leaf("cluster", "Eject and power off the hosts, and set the identity aside; no disk is erased", func(ctx context.Context) error {
+		a.out.withFormat(a.withSkipFlag(a.withConfirmFlags(leaf("cluster", "Eject and power off the hosts, and set the identity aside; no disk is erased", func(ctx context.Context) error {
 			return a.printServers(agent.Deprovision(ctx, a.options, a.bootOptions(ctx, "This powers the servers off at once, and sets the cluster's identity aside.")))
-		}))))
+		})))))
 }
 
 func checkLines(checks []status.Check) []string {
@@ -48,6 +53,7 @@ func checkLines(checks []status.Check) []string {
 }
 
 func (a *app) showChecks(checks []status.Check) {
+	a.checks = checks
 	level := slog.LevelInfo
 	if preflight.Failure(checks) != nil {
 		level = slog.LevelError

@@ -30,8 +30,10 @@ func TestDiscoverFromRecordedBMCs(t *testing.T) {
 	written := result{t: t, stdout: s.read("agent-config.yaml")}
 	written.says("rendezvousIP: 192.168.111.20", `serialNumber: "233442ABA3AB"`, `# Or serialNumber: "233442ABA28A"`, `wwn: "0x600062b2218e23802fdc23942a65f7aa"`, "# Not used: port NIC3").omits("0a:8f:c3", bmctest.Password)
 	s.ok("agent validate --strict").says("Warnings: 0")
-	s.ok("agent boot --dry-run")
 	assert.Contains(t, s.build().files, "/etc/assisted/network/host0/bond0.100.nmconnection")
+	s.moveToLoopback()
+	s.build()
+	s.ok("agent boot --dry-run")
 }
 
 func TestDiscoverReadsSheetsAsTheyAreSaved(t *testing.T) {

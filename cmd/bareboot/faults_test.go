@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,6 +119,19 @@ func TestDamagedOrNewerFilesAreLeftAsTheyAre(t *testing.T) {
 	}
 }
 
+// assertKeeps lets objects gain keys.
+func assertKeeps(t *testing.T, stored, opened any, path string) {
+	fields, isObject := stored.(object)
+	if !isObject {
+		assert.Equal(t, stored, opened, path)
+		return
+	}
+	now, _ := opened.(object)
+	for key, value := range fields {
+		assertKeeps(t, value, now[key], path+"."+key)
+	}
+}
+
 // The fixtures are what a release wrote. Never change them: add a folder for each new format.
 func TestStoredFormatsOpenWhole(t *testing.T) {
 	t.Parallel()
@@ -136,7 +150,10 @@ func TestStoredFormatsOpenWhole(t *testing.T) {
 		assert.Contains(t, s.build().files["/etc/bareboot/service.env"], `"ram_mib":12288`)
 		after, err := json.Marshal(s.state())
 		require.NoError(t, err)
-		assert.JSONEq(t, before, string(after))
+		var stored, opened any
+		require.NoError(t, errors.Join(json.Unmarshal([]byte(before), &stored), json.Unmarshal(after, &opened)))
+		assertKeeps(t, stored, opened, "state")
+		assert.Equal(t, before, s.read(".bareboot/state.json"))
 		assert.Contains(t, before, s.read("auth/kubeadmin-password"))
 		s.ok("cache list").says("rhcos-stand-in x86_64", "Images: 1")
 		s.ok("cache prune").says("Removed: 0")

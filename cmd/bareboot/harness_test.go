@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +28,7 @@ import (
 	"github.com/bareboot/bareboot/internal/releasetest"
 	"github.com/bareboot/bareboot/internal/testenv"
 	"github.com/bareboot/bareboot/iso"
+	"github.com/bareboot/bareboot/pkg/config"
 )
 
 type object = map[string]any
@@ -139,7 +142,41 @@ func (s *site) files() map[string]string {
 	return files
 }
 
+// moveToLoopback renumbers an example's network.
+func (s *site) moveToLoopback() {
+	for _, name := range []string{"install-config.yaml", "agent-config.yaml"} {
+		s.write(name, strings.ReplaceAll(s.read(name), "192.168.111.", "127.0.111."))
+	}
+}
+
+// requireLoopback stops a test before a command that looks for signs of life dials an address of an example.
+func (s *site) requireLoopback(line string) {
+	var loaded *config.Config
+	switch {
+	case strings.Contains(line, "--boot"):
+		loaded = config.LoadNodes(s.dir, config.SingleNode{})
+	case regexp.MustCompile(`^agent (boot|(create|destroy) cluster)( |$)`).MatchString(line):
+		loaded = config.Load(s.dir, config.Sources{})
+	default:
+		return
+	}
+	addresses := []string{loaded.Agent.RendezvousIP}
+	if loaded.Nodes == nil && loaded.Install != nil {
+		api, ingress := loaded.Install.Platform.VIPs()
+		addresses = slices.Concat(addresses, api, ingress)
+	}
+	for _, host := range loaded.Hosts {
+		for _, address := range host.StaticAddresses() {
+			addresses = append(addresses, address.String())
+		}
+	}
+	for _, address := range addresses {
+		require.True(s.t, address == "" || strings.HasPrefix(address, "127."), "`%s` would dial %s", line, address)
+	}
+}
+
 func (s *site) command(line string, more ...string) *exec.Cmd {
+	s.requireLoopback(line)
 	self, err := os.Executable()
 	require.NoError(s.t, err)
 	command := exec.CommandContext(s.t.Context(), self, append(strings.Fields(line), more...)...)

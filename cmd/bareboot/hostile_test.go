@@ -133,6 +133,7 @@ func TestNoSecretLeaks(t *testing.T) {
 	controller := bmctest.Plain("SN", "52:54:00:00:01:00")
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password}})
 	s.replace("agent-config.yaml", "192.168.111.20", address)
+	s.moveToLoopback()
 	s.write("openshift/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: MARKER-extra}\n")
 	var said strings.Builder
 	run := func(lines ...string) {
@@ -146,7 +147,8 @@ func TestNoSecretLeaks(t *testing.T) {
 	id := s.state().Identity
 	secrets := []string{"MARKER", pullLogin, bmctest.Password, id.KubeadminPassword, id.KubeadminHash, id.Tokens.User, id.Tokens.Agent, id.Tokens.Watcher, "PRIVATE KEY"}
 	service := assistedtest.Start(t, address, id.Tokens.Watcher, "01-registered")
-	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot --yes --image-url "+fileServer(t, withRanges), "agent eject")
+	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
+	require.NotEmpty(t, controller.State().Boots)
 
 	// The real service quotes the config in its own records.
 	service.Replace(`"kind"`, `"echo": "MARKER-bmc MARKER-proxy MARKER-pull `+pullLogin+" "+id.Tokens.User+`", "kind"`)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
+	"github.com/bareboot/bareboot/pkg/status"
 )
 
 func main() { os.Exit(run()) }
@@ -28,6 +29,8 @@ type app struct {
 	boot        agent.BootOptions
 	isConfirmed bool
 	interrupts  interrupts
+	// checks are those of this run's preflight.
+	checks []status.Check
 }
 
 func newApp() *app {

@@ -156,7 +156,12 @@ func (n *nodeFlags) eject() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return n.printServers(provision.New(plan, provision.Options(n.boot)).Eject(command.Context(), hosts, anyImage))
+		run, err := provision.New(plan, provision.Options(n.boot))
+		if err != nil {
+			return err
+		}
+		defer run.Close()
+		return n.printServers(run.Eject(command.Context(), hosts, anyImage))
 	}}
 	command.Flags().StringVarP(&single.MACAddress, "mac-address", "m", "", "the one host with this `MAC`, in place of nodes-config.yaml")
 	return n.out.withFormat(n.withAnyImageFlag(command, &anyImage))

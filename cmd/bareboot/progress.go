@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/bareboot/bareboot/internal/watch"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -91,8 +92,8 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	}
 }
 
-func (f *follower) onLook(report status.Report, events []status.Event) error {
-	f.show(report, events)
+func (f *follower) onLook(poll watch.Poll) error {
+	f.show(poll.Report, poll.Events)
 	return nil
 }
 

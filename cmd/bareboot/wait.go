@@ -44,6 +44,7 @@ func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Durat
 		if err != nil {
 			return err
 		}
+		watcher.Logger = a.options.Logger
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
 		report, err := watcher.Wait(limited, goal, (&follower{out: a.out}).onLook)
@@ -70,12 +71,24 @@ func (a *app) printFailed(err error) error {
 	return err
 }
 
+const isComplete = "The install is complete."
+
+// completion does not hide the hosts that the cluster still lacks.
+func completion(report status.Report) string {
+	for _, problem := range report.Problems {
+		if problem.ID == watch.MissingHostsProblem {
+			return "The cluster is installed, but " + problem.String() + "."
+		}
+	}
+	return isComplete
+}
+
 func (a *app) printInstalled(report status.Report) error {
 	access, err := agent.Credentials(a.options.Dir)
 	if err != nil {
 		return err
 	}
-	lines := []string{"The install is complete.", "Kubeconfig: " + access.Kubeconfig}
+	lines := []string{completion(report), "Kubeconfig: " + access.Kubeconfig}
 	if report.ConsoleURL == "" {
 		a.out.log(slog.LevelWarn, "warning: the cluster has no console route")
 		return a.out.result(report, lines...)

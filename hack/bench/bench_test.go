@@ -87,7 +87,7 @@ func (f fixture) measure(line ...string) cost {
 		touchMemory(f.b, 2*largeISO)
 	}
 	command := exec.Command("/usr/bin/time", append([]string{"--format=%M", "--output=" + f.dir + "/peak"}, line...)...)
-	command.Env = []string{"XDG_CACHE_HOME=" + f.dir + "/cache", "HOME=" + f.dir, "PATH=" + os.Getenv("PATH")}
+	command.Env = []string{"XDG_CACHE_HOME=" + f.dir + "/cache", "HOME=" + f.dir, "HTTPS_PROXY=http://127.0.0.1:1", "PATH=" + os.Getenv("PATH")}
 	start := time.Now()
 	output, err := command.CombinedOutput()
 	seconds := time.Since(start).Seconds()

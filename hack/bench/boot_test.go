@@ -95,6 +95,9 @@ func BenchmarkBoot(b *testing.B) {
 	boot := func(count int) func() cost {
 		return func() cost {
 			dir, list := f.assets(20), "defaults: {username: "+bmctest.Username+", password: "+bmctest.Password+"}\nhosts:\n"
+			// The gate looks for signs of life at the hosts' addresses.
+			hosts, _ := os.ReadFile(dir + "/agent-config.yaml")
+			require.NoError(b, os.WriteFile(dir+"/agent-config.yaml", []byte(strings.ReplaceAll(string(hosts), "10.0.", "127.9.")), 0o600))
 			for _, host := range config.Load(dir, config.Sources{}).Hosts[:count] {
 				controller := bmctest.Plain("SN", host.MACs()...)
 				controller.Intercept = func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {

@@ -66,7 +66,7 @@ func (d *Dir) makeFolder(name string) error {
 }
 
 func (d *Dir) writeJournal(changes []change) error {
-	file, err := os.CreateTemp(d.Path(tempFolder), "")
+	file, err := d.createTemp()
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
 	d := &Dir{root: root, lock: lock}
 	// A run that was killed leaves its files here.
 	if err = finish(root); err == nil {
-		err = WriteError(root, errors.Join(os.RemoveAll(d.Path(tempFolder)), os.Mkdir(d.Path(tempFolder), 0o700)))
+		err = WriteError(root, os.RemoveAll(d.Path(tempFolder)))
 	}
 	if err == nil {
 		d.State, err = readState(root)
@@ -103,9 +103,17 @@ func WriteError(name string, err error) error {
 	return fmt.Errorf("cannot write %s: %w; check the free disk space and permissions there, or use another --dir", name, err)
 }
 
+// createTemp makes its folder on demand, so that a run with nothing to write works on a full disk.
+func (d *Dir) createTemp() (*os.File, error) {
+	if err := os.MkdirAll(d.Path(tempFolder), 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(d.Path(tempFolder), "")
+}
+
 // Create stages an empty output for the caller to fill.
 func (d *Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
-	file, err := os.CreateTemp(d.Path(tempFolder), "")
+	file, err := d.createTemp()
 	if err != nil {
 		return nil, WriteError(d.Path(name), err)
 	}
@@ -142,13 +150,18 @@ func (d *Dir) Close() {
 	d.lock.Close()
 }
 
-// Update changes the state of a directory.
-func Update(ctx context.Context, root string, change func(*State)) error {
+// Update changes the state of a directory, unless change returns an error. It does not bring back a directory that was moved.
+func Update(ctx context.Context, root string, change func(*State) error) error {
+	if _, err := os.Stat(root); err != nil {
+		return WriteError(root, err)
+	}
 	dir, err := Open(ctx, root, func() {})
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	change(&dir.State)
+	if err := change(&dir.State); err != nil {
+		return err
+	}
 	return dir.Commit()
 }

@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/bareboot/bareboot/internal/identity"
 	"github.com/bareboot/bareboot/pkg/version"
@@ -42,6 +42,25 @@ type State struct {
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Nodes is all that adding nodes keeps. It leaves the rest alone.
 	Nodes Nodes `json:"nodes,omitzero"`
+	// Former lists the servers of clusters that this directory, or the one it was copied from, installed under other names.
+	Former []FormerCluster `json:"former,omitempty"`
+}
+
+// FormerCluster is a cluster whose identity was replaced while it may still run.
+type FormerCluster struct {
+	Name  string `json:"name"`
+	Hosts []Host `json:"hosts"`
+}
+
+// IsInstalled reports whether the install was followed to its end.
+func (s State) IsInstalled() bool { return s.Install.IngressCA != "" }
+
+// ClusterName returns "<name>.<base domain>" of the install, or "" before the first image or boot.
+func (s State) ClusterName() string {
+	if s.Identity != nil && s.Identity.Cluster != "" {
+		return s.Identity.Cluster
+	}
+	return s.Rollout.Cluster.Name
 }
 
 // Nodes describes the last image for adding nodes.
@@ -55,43 +74,6 @@ type Nodes struct {
 	// IsFromFlags is set when the host came from flags, in place of nodes-config.yaml.
 	IsFromFlags bool    `json:"fromFlags,omitempty"`
 	Rollout     Rollout `json:"rollout,omitzero"`
-}
-
-// Rollout is how far the booting of hosts has come.
-type Rollout struct {
-	Serving Serving `json:"serving,omitzero"`
-	// Image is the sum of the media that the hosts were given, once they may have booted them.
-	Image string `json:"image,omitempty"`
-	// HasBegun is set once the install was seen under way. After that no host is booted unasked.
-	HasBegun bool `json:"begun,omitempty"`
-	// Launches has the hosts that were booted through their BMCs, by their first MAC.
-	Launches map[string]Launch `json:"launches,omitempty"`
-}
-
-// MayHaveBooted reports whether an earlier run gave any host the media.
-func (r Rollout) MayHaveBooted() bool { return r.Image != "" || len(r.Launches) > 0 }
-
-// Serving is where the media were last served.
-type Serving struct {
-	// Listen is host:port. Token is the first segment of every path.
-	Listen string `json:"listen"`
-	Token  string `json:"token"`
-	// URL is that of the ISO, and Image the sum of the media.
-	URL   string `json:"url"`
-	Image string `json:"image"`
-	// Certificate is the self-signed one for HTTPS.
-	Certificate identity.KeyPair `json:"certificate,omitzero"`
-}
-
-// Launch is one boot of a host. It is saved before the host is powered on.
-type Launch struct {
-	URL  string    `json:"url"`
-	Time time.Time `json:"time"`
-	// IsOn is set once the host is known to have been powered on.
-	IsOn      bool `json:"on,omitempty"`
-	IsEjected bool `json:"ejected,omitempty"`
-	// IsRestarted is set once the host was restarted from its disk, after it booted the image twice.
-	IsRestarted bool `json:"restarted,omitempty"`
 }
 
 // BaseISO is the last --base-iso.
@@ -129,6 +111,11 @@ func (h Host) Label() string {
 		return h.MACs[0]
 	}
 	return h.Name
+}
+
+// SharesMAC reports whether the host has any of the MACs.
+func (h Host) SharesMAC(macs []string) bool {
+	return slices.ContainsFunc(h.MACs, func(mac string) bool { return slices.Contains(macs, mac) })
 }
 
 // Generated tells an edit of the manifests from a change of their configs. It
@@ -174,5 +161,6 @@ func readState(dir string) (State, error) {
 	if err != nil {
 		return State{}, fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away to start with a new identity, which images built before will not match", path, err)
 	}
+	state.completeRecords()
 	return state, nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -35,8 +36,10 @@ type Host struct {
 	StatusInfo    string      `json:"status_info"`
 	InventoryJSON string      `json:"inventory"`
 	Validations   Validations `json:"validations_info"`
+	CheckedIn     string      `json:"checked_in_at"`
 	Progress      struct {
 		Stage   string `json:"current_stage"`
+		Info    string `json:"progress_info"`
 		Percent int    `json:"installation_percentage"`
 	} `json:"progress"`
 }
@@ -55,6 +58,19 @@ type Inventory struct {
 func (h Host) Inventory() (inventory Inventory) {
 	_ = json.Unmarshal([]byte(h.InventoryJSON), &inventory)
 	return inventory
+}
+
+// HasMAC reports whether the inventory has a MAC. It decodes only an inventory that may, since they are large.
+func (h Host) HasMAC(mac string) bool {
+	if !strings.Contains(h.InventoryJSON, mac) && !strings.Contains(h.InventoryJSON, strings.ToUpper(mac)) {
+		return false
+	}
+	for _, nic := range h.Inventory().Interfaces {
+		if strings.EqualFold(nic.MAC, mac) {
+			return true
+		}
+	}
+	return false
 }
 
 // Validations is the results of the service's checks, as JSON in a string.

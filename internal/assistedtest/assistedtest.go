@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path"
@@ -35,13 +34,7 @@ func Address() string {
 // Start serves on port 8090 of an address, to the holder of a token, until the test ends.
 func Start(tb testing.TB, address, token, stage string) *Service {
 	s := &Service{recordings: testenv.SharedData(tb, "assisted-service-recordings"), stage: stage, token: token}
-	listener, err := net.Listen("tcp", address+":8090")
-	if err != nil {
-		tb.Skipf("this system has only one loopback address: %v", err)
-	}
-	s.Server = &http.Server{Handler: http.HandlerFunc(s.reply)}
-	go func() { _ = s.Serve(listener) }()
-	tb.Cleanup(func() { s.Close() })
+	s.Server = serveAt(tb, address, s.reply)
 	return s
 }
 

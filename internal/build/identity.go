@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/identity"
@@ -22,12 +23,37 @@ func (p *Plan) checkOwner(state assetdir.State) error {
 }
 
 // ensureIdentity gives the state an identity, unless it has one to keep.
-func ensureIdentity(state *assetdir.State, renew bool) (err error) {
-	if state.Identity == nil || renew {
-		state.Install, state.Rollout = assetdir.Install{}, assetdir.Rollout{}
-		state.Identity, err = identity.New()
+func ensureIdentity(state *assetdir.State, options Options) (err error) {
+	if state.Identity != nil && !options.NewIdentity {
+		return nil
 	}
+	if options.NewIdentity {
+		if holders := state.Rollout.Holders(""); len(holders) > 0 && (assetdir.Scope{Dir: options.Dir}).IsServed() {
+			return fmt.Errorf("the identity is in use: another bareboot serves its image to %s; let that install end, or use another --dir", strings.Join(holders, ", "))
+		}
+		state.Install, state.Rollout = assetdir.Install{}, assetdir.Rollout{}
+	}
+	state.Identity, err = identity.New()
 	return err
+}
+
+// rememberFormer keeps the servers of a cluster that is left running under another name, so that the gate can refuse them.
+func rememberFormer(state *assetdir.State, cluster string) {
+	name := state.ClusterName()
+	if name == "" || name == cluster {
+		return
+	}
+	var hosts []assetdir.Host
+	if state.Rollout.HasBegun || state.IsInstalled() {
+		hosts = slices.Clone(state.Install.Hosts)
+	}
+	for _, key := range slices.Sorted(maps.Keys(state.Rollout.Records)) {
+		hosts = append(hosts, state.Rollout.Records[key].Host)
+	}
+	if hosts = append(hosts, state.Nodes.Rollout.Added...); len(hosts) > 0 {
+		state.Former = append(state.Former, assetdir.FormerCluster{Name: name, Hosts: hosts})
+	}
+	state.Nodes = assetdir.Nodes{}
 }
 
 // StageAuth stages auth/ for the cluster in the directory's state.
@@ -51,7 +77,7 @@ func Certificates(ctx context.Context, options Options) ([]string, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	if err := ensureIdentity(&dir.State, options.NewIdentity); err != nil {
+	if err := ensureIdentity(&dir.State, options); err != nil {
 		return nil, err
 	}
 	var paths []string

@@ -69,14 +69,13 @@ func (p *Plan) NodeFiles(ctx context.Context, name string, pxe bool) ([]string, 
 	})
 }
 
-// adoptNodes keeps tokens that have a day left, so that an image built hours ago can still be followed.
+// adoptNodes keeps tokens that have a day left or that a booted host uses, so that its image can still be served and followed.
 func (p *Plan) adoptNodes(state *assetdir.State, system *ignition.System) (err error) {
 	const lifetime, leastLeft = 48 * time.Hour, 24 * time.Hour
 	nodes := &state.Nodes
-	if nodes.ClusterID != p.joining.ID {
-		nodes.Rollout.Launches = nil
-	}
-	if nodes.ClusterID != p.joining.ID || time.Until(nodes.Tokens.Expiry) < leastLeft || nodes.Tokens.Check() != nil {
+	left := time.Until(nodes.Tokens.Expiry)
+	isInUse := left > 0 && len(nodes.Rollout.Holders("")) > 0
+	if nodes.ClusterID != p.joining.ID || left < leastLeft && !isInUse || nodes.Tokens.Check() != nil {
 		nodes.ClusterID, nodes.InfraEnvID = p.joining.ID, uuid.NewString()
 		nodes.Tokens, err = identity.NewTokens(time.Now().UTC().Add(lifetime).Truncate(time.Second))
 	}

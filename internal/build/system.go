@@ -44,7 +44,10 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 	if err := p.checkOwner(*state); err != nil {
 		return err
 	}
-	if err := ensureIdentity(state, p.NewIdentity); err != nil {
+	if p.NewIdentity {
+		rememberFormer(state, p.cluster())
+	}
+	if err := ensureIdentity(state, p.Options); err != nil {
 		return err
 	}
 	state.Identity.Cluster, system.Identity = p.cluster(), state.Identity

@@ -59,7 +59,7 @@ func Write(ctx context.Context, options build.Options, ssh SSH) (string, error) 
 	var content bytes.Buffer
 	packed := gzip.NewWriter(&content)
 	a.tar = tar.NewWriter(packed)
-	report, _ := w.Look(ctx)
+	report := w.Look(ctx).Report
 	a.addService(ctx, w)
 	a.addKubernetes(ctx, w.Kube)
 	if err := a.addHosts(ctx, ssh, w.State.Install, report); err != nil {

@@ -77,7 +77,10 @@ func TestASlowHostHoldsNoLockAndNoFile(t *testing.T) {
 	assert.Equal(t, before, filesIn(t, root), "a kill would leave these")
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
-	require.NoError(t, assetdir.Update(ctx, root, func(state *assetdir.State) { state.Install.HostCount = 7 }))
+	require.NoError(t, assetdir.Update(ctx, root, func(state *assetdir.State) error {
+		state.Install.HostCount = 7
+		return nil
+	}))
 
 	silent.Close()
 	require.NoError(t, <-done)

@@ -78,6 +78,9 @@ func (id *Identity) Check() error {
 	return id.Tokens.Check()
 }
 
+// APISigner returns the PEM of the CA that signs the certificates of api and api-int.
+func (id *Identity) APISigner() string { return id.Signers[serverSigners[0]].Certificate }
+
 // newPassword returns four groups of five characters, which hold 100 bits.
 func newPassword() string {
 	text := rand.Text()

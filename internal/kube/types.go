@@ -56,7 +56,7 @@ type Node struct {
 	Status   struct {
 		Conditions Conditions
 		Addresses  []struct{ Type, Address string }
-		NodeInfo   struct{ Architecture string }
+		NodeInfo   struct{ Architecture, SystemUUID string }
 	}
 }
 

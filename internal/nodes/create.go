@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
@@ -46,7 +47,7 @@ func Create(ctx context.Context, request Request) (paths []string, err error) {
 		return nil, err
 	}
 	record := &report{ID: "report-addnodes-" + time.Now().UTC().Format("200601021504"), Start: time.Now().UTC()}
-	if _, err = join(ctx, request, plan, record, nil); err == nil {
+	if _, _, err = join(ctx, request, plan, record, func(assetdir.Host) bool { return false }); err == nil {
 		err = record.stage("generate-iso", "Generating the boot media", func() (err error) {
 			paths, err = plan.NodeFiles(ctx, request.OutputName, request.PXE)
 			return err
@@ -58,9 +59,8 @@ func Create(ctx context.Context, request Request) (paths []string, err error) {
 	return paths, err
 }
 
-// join completes a plan from the cluster. The hosts with the given MACs may have joined already.
-func join(ctx context.Context, request Request, plan *build.Plan, record *report, launched map[string]assetdir.Launch) (client *kube.Client, err error) {
-	var found *cluster
+// join completes a plan from the cluster. The hosts that this directory has booted may have joined already.
+func join(ctx context.Context, request Request, plan *build.Plan, record *report, wasBooted func(assetdir.Host) bool) (client *kube.Client, found *cluster, err error) {
 	err = record.stage("add-nodes-cluster-inspection", "Gathering information from the cluster", func() error {
 		if client, err = request.Connect(); err != nil {
 			return err
@@ -68,26 +68,26 @@ func join(ctx context.Context, request Request, plan *build.Plan, record *report
 		if found, err = inspect(ctx, client, plan.Logger, plan.Nodes); err != nil {
 			return err
 		}
-		if conflicts := plan.Conflicts(namesOf(found.nodes, plan.Hosts, launched)); len(conflicts) > 0 {
+		if conflicts := plan.Conflicts(namesOf(found.nodes, plan.Hosts, wasBooted)); len(conflicts) > 0 {
 			return &config.Error{Diagnostics: conflicts}
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return client, record.stage("create-manifest", "Reading the release and creating the manifests", func() error {
+	return client, found, record.stage("create-manifest", "Reading the release and creating the manifests", func() error {
 		return plan.Join(ctx, &found.install, &found.joining, found.releaseImage, request.Registry)
 	})
 }
 
 // namesOf gives each Node's name by all its names and addresses.
-func namesOf(nodes []kube.Node, hosts []config.Host, launched map[string]assetdir.Launch) map[string]string {
+func namesOf(nodes []kube.Node, hosts []config.Host, wasBooted func(assetdir.Host) bool) map[string]string {
 	names := map[string]string{}
 	for _, node := range nodes {
 		if slices.ContainsFunc(hosts, func(host config.Host) bool {
-			_, isOurs := launched[host.MACs()[0]]
-			return isOurs && watch.IsHost(watch.DescribeNode(node), build.DescribeHost(host))
+			described := build.DescribeHost(host)
+			return wasBooted(described) && watch.IsHost(watch.DescribeNode(node), described)
 		}) {
 			continue
 		}
@@ -112,45 +112,43 @@ func Boot(ctx context.Context, request Request, boot provision.Options, approve 
 	if err != nil {
 		return status.Report{}, err
 	}
-	state, err := assetdir.ReadState(plan.Dir)
+	run, err := provision.New(plan, boot)
 	if err != nil {
 		return status.Report{}, err
 	}
-	client, err := join(ctx, request, plan, &report{}, state.Nodes.Rollout.Launches)
-	if err != nil {
-		return status.Report{}, err
-	}
-	if err := checkBootable(ctx, plan, client, state); err != nil {
-		return status.Report{}, err
-	}
-	run := provision.New(plan, boot)
 	defer run.Close()
-	return run.Nodes(ctx, func(ctx context.Context, onLook func(status.Report, []status.Event) error) (status.Report, error) {
-		monitor, err := NewMonitor(plan.Options, client, nil, approve)
-		if err != nil {
-			return status.Report{}, err
-		}
-		monitor.targets = slices.DeleteFunc(monitor.targets, func(t *target) bool { return run.IsUnbooted(t.MACs[0]) })
-		monitor.isServing = true
-		return monitor.Wait(ctx, onLook)
+	client, found, err := join(ctx, request, plan, &report{}, run.WasBooted)
+	if err != nil {
+		return status.Report{}, err
+	}
+	if err := checkFollowable(ctx, plan, client); err != nil {
+		return status.Report{}, err
+	}
+	return run.Nodes(ctx, provision.Joining{
+		Cluster: assetdir.Cluster{Name: strings.TrimPrefix(found.joining.APIHost, "api."), ID: found.joining.ID},
+		Nodes: func(ctx context.Context) (nodes []kube.Node, err error) {
+			err = client.List(ctx, kube.Nodes, &nodes)
+			return nodes, readError(client, kube.Nodes, "", err)
+		},
+		NewMonitor: func() (provision.Monitor, error) {
+			monitor, err := NewMonitor(plan.Options, client, nil, approve)
+			if err != nil {
+				return nil, err
+			}
+			monitor.isServing = true
+			return monitor, nil
+		},
 	})
 }
 
-// checkBootable refuses, while that is harmless, a host that could not be followed or that may be a Node.
-func checkBootable(ctx context.Context, plan *build.Plan, client *kube.Client, state assetdir.State) error {
-	var nodes []kube.Node
-	if err := cmp.Or(readError(client, signingRequests, "", client.List(ctx, signingRequests, new([]csr))), readError(client, kube.Nodes, "", client.List(ctx, kube.Nodes, &nodes))); err != nil {
-		return err
+// checkFollowable refuses, while that is harmless, a host that could not be followed.
+func checkFollowable(ctx context.Context, plan *build.Plan, client *kube.Client) error {
+	if err := client.List(ctx, signingRequests, new([]csr)); err != nil {
+		return readError(client, signingRequests, "", err)
 	}
 	for _, host := range plan.Hosts {
 		if host.Hostname == "" && len(host.StaticAddresses()) == 0 {
 			return fmt.Errorf("the host with %s has neither a hostname nor a static address, so it could not be followed; give it one", host.MACs()[0])
-		}
-		for _, original := range state.Install.Hosts {
-			isGone := original.Name != "" && !slices.ContainsFunc(nodes, func(node kube.Node) bool { return watch.IsHost(watch.DescribeNode(node), original) })
-			if slices.ContainsFunc(original.MACs, host.HasMAC) && !isGone && !slices.Contains(plan.SkipChecks, provision.RunningCheck) {
-				return fmt.Errorf("%s is a MAC of %s, which this directory installed; correct it, delete that Node first, or to erase it anyway give --skip-check %s", host.MACs()[0], original.Label(), provision.RunningCheck)
-			}
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/build"
 	"github.com/bareboot/bareboot/internal/kube"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/watch"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -31,6 +32,10 @@ type Monitor struct {
 	approves bool
 	// isServing has a refusal reported and outlived, since ending would take the hosts' image away.
 	isServing bool
+	// held has the events that Observe came across, for Wait to pass on.
+	held []status.Event
+	// earlierCSRs were there at the first look, so they prove no reboot.
+	earlierCSRs map[string]bool
 }
 
 // NewMonitor follows the hosts with the given addresses, or without any those of the directory.
@@ -49,16 +54,17 @@ func NewMonitor(options build.Options, client *kube.Client, addresses []string, 
 }
 
 // Wait looks until every host is Ready or has failed, or the context ends.
-func (m *Monitor) Wait(ctx context.Context, onLook func(status.Report, []status.Event) error) (last status.Report, err error) {
+func (m *Monitor) Wait(ctx context.Context, onLook func(watch.Poll) error) (last status.Report, err error) {
 	for {
-		report, events, err := m.look(ctx)
+		poll, err := m.look(ctx)
 		if errors.As(err, &forbidden{}) && !m.isServing {
 			return last, err
 		}
 		if ctx.Err() == nil || last.Hosts == nil { // a look that was cut short would blame the network
-			last = report
+			last = poll.Report
 		}
-		switch err := onLook(last, events); {
+		poll.Report = last
+		switch err := onLook(poll); {
 		case err != nil:
 			return last, err
 		case errors.Is(ctx.Err(), context.Canceled):
@@ -77,7 +83,19 @@ func (m *Monitor) Wait(ctx context.Context, onLook func(status.Report, []status.
 	}
 }
 
-func (m *Monitor) look(ctx context.Context) (report status.Report, events []status.Event, err error) {
+// Observe takes one look, for the rollout alone.
+func (m *Monitor) Observe(ctx context.Context) rollout.Observer {
+	poll, _ := m.look(ctx)
+	m.held = poll.Events
+	return poll.Observe
+}
+
+// Drop stops following a host.
+func (m *Monitor) Drop(host assetdir.Host) {
+	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool { return t.SharesMAC(host.MACs) })
+}
+
+func (m *Monitor) look(ctx context.Context) (_ watch.Poll, err error) {
 	fresh := make([][]status.Event, len(m.targets))
 	var group sync.WaitGroup
 	for i, t := range m.targets {
@@ -92,10 +110,11 @@ func (m *Monitor) look(ctx context.Context) (report status.Report, events []stat
 	if err = readError(m.client, signingRequests, "", m.client.List(ctx, signingRequests, &requests)); err == nil {
 		err = readError(m.client, kube.Nodes, "", m.client.List(ctx, kube.Nodes, &nodes))
 	}
-	report = status.Report{Cluster: cmp.Or(m.built.Cluster, m.client.Server), Phase: status.Installing, Hosts: []status.Host{}}
+	report := status.Report{Cluster: cmp.Or(m.built.Cluster, m.client.Server), Phase: status.Installing, Hosts: []status.Host{}}
 	if err != nil {
 		requests, report.Problems = nil, []status.Problem{{ID: "kubernetes-unreachable", Message: err.Error()}}
 	}
+	observe := m.observer(nodes, requests, err == nil)
 	done, failures := 0, []string{}
 	for _, t := range m.targets {
 		host, isDone, approveErr := m.describe(ctx, t, nodes, requests)
@@ -112,7 +131,35 @@ func (m *Monitor) look(ctx context.Context) (report status.Report, events []stat
 	} else if done+len(failures) == len(m.targets) {
 		report.Phase, report.Info = status.Failed, "The install failed: "+strings.Join(failures, "; ")
 	}
-	return report, slices.Concat(fresh...), err
+	events := append(m.held, slices.Concat(fresh...)...)
+	m.held = nil
+	return watch.Poll{Report: report, Events: events, Observe: observe}, err
+}
+
+// observer gives the rollout its view of one look.
+func (m *Monitor) observer(nodes []kube.Node, requests []csr, isRead bool) rollout.Observer {
+	if m.earlierCSRs == nil && isRead {
+		m.earlierCSRs = map[string]bool{}
+		for _, request := range requests {
+			m.earlierCSRs[request.Metadata.Name] = true
+		}
+	}
+	byMAC := map[string]rollout.Observation{}
+	for _, t := range m.targets {
+		isNew := func(request csr) bool {
+			_, name := request.parse()
+			return !m.earlierCSRs[request.Metadata.Name] && slices.Contains(t.names, name)
+		}
+		o := t.observed
+		if !t.readySince.IsZero() {
+			o = rollout.Observation{} // its service is no longer asked
+		}
+		o.RunsService, o.HasJoined = true, slices.ContainsFunc(nodes, t.isNode) || slices.ContainsFunc(requests, isNew)
+		for _, mac := range t.MACs {
+			byMAC[mac] = o
+		}
+	}
+	return func(host assetdir.Host) rollout.Observation { return byMAC[host.MACs[0]] }
 }
 
 func (m *Monitor) describe(ctx context.Context, t *target, nodes []kube.Node, requests []csr) (host status.Host, isDone bool, err error) {

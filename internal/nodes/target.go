@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/assisted"
 	"github.com/bareboot/bareboot/internal/build"
 	"github.com/bareboot/bareboot/internal/kube"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/watch"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -26,6 +27,8 @@ type target struct {
 	service          *assisted.Client
 	// seen is the service's last word on it.
 	seen status.Host
+	// observed is what the last look at that service showed.
+	observed rollout.Observation
 	// readySince is zero until its Node is Ready.
 	readySince time.Time
 }
@@ -114,6 +117,7 @@ func (t *target) askService(ctx context.Context, built assetdir.Nodes) []status.
 		t.service = assisted.NewClient(netip.MustParseAddr(t.addresses[0]), built.Version, built.InfraEnvID, built.Tokens)
 	}
 	cluster, err := t.service.Cluster(ctx)
+	t.observed = watch.ObserveService(cluster, err, t.Host)
 	switch {
 	case err != nil && t.seen.Status != status.Missing && t.seen.Stage != "":
 		t.seen.Info = "Its service is gone, as is normal once it reboots. Waiting for its kubelet"
@@ -125,6 +129,7 @@ func (t *target) askService(ctx context.Context, built assetdir.Nodes) []status.
 		t.seen.Info = "Its service is up. Waiting for its agent"
 	case len(t.MACs) > 0 && !watch.IsHost(watch.DescribeHost(cluster.Hosts[0]), t.Host): // all hosts of an image share its tokens
 		t.seen.Problems = []status.Problem{{ID: "other-host", Message: "A host with other MACs answers at " + t.addresses[0], Remedy: "correct the address, its DNS record or the MAC"}}
+		t.observed = rollout.Observation{}
 		return nil
 	default:
 		t.seen = watch.DescribeHost(cluster.Hosts[0])

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,44 +11,108 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
 	"github.com/bareboot/bareboot/internal/build"
+	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Destroy ejects and powers off the hosts, and then sets the identity aside.
+// Destroy ejects and powers off the hosts, the added ones too, and then sets the identity aside.
 func (r *Run) Destroy(ctx context.Context) (servers []status.Server, err error) {
-	if r.place.IsServed() {
+	if err := rollout.JudgeCluster(rollout.PowerOff, r.rollout.Recorded()).Err(); err != nil {
+		return nil, err
+	}
+	if r.scope.IsServed() {
 		r.warn("A bareboot still serves this directory; stop it before the next install")
 	}
 	err = r.step(status.StepPowerOff, func() error {
-		hosts, err := r.choose(nil)
-		if err != nil {
-			return err
-		}
-		if r.identify(ctx, hosts); len(hosts) == 0 || slices.ContainsFunc(hosts, isSound) {
-			if err := r.confirm(ctx, hosts); err != nil {
-				return err
-			}
-		}
-		each(ctx, hosts, func(h *host, c *bmc.Client) error {
-			if err := c.SetPower(ctx, bmc.Off); err != nil {
-				return err
-			}
-			err := r.eject(ctx, h, c, false)
-			h.view.Result = "powered off"
-			return err
-		})
-		servers = views(hosts)
-		if err := failures(ctx, hosts); err != nil {
-			return errors.Join(err, errors.New("the identity is kept, since a host may still run; mend that, and run this again"))
-		}
-		return nil
+		servers, err = r.powerOff(ctx)
+		return err
 	})
 	if err == nil {
 		err = r.step(status.StepSetAside, func() error { return r.setAside(ctx) })
 	}
 	return servers, err
+}
+
+func (r *Run) powerOff(ctx context.Context) ([]status.Server, error) {
+	defer r.rollout.Close()
+	state, err := r.scope.Read()
+	if err != nil {
+		return nil, err
+	}
+	r.rollout.Hosts = append(r.rollout.Hosts, r.addedHosts(state)...)
+	for _, host := range state.Install.Hosts {
+		if !r.hasHost(host) {
+			r.warn("%s is left as it is: the config no longer lists it", host.Label())
+		}
+	}
+	batch, err := r.check(ctx, rollout.PowerOff, r.rollout.Hosts, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A host that only an image was built for may never have joined.
+	batch.Cases = slices.DeleteFunc(batch.Cases, func(c *rollout.Case) bool {
+		isUnproven := !c.IsListed && !c.WasAdded && c.Err != nil
+		if isUnproven {
+			r.warn("%s is left as it is: nothing shows that it joined this cluster", c.Label())
+		}
+		return isUnproven
+	})
+	if len(batch.Cases) == 0 || batch.HasWork() {
+		if err := r.confirm(ctx, batch); err != nil {
+			return nil, err
+		}
+	}
+	if batch.HasWork() {
+		err = r.rollout.PowerOff(ctx, batch)
+	}
+	if err := cmp.Or(err, failures(ctx, batch)); err != nil {
+		return r.views(batch), errors.Join(err, errors.New("the identity is kept, since a host may still run"))
+	}
+	return r.views(batch), nil
+}
+
+func (r *Run) hasHost(host assetdir.Host) bool {
+	return slices.ContainsFunc(r.rollout.Hosts, func(h *rollout.Host) bool { return h.SharesMAC(host.MACs) })
+}
+
+// addedHosts returns the nodes that this directory booted, or last built an image for, to join its own cluster.
+func (r *Run) addedHosts(state assetdir.State) (hosts []*rollout.Host) {
+	add := func(candidates []assetdir.Host, cluster string, wasBooted bool) {
+		for _, host := range candidates {
+			isKnown := r.hasHost(host) || slices.ContainsFunc(hosts, func(h *rollout.Host) bool { return h.SharesMAC(host.MACs) })
+			switch {
+			case isKnown:
+			case cluster != r.rollout.Cluster.Name:
+				r.warn("%s is left as it is: it was meant for cluster %s", host.Label(), cluster)
+			default:
+				h := r.newHost(r.findAdded(host))
+				h.Host, h.IsListed, h.WasAdded = host, false, wasBooted
+				hosts = append(hosts, h)
+			}
+		}
+	}
+	add(state.Nodes.Rollout.Added, state.Nodes.Rollout.Cluster.Name, true)
+	add(state.Nodes.Hosts, state.Nodes.Cluster, false)
+	return hosts
+}
+
+// findAdded finds a node's BMC, although nodes-config.yaml may have been rewritten for later nodes.
+func (r *Run) findAdded(host assetdir.Host) config.Server {
+	sources := []config.SingleNode{{}}
+	for _, mac := range host.MACs {
+		sources = append(sources, config.SingleNode{MACAddress: mac, Hostname: host.Name})
+	}
+	var found config.Server
+	for _, source := range sources {
+		for _, server := range config.LoadNodes(r.plan.Dir, source).Servers() {
+			if host.SharesMAC(server.MACs()) && found.Controller.Address == "" {
+				found = server
+			}
+		}
+	}
+	return found
 }
 
 // setAside saves the copies before it lets go of the originals.
@@ -76,6 +141,6 @@ func (r *Run) setAside(ctx context.Context) error {
 		dir.Remove(assetdir.PasswordFile)
 		r.info("The identity and auth/ are now in %s. Images built before belong to them", dir.Path(folder))
 	}
-	dir.State = assetdir.State{Format: dir.State.Format, BaseISO: dir.State.BaseISO, Generated: dir.State.Generated, Written: dir.State.Written}
+	dir.State = assetdir.State{Format: dir.State.Format, BaseISO: dir.State.BaseISO, Generated: dir.State.Generated, Written: dir.State.Written, Former: dir.State.Former}
 	return dir.Commit()
 }

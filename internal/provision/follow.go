@@ -2,222 +2,195 @@ package provision
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/serve"
 	"github.com/bareboot/bareboot/internal/watch"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// follower acts on each look at the install.
-type follower struct {
-	*Run
-	ctx context.Context
-	// readers are the hosts that need this run's server.
-	readers []string
-	// hasBegun has the fresh hosts that were seen before their reboot. Any other word of them is from an older install.
-	hasBegun map[*host]bool
-	// done has what is said or done only once.
-	done    map[string]bool
-	nextTry map[*host]time.Time
+const (
+	pollInterval = 2 * time.Second
+	// A server can take this long to test its memory and boot over a slow BMC.
+	bootTime = 20 * time.Minute
+)
+
+// Look polls the hosts once.
+type Look func(context.Context) rollout.Observer
+
+func (r *Run) openWatcher() (err error) {
+	if r.watcher, err = watch.New(r.plan.Dir); err == nil {
+		r.watcher.Logger = r.plan.Logger
+	}
+	return err
 }
 
-func (r *Run) newFollower(ctx context.Context) *follower {
+// onPoll passes a poll on to the user and to the rollout. Nothing here may end the run: hosts may read from it.
+func (r *Run) onPoll(ctx context.Context, poll watch.Poll) {
+	if r.OnReport != nil {
+		r.callbacks.Lock()
+		r.OnReport(poll.Report, poll.Events)
+		r.callbacks.Unlock()
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	r.rollout.Observe(ctx, poll.Observe)
+	for _, h := range r.rollout.Hosts {
+		r.explain(h, poll)
+	}
+	r.tellReaders()
+}
+
+// startFollowing keeps the rollout moving, without reports, until stopFollowing.
+func (r *Run) startFollowing(ctx context.Context) {
+	r.background.Lock()
+	defer r.background.Unlock()
+	if r.background.stop != nil {
+		return
+	}
+	look, err := r.newLook()
+	if err != nil {
+		return // the wait that follows reports it
+	}
+	polling, cancel := context.WithCancel(ctx)
+	var group sync.WaitGroup
+	group.Go(func() {
+		for pause(polling) {
+			if observe := look(polling); polling.Err() == nil {
+				r.rollout.Observe(ctx, observe)
+			}
+		}
+	})
+	r.background.stop = func() {
+		cancel()
+		group.Wait()
+	}
+}
+
+func (r *Run) stopFollowing() {
+	r.background.Lock()
+	defer r.background.Unlock()
+	if r.background.stop != nil {
+		r.background.stop()
+		r.background.stop = nil
+	}
+}
+
+func (r *Run) newInstallLook() (Look, error) {
+	watcher, err := watch.New(r.plan.Dir)
+	return func(ctx context.Context) rollout.Observer { return watcher.Look(ctx).Observe }, err
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollInterval):
+		return true
+	}
+}
+
+// explain warns, once each, of a host that has lost its medium or has not appeared.
+func (r *Run) explain(h *rollout.Host, poll watch.Poll) {
+	if hasLostImage(poll.Observe(h.Host).Seen) && r.isFirst("lost", h) {
+		remedy := "start over with " + r.startOver()
+		if poll.Report.Phase == status.Waiting && !r.scope.IsForNodes {
+			remedy = "start it again with " + r.command("boot "+h.Label())
+		}
+		r.warn("%s failed because its media went away; %s", h.Label(), remedy)
+	}
+	record := r.rollout.Record(h)
+	isAwaited := r.scope.IsForNodes || poll.Report.Phase == status.Unreachable || poll.Report.Phase == status.Waiting
+	if isAwaited && record.State == assetdir.Booting && record.HasMedia() && time.Since(record.Time) > bootTime && r.isFirst("absent", h) {
+		r.warn("%s has not appeared%s", h.Label(), r.whyAbsent(h, record))
+	}
+}
+
+func hasLostImage(seen status.Host) bool {
+	isLost := func(problem status.Problem) bool { return problem.ID == "media-connected" }
+	return strings.Contains(seen.Info, "discovery media") || slices.ContainsFunc(seen.Problems, isLost)
+}
+
+func (r *Run) isFirst(topic string, h *rollout.Host) bool {
+	key := topic + h.MACs[0]
+	wasSaid := r.said[key]
+	r.said[key] = true
+	return !wasSaid
+}
+
+func (r *Run) whyAbsent(h *rollout.Host, record assetdir.Record) string {
+	address, err := netip.ParseAddr(r.details[h].bmcHost)
+	if err != nil || r.server == nil || record.Time.Before(r.started) {
+		return "; see its console"
+	}
+	switch read := r.server.Read(address); {
+	case read == 0:
+		return ", and its BMC has read nothing; check that the BMC reaches this machine, and its firewall"
+	case read < 50<<20:
+		const text = ", and its BMC has read only %s, so the server may have ignored the boot override; choose the virtual CD in its boot menu"
+		return fmt.Sprintf(text, serve.Size(read))
+	}
+	return ", though it has read the image; its console says what it waits for"
+}
+
+// readers returns the hosts that hold the URL of this run's server.
+func (r *Run) readers() []string {
+	if r.server == nil {
+		return nil
+	}
+	return r.rollout.Saved().Holders(r.url)
+}
+
+func (r *Run) tellReaders() {
+	if r.server != nil && r.OnReaders != nil {
+		r.callbacks.Lock()
+		defer r.callbacks.Unlock()
+		r.OnReaders(r.readers())
+	}
+}
+
+func (r *Run) tellOfServing() {
 	if r.server != nil {
 		r.info("Serving the image until every host is ejected. The hosts read it until they reboot, so stopping this command fails their install")
 	}
-	return &follower{Run: r, ctx: ctx, hasBegun: map[*host]bool{}, done: map[string]bool{}, nextTry: map[*host]time.Time{}}
-}
-
-func (f *follower) isFirst(what string, h *host) bool {
-	wasDone := f.done[what+h.key()]
-	f.done[what+h.key()] = true
-	return !wasDone
-}
-
-// readers returns the hosts that hold a URL.
-func (r *Run) readers(rollout assetdir.Rollout, url string) []string {
-	return labels(where(r.hosts, func(h *host) bool {
-		launch, ok := rollout.Launches[h.key()]
-		return ok && !launch.IsEjected && (url == "" || launch.URL == url)
-	}))
 }
 
 func (r *Run) tellWhoHasMedia() {
-	rollout, _ := r.place.Read()
-	if names := strings.Join(r.readers(rollout, ""), ", "); names != "" && r.server != nil {
-		r.warn("The image is no longer served, and is still in %s; run this again at once to serve it, or take it out with %s", names, r.command("eject"))
-	} else if names != "" {
+	r.rollout.Close()
+	names := strings.Join(r.rollout.Saved().Holders(""), ", ")
+	switch {
+	case names == "":
+	case r.server != nil:
+		r.warn("The image is no longer served, and is still in %s; %s at once to serve it, or take it out with %s", names, r.serveAgain(), r.command("eject"))
+	default:
 		r.info("The image is still in %s; once they have rebooted, take it out with %s", names, r.command("eject"))
 	}
 }
 
-func find(report status.Report, h *host) (status.Host, bool) {
-	i := slices.IndexFunc(report.Hosts, func(seen status.Host) bool { return seen.Status != status.Missing && watch.IsHost(seen, h.Host) })
-	if i < 0 {
-		return status.Host{}, false
+// serveAgain never advises a command that would boot the hosts once more.
+func (r *Run) serveAgain() string {
+	if r.scope.IsForNodes {
+		return "run this again"
 	}
-	return report.Hosts[i], true
-}
-
-// hasLeftTheImage reports whether a host has written its disk and no longer reads its media.
-func hasLeftTheImage(seen status.Host) bool {
-	return slices.Contains([]string{"Rebooting", "Waiting for ignition", "Configuring", "Joined", "Done"}, seen.Stage)
-}
-
-func isBackOnTheImage(seen status.Host) bool {
-	return seen.Status == "installing-pending-user-action" && strings.Contains(seen.Info, "booted the installation image")
-}
-
-func hasLostTheImage(seen status.Host) bool {
-	return strings.Contains(seen.Info, "discovery media") || slices.ContainsFunc(seen.Problems, func(p status.Problem) bool { return p.ID == "media-connected" })
-}
-
-func (f *follower) look(report status.Report, events []status.Event) error {
-	if f.OnReport != nil {
-		f.OnReport(report, events)
-	}
-	rollout, err := f.place.Read()
-	if err != nil {
-		return err
-	}
-	var due []*host
-	for _, h := range f.hosts {
-		if seen, _ := find(report, h); hasLostTheImage(seen) && f.isFirst("lost", h) {
-			f.warn("%s failed because its media went away; %s", h.Label(), f.afterLoss(report, h))
-		}
-		if launch, isLaunched := rollout.Launches[h.key()]; isLaunched && hasBMC(h) {
-			f.noteAbsence(h, launch, report)
-			if f.isDue(h, launch, report) {
-				due = append(due, h)
-			}
-		}
-	}
-	f.release(report, due)
-	if !rollout.HasBegun && !f.place.IsForNodes && watch.Reaches(report.Phase, status.Installing) {
-		if err := f.place.Update(f.ctx, func(rollout *assetdir.Rollout) { rollout.HasBegun = true }); err != nil {
-			return err
-		}
-	}
-	rollout, err = f.place.Read()
-	f.readers = f.tellReaders(rollout)
-	return err
-}
-
-// tellReaders returns and passes on the hosts that need this run's server.
-func (r *Run) tellReaders(rollout assetdir.Rollout) (readers []string) {
-	if r.server != nil {
-		if readers = r.readers(rollout, r.url); r.OnReaders != nil {
-			r.OnReaders(readers)
-		}
-	}
-	return readers
-}
-
-func (f *follower) isDue(h *host, launch assetdir.Launch, report status.Report) bool {
-	seen, _ := find(report, h)
-	isLastLook := report.Phase == status.Installed
-	hasLeft := hasLeftTheImage(seen) || isLastLook
-	f.hasBegun[h] = f.hasBegun[h] || !h.isFresh || !hasLeft && report.Phase != status.Unreachable
-	isWanted := hasLeft && !launch.IsEjected || isBackOnTheImage(seen) && !launch.IsRestarted
-	return f.hasBegun[h] && isWanted && !f.done["refused"+h.key()] && (time.Now().After(f.nextTry[h]) || isLastLook)
-}
-
-func (f *follower) noteAbsence(h *host, launch assetdir.Launch, report status.Report) {
-	if _, isSeen := find(report, h); isSeen {
-		f.isFirst("absent", h)
-	} else if !launch.IsEjected && time.Since(launch.Time) > bootPatience && report.Phase != status.Installing && f.isFirst("absent", h) {
-		f.warn("%s has not appeared%s", h.Label(), f.whyAbsent(h))
-	}
-}
-
-// release ejects hosts, and restarts one that has booted the image a second time.
-func (f *follower) release(report status.Report, due []*host) {
-	var copies []*host
-	for _, h := range due {
-		copies = append(copies, &host{Host: h.Host, endpoint: h.endpoint, err: h.unusable})
-	}
-	each(f.ctx, copies, func(h *host, c *bmc.Client) error {
-		// The files may have changed since the boot.
-		if err := f.checkOwner(f.ctx, h, c, false); err != nil {
-			return err
-		}
-		if err := f.eject(f.ctx, h, c, false); err != nil {
-			return err
-		}
-		f.info("%s: ejected", h.Label())
-		if seen, _ := find(report, h); isBackOnTheImage(seen) {
-			return f.restart(h, c)
-		}
-		return nil
-	})
-	for i, h := range copies {
-		switch {
-		case h.err == nil || f.ctx.Err() != nil:
-		case due[i].unusable != nil || bmc.IsRefusedLogin(h.err) || errors.Is(h.err, bmc.ErrWrongServer):
-			f.isFirst("refused", h)
-			f.warn("%s is not ejected: %v. Mend that, and run %s now", h.Label(), h.err, f.command("eject "+h.Label()))
-		default:
-			f.warn("%s: %v. Trying again in a minute", h.Label(), h.err)
-			f.nextTry[due[i]] = time.Now().Add(time.Minute)
-		}
-	}
-}
-
-// restart happens once, whatever runs follow: the service is slow to notice that it has.
-func (f *follower) restart(h *host, c *bmc.Client) error {
-	var wasRestarted bool
-	err := f.amend(f.ctx, h, func(launch *assetdir.Launch) { wasRestarted, launch.IsRestarted = launch.IsRestarted, true })
-	if err != nil || wasRestarted {
-		return err
-	}
-	f.info("%s: it booted the image again, so it is restarted from its disk", h.Label())
-	ctx := context.WithoutCancel(f.ctx)
-	if err = c.SetPower(ctx, bmc.Off); err == nil {
-		err = c.SetPower(ctx, bmc.On)
-	}
-	if err != nil {
-		f.warn("%s: %v. Restart it by hand", h.Label(), err)
-	}
-	return nil
-}
-
-func (r *Run) afterLoss(report status.Report, h *host) string {
-	if report.Phase == status.Waiting && !r.place.IsForNodes {
-		return "start it again with " + r.command("boot "+h.Label())
-	}
-	return "start over with " + r.startOver()
-}
-
-func (f *follower) whyAbsent(h *host) string {
-	switch read, isKnown := f.bytesReadBy(h); {
-	case !isKnown || !h.isFresh:
-		return "; see its console"
-	case read == 0:
-		return ", and its BMC has read nothing; check that the BMC reaches this machine, and its firewall"
-	case read < 50<<20:
-		return fmt.Sprintf(", and its BMC has read only %s, so the server may have ignored the boot override; choose the virtual CD in its boot menu", serve.Size(read))
-	}
-	return ", though it has read the image; its console says what it waits for"
+	return "run " + r.command("create cluster") + " or " + r.command("serve")
 }
 
 // WatchReaders keeps telling which hosts need this run's server, until the context ends.
 func (r *Run) WatchReaders(ctx context.Context) {
 	defer r.tellWhoHasMedia()
 	for {
-		if rollout, err := r.place.Read(); err == nil {
-			r.tellReaders(rollout)
-		}
-		select {
-		case <-ctx.Done():
+		r.rollout.Refresh()
+		r.tellReaders()
+		if !pause(ctx) {
 			return
-		case <-time.After(2 * time.Second):
 		}
 	}
 }

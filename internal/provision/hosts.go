@@ -2,156 +2,177 @@ package provision
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/bmc"
 	"github.com/bareboot/bareboot/internal/bmcaddr"
 	"github.com/bareboot/bareboot/internal/build"
 	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-type host struct {
-	assetdir.Host
-	endpoint bmc.Endpoint
+// hostDetails is what messages need to know of a host, beyond what the rollout does.
+type hostDetails struct {
 	// byHand says why no BMC can boot it.
 	byHand error
-	// unusable says why the files give no login for its BMC.
-	unusable error
-	// err is the first failure. Nothing more is done to such a host.
-	err  error
-	view status.Server
-	// isFresh is set if this run booted it.
-	isFresh bool
+	// bmcHost is the BMC's name or address.
+	bmcHost string
+	disk    string
 }
 
-func newHost(server config.Server, options build.Options) *host {
-	h := &host{Host: build.DescribeHost(server.Host)}
-	h.view.Host = h.Label()
+var (
+	errByHand = errors.New("it has no BMC; add one to " + config.BMCFile + ", or boot it by hand")
+	errNoBMC  = errors.New("no host has a Redfish BMC; list them in " + config.BMCFile + ", or write that with `bareboot agent discover`")
+)
+
+func (r *Run) newHost(server config.Server) *rollout.Host {
+	h := &rollout.Host{Host: build.DescribeHost(server.Host), IsListed: true}
+	h.IsConfirmed = slices.ContainsFunc(r.ConfirmedHosts, func(name string) bool { return isNamed(h, name) })
+	details := &hostDetails{disk: describeDisk(server.RootDeviceHints)}
+	r.details[h] = details
 	if server.Controller.Address == "" {
-		h.byHand = errors.New("it has no BMC; add one to " + config.BMCFile + ", or boot it by hand")
-	} else if h.endpoint, h.err = bmc.NewEndpoint(server.Controller, options.Dir, options.Getenv); errors.Is(h.err, bmcaddr.ErrNotRedfish) {
-		h.byHand, h.err = h.err, nil
+		details.byHand = errByHand
+		return h
 	}
-	h.unusable = h.err
-	h.view.BMC, h.endpoint.Warn = h.endpoint.Address.String(), func(text string) { options.Logger.Warn(text) }
+	endpoint, err := bmc.NewEndpoint(server.Controller, r.plan.Dir, r.plan.Getenv)
+	if errors.Is(err, bmcaddr.ErrNotRedfish) {
+		details.byHand = err
+		return h
+	}
+	if endpoint.Address.Origin != "" {
+		h.BMC, details.bmcHost = endpoint.Address.String(), endpoint.Address.Host()
+	}
+	endpoint.Warn = func(text string) { r.plan.Logger.Warn(text) }
+	h.Connect = func(ctx context.Context, use func(rollout.Controller) error) error {
+		if err != nil {
+			return rollout.UnusableError{Err: err}
+		}
+		return bmc.With(ctx, endpoint, func(c *bmc.Client) error { return use(c) })
+	}
 	return h
 }
 
-// key is the host's in the saved launches.
-func (h *host) key() string { return h.MACs[0] }
+func describeDisk(hints config.RootDeviceHints) string {
+	var byKey map[string]any
+	text, _ := json.Marshal(hints)
+	_ = json.Unmarshal(text, &byKey)
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		parts = append(parts, fmt.Sprint(key, " ", byKey[key]))
+	}
+	if len(parts) == 0 {
+		return "the installer's choice (no rootDeviceHints)"
+	}
+	return strings.Join(parts, ", ")
+}
 
-func (h *host) isNamed(name string) bool {
+func isNamed(h *rollout.Host, name string) bool {
 	return strings.EqualFold(name, h.Label()) || slices.Contains(h.MACs, macaddr.Tidy(name))
 }
 
-func where(hosts []*host, keep func(*host) bool) []*host {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !keep(h) })
+func hasBMC(h *rollout.Host) bool { return h.Connect != nil }
+
+func withBMC(hosts []*rollout.Host) []*rollout.Host {
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *rollout.Host) bool { return !hasBMC(h) })
 }
 
-func isSound(h *host) bool { return h.err == nil }
-func hasBMC(h *host) bool  { return h.byHand == nil }
-
-func labels(hosts []*host) (names []string) {
+// checkNames refuses a name, in the list or in ConfirmedHosts, that no host has.
+func (r *Run) checkNames(hosts []*rollout.Host, names []string) error {
+	var labels []string
 	for _, h := range hosts {
-		names = append(names, h.Label())
+		labels = append(labels, h.Label())
 	}
-	return names
-}
-
-// choose returns the named hosts, or without names all that have a BMC.
-func (r *Run) choose(names []string) ([]*host, error) {
 	for _, name := range slices.Concat(names, r.ConfirmedHosts) {
-		if !slices.ContainsFunc(r.hosts, func(h *host) bool { return h.isNamed(name) }) {
-			return nil, fmt.Errorf("no host is named %q; %s", name, suggest.Remedy(name, labels(r.hosts)))
+		if !slices.ContainsFunc(hosts, func(h *rollout.Host) bool { return isNamed(h, name) }) {
+			// A near name is not offered: it is another server's.
+			return fmt.Errorf("no host is named %q; the config lists %s", name, strings.Join(labels[:min(len(labels), 20)], ", "))
 		}
 	}
-	if len(names) > 0 {
-		chosen := where(r.hosts, func(h *host) bool { return slices.ContainsFunc(names, h.isNamed) })
-		for _, h := range where(chosen, func(h *host) bool { return !hasBMC(h) }) {
-			h.err = h.byHand
+	return nil
+}
+
+// check takes the named hosts, or without names all that have a BMC, to the gate.
+func (r *Run) check(ctx context.Context, change rollout.Change, hosts []*rollout.Host, names []string) (*rollout.Batch, error) {
+	if err := r.checkNames(hosts, names); err != nil {
+		return nil, err
+	}
+	var chosen []*rollout.Host
+	var byHand []*rollout.Case
+	for _, h := range hosts {
+		isChosen := slices.ContainsFunc(names, func(name string) bool { return isNamed(h, name) })
+		switch {
+		case hasBMC(h) && (isChosen || len(names) == 0):
+			chosen = append(chosen, h)
+		case isChosen:
+			byHand = append(byHand, &rollout.Case{Host: h, Err: r.details[h].byHand})
+		case len(names) == 0:
+			r.warn("%s is left out: %v", h.Label(), r.details[h].byHand)
 		}
-		return chosen, nil
 	}
-	for _, h := range where(r.hosts, func(h *host) bool { return !hasBMC(h) }) {
-		r.warn("%s is left out: %v", h.Label(), h.byHand)
+	if len(chosen) == 0 {
+		return &rollout.Batch{Change: change, Cases: byHand}, nil
 	}
-	return where(r.hosts, hasBMC), nil
+	batch, err := r.rollout.Check(ctx, change, chosen)
+	if err != nil {
+		return nil, err
+	}
+	batch.Cases = append(batch.Cases, byHand...)
+	return batch, nil
 }
 
-var errNoBMC = errors.New("no host has a Redfish BMC; list them in " + config.BMCFile + ", or write that with `bareboot agent discover`")
-
-// each works on the sound hosts at once, in one session each.
-func each(ctx context.Context, hosts []*host, work func(*host, *bmc.Client) error) {
-	var group sync.WaitGroup
-	for _, h := range where(hosts, isSound) {
-		group.Go(func() {
-			h.err = bmc.With(ctx, h.endpoint, func(c *bmc.Client) error {
-				err := work(h, c)
-				facts := c.Facts()
-				h.view.Model, h.view.Serial, h.view.Power = facts.Model, facts.Serial, facts.Power
-				return err
-			})
-		})
-	}
-	group.Wait()
-}
-
-// identify checks, without any change, that each BMC is its host's.
-func (r *Run) identify(ctx context.Context, hosts []*host) {
-	each(ctx, hosts, func(h *host, c *bmc.Client) error { return r.checkOwner(ctx, h, c, true) })
-}
-
-// checkOwner refuses a mismatch, and if it needs proof, also an unconfirmed host whose BMC lists no MACs.
-func (r *Run) checkOwner(ctx context.Context, h *host, c *bmc.Client, needsProof bool) (err error) {
-	h.view.MAC, err = c.Identify(ctx, h.MACs)
-	if err == nil && needsProof && h.view.MAC == "" && !slices.ContainsFunc(r.ConfirmedHosts, h.isNamed) {
-		facts := c.Facts()
-		return fmt.Errorf("its BMC lists no MACs, so nothing shows that it is this host's; if %s with serial number %q is the right server, give --confirm-host %s", facts.Model, facts.Serial, h.Label())
-	}
-	return err
-}
-
-// confirm asks before the sound hosts are changed.
-func (r *Run) confirm(ctx context.Context, hosts []*host) error {
+// confirm asks before the allowed hosts are changed.
+func (r *Run) confirm(ctx context.Context, batch *rollout.Batch) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case r.Confirm == nil:
-		return errors.New("nothing was changed, since there is no Confirm to ask")
+		return errors.New("nothing was changed: BootOptions.Confirm is required")
 	}
-	return r.Confirm(views(hosts))
+	servers := slices.DeleteFunc(r.views(batch), func(server status.Server) bool { return server.Verdict == rollout.Skip.String() })
+	r.callbacks.Lock()
+	defer r.callbacks.Unlock()
+	return r.Confirm(servers)
 }
 
-func views(hosts []*host) []status.Server {
+func (r *Run) views(batch *rollout.Batch) []status.Server {
 	all := []status.Server{}
-	for _, h := range hosts {
-		view := h.view
-		if h.err != nil {
-			view.Error = h.err.Error()
+	for _, c := range batch.Cases {
+		view := c.View()
+		view.Cluster = r.rollout.Cluster.Name
+		if batch.Change.Erases() {
+			view.Disk = r.details[c.Host].disk
 		}
 		all = append(all, view)
 	}
 	return all
 }
 
-// failures names every host that failed, with its own reason.
-func failures(ctx context.Context, hosts []*host) error {
-	var errs []error
-	for _, h := range hosts {
-		if h.err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", h.Label(), h.err))
+// failures names every host that failed. Hosts that the gate refused for the same reason share a line.
+func failures(ctx context.Context, batch *rollout.Batch) error {
+	var causes []error
+	names := map[string][]string{}
+	for _, c := range batch.Cases {
+		if c.Err == nil {
+			continue
 		}
+		text := c.Err.Error()
+		if names[text] == nil {
+			causes = append(causes, c.Err)
+		}
+		names[text] = append(names[text], c.Label())
 	}
-	if len(errs) > 0 && ctx.Err() != nil {
+	if len(causes) > 0 && ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return errors.Join(errs...)
+	for i, cause := range causes {
+		causes[i] = fmt.Errorf("%s: %w", strings.Join(names[cause.Error()], ", "), cause)
+	}
+	return errors.Join(causes...)
 }

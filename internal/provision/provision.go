@@ -1,4 +1,4 @@
-// Package provision boots hosts through their BMCs, follows them, and takes their media away in time.
+// Package provision has the commands that boot, follow and power off hosts. Package rollout makes their changes.
 package provision
 
 import (
@@ -6,13 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/build"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/serve"
+	"github.com/bareboot/bareboot/internal/watch"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -39,26 +42,53 @@ const givenImage = "given"
 // Run is one command's work on the hosts of a directory.
 type Run struct {
 	Options
-	plan  *build.Plan
-	place serve.Place
-	hosts []*host
+	plan    *build.Plan
+	scope   assetdir.Scope
+	rollout *rollout.Rollout
+	details map[*rollout.Host]*hostDetails
+	started time.Time
 
 	// url is the image's, and sum that of the media if they are ours.
 	url, sum string
 	// server is nil unless this run serves.
 	server *serve.Server
 	close  func()
+
+	// watcher is nil unless this run follows an install.
+	watcher *watch.Watcher
+	newLook func() (Look, error)
+	// isHeldBack is set once this run may boot no more hosts, but must serve on.
+	isHeldBack bool
+	// said has the warnings that are given only once.
+	said map[string]bool
+	// callbacks is held during each call of one of the Options.
+	callbacks  sync.Mutex
+	background struct {
+		sync.Mutex
+		stop func()
+	}
 }
 
 // New prepares a run on a plan that was read.
-func New(plan *build.Plan, options Options) *Run {
-	r := &Run{Options: options, plan: plan, place: serve.Place{Dir: plan.Dir, IsForNodes: plan.Nodes != nil}, close: func() {}}
+func New(plan *build.Plan, options Options) (*Run, error) {
+	r := &Run{
+		Options: options, plan: plan, scope: assetdir.Scope{Dir: plan.Dir, IsForNodes: plan.Nodes != nil}, started: time.Now(),
+		details: map[*rollout.Host]*hostDetails{}, said: map[string]bool{}, close: func() {},
+	}
+	r.newLook = r.newInstallLook
+	settings := rollout.Config{
+		Store: r.scope, Cluster: assetdir.Cluster{Name: r.configuredCluster()}, Survey: r.surveyInstall,
+		IsOverridden: slices.Contains(plan.SkipChecks, rollout.RunningCheck), RenewsIdentity: plan.NewIdentity,
+		EjectCommand: strings.Trim(r.command("eject"), "`"), Now: time.Now, Logger: plan.Logger,
+	}
 	for _, server := range plan.Servers() {
 		if len(server.Interfaces) > 0 {
-			r.hosts = append(r.hosts, newHost(server, plan.Options))
+			settings.Hosts = append(settings.Hosts, r.newHost(server))
 		}
 	}
-	return r
+	var err error
+	r.rollout, err = rollout.Open(settings)
+	return r, err
 }
 
 // Read prepares a run on the hosts of an install. Only the files that describe hosts must be sound.
@@ -67,9 +97,12 @@ func Read(options build.Options, boot Options) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := New(plan, boot)
+	r, err := New(plan, boot)
+	if err != nil {
+		return nil, err
+	}
 	stopping := slices.DeleteFunc(slices.Clone(plan.Diagnostics), func(d config.Diagnostic) bool {
-		return d.Severity != config.SeverityError || len(r.hosts) > 0 && d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts")
+		return d.Severity != config.SeverityError || len(r.rollout.Hosts) > 0 && d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts")
 	})
 	if len(stopping) > 0 {
 		return nil, &config.Error{Diagnostics: stopping}
@@ -77,15 +110,18 @@ func Read(options build.Options, boot Options) (*Run, error) {
 	return r, nil
 }
 
-// Close stops serving.
-func (r *Run) Close() { r.close() }
+// Close waits for the work on BMCs, and stops serving.
+func (r *Run) Close() {
+	r.rollout.Close()
+	r.close()
+}
 
 func (r *Run) info(format string, args ...any) { r.plan.Logger.Info(fmt.Sprintf(format, args...)) }
 func (r *Run) warn(format string, args ...any) { r.plan.Logger.Warn(fmt.Sprintf(format, args...)) }
 
 // command names a subcommand of the workflow at hand.
 func (r *Run) command(name string) string {
-	if r.place.IsForNodes {
+	if r.scope.IsForNodes {
 		return "`bareboot node-image " + name + "`"
 	}
 	return "`bareboot agent " + name + "`"
@@ -106,8 +142,8 @@ func (r *Run) step(step status.Step, work func() error) error {
 
 // Serve builds the media and serves them until Close.
 func (r *Run) Serve(ctx context.Context) (*serve.Server, error) {
-	if r.place.IsServed() {
-		return nil, errors.New("another bareboot serves this directory already; use that one, or stop it")
+	if r.scope.IsServed() {
+		return nil, serve.ErrServed
 	}
 	err := r.offer(ctx, false)
 	return r.server, err
@@ -119,24 +155,23 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 		r.url = r.ImageURL
 		return r.checkURL(ctx)
 	}
-	before, err := r.place.Read()
-	if err == nil {
-		err = r.plan.Complete(ctx)
-	}
-	if err != nil {
+	if err := r.plan.Complete(ctx); err != nil {
 		return err
 	}
-	isServed := r.place.IsServed()
+	r.rollout.Refresh()
+	before, isServed := r.rollout.Saved(), r.scope.IsServed()
 	set, err := r.plan.Media(ctx, func(sum string) error {
 		switch {
 		case isServed && sum != before.Serving.Image:
 			return errors.New("the files have changed since `bareboot agent serve` started; start it again")
 		case sum == before.Image || before.Image == "" || before.Image == givenImage:
-		case r.place.IsForNodes && len(r.readers(before, "")) == 0: // each node installs on its own
+		case r.scope.IsForNodes && len(before.Holders("")) == 0: // each node installs on its own
+		case r.scope.IsForNodes && r.hasExpired():
+			return fmt.Errorf("the image in %s has expired; start over with %s", strings.Join(before.Holders(""), ", "), r.startOver())
 		case mustKeepImage:
 			return fmt.Errorf("the files have changed since hosts were booted, and all hosts need the same image; undo the change, or start over with %s", r.startOver())
-		case len(r.readers(before, before.Serving.URL)) > 0:
-			r.warn("The files have changed since %s booted; boot them again, or they will not match", strings.Join(r.readers(before, before.Serving.URL), ", "))
+		case len(before.Holders(before.Serving.URL)) > 0:
+			r.warn("The files have changed since %s booted; boot them again, or they will not match", strings.Join(before.Holders(before.Serving.URL), ", "))
 		}
 		return nil
 	})
@@ -144,6 +179,9 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 		return err
 	}
 	r.sum, r.close = set.Sum(), func() { set.Base.Close() }
+	if err := r.rollout.Adopt(); err != nil {
+		return err
+	}
 	if isServed {
 		r.url = before.Serving.URL
 		r.info("Using the `serve` that runs for this directory")
@@ -156,11 +194,17 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 		r.server.Close()
 		set.Base.Close()
 	}
+	r.rollout.Refresh()
 	return nil
 }
 
+func (r *Run) hasExpired() bool {
+	state, err := r.scope.Read()
+	return err == nil && time.Now().After(state.Nodes.Tokens.Expiry)
+}
+
 func (r *Run) startOver() string {
-	if r.place.IsForNodes {
+	if r.scope.IsForNodes {
 		return r.command("eject") + " and this command"
 	}
 	return r.command("destroy cluster") + " and " + r.command("create cluster")
@@ -168,28 +212,14 @@ func (r *Run) startOver() string {
 
 func (r *Run) serveOptions(hasMinimal bool) serve.Options {
 	o := serve.Options{
-		Place: r.place, Listen: r.Listen, HTTPS: r.HTTPS, CertFile: r.CertFile, KeyFile: r.KeyFile, Allow: r.Allow,
+		Scope: r.scope, Listen: r.Listen, HTTPS: r.HTTPS, CertFile: r.CertFile, KeyFile: r.KeyFile, Allow: r.Allow,
 		Minimal: r.Minimal || r.plan.Agent.MinimalISO || r.plan.WantsMinimal() && hasMinimal, Logger: r.plan.Logger,
 	}
 	if rendezvous, err := r.plan.RendezvousIP(); err == nil {
 		o.Host = rendezvous.String()
 	}
-	for _, h := range r.hosts {
-		if h.endpoint.Address.Origin != "" {
-			o.BMC = cmp.Or(o.BMC, h.endpoint.Address.Host())
-		}
+	for _, h := range r.rollout.Hosts {
+		o.BMC = cmp.Or(o.BMC, r.details[h].bmcHost)
 	}
 	return o
 }
-
-// bytesReadBy returns what a host's BMC has read from this run's server, if that can be told.
-func (r *Run) bytesReadBy(h *host) (int64, bool) {
-	address, err := netip.ParseAddr(h.endpoint.Address.Host())
-	if err != nil || r.server == nil {
-		return 0, false
-	}
-	return r.server.Read(address), true
-}
-
-// A server can take this long to test its memory and boot over a slow BMC.
-const bootPatience = 20 * time.Minute

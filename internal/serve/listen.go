@@ -50,12 +50,7 @@ func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
 }
 
 func isBeingRead(rollout assetdir.Rollout) bool {
-	for _, launch := range rollout.Launches {
-		if !launch.IsEjected && launch.URL == rollout.Serving.URL {
-			return true
-		}
-	}
-	return false
+	return rollout.Serving.URL != "" && len(rollout.Holders(rollout.Serving.URL)) > 0
 }
 
 // localAddress asks the routing table for our address towards the first peer that has a route. It sends nothing.

@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,52 +22,12 @@ import (
 	"github.com/bareboot/bareboot/internal/media"
 )
 
-// Place is the part of an asset directory that one server belongs to.
-type Place struct {
-	Dir string
-	// IsForNodes chooses the media that add nodes.
-	IsForNodes bool
-}
-
-// Rollout returns the place's part of a state.
-func (p Place) Rollout(state *assetdir.State) *assetdir.Rollout {
-	if p.IsForNodes {
-		return &state.Nodes.Rollout
-	}
-	return &state.Rollout
-}
-
-// Read returns the place's part of the saved state.
-func (p Place) Read() (assetdir.Rollout, error) {
-	state, err := assetdir.ReadState(p.Dir)
-	return *p.Rollout(&state), err
-}
-
-// Update changes the place's part of the saved state, even during an interrupt.
-func (p Place) Update(ctx context.Context, change func(*assetdir.Rollout)) error {
-	return assetdir.Update(context.WithoutCancel(ctx), p.Dir, func(state *assetdir.State) { change(p.Rollout(state)) })
-}
-
-// A server holds this lock while it lives, so a killed one is never taken for running.
-func (p Place) lock() *flock.Flock {
-	name := "serve.lock"
-	if p.IsForNodes {
-		name = "serve-nodes.lock"
-	}
-	return flock.New(filepath.Join(p.Dir, assetdir.Folder, name))
-}
-
-// IsServed reports whether a server runs for the place.
-func (p Place) IsServed() bool {
-	lock := p.lock()
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
+// ErrServed is the failure to start a second server for a directory.
+var ErrServed = errors.New("another bareboot serves this directory already; use that one, or stop it")
 
 // Options says how to serve.
 type Options struct {
-	Place
+	assetdir.Scope
 	// Listen is host:port. What it leaves out is as last time, or else chosen.
 	Listen string
 	// HTTPS uses the certificate in the two files, or without them a self-signed one.
@@ -98,22 +57,23 @@ type Server struct {
 
 // Start serves until Close.
 func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error) {
-	s := &Server{lock: o.lock()}
+	s := &Server{lock: o.ServeLock()}
 	// Another command's look at the lock takes only a moment.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if locked, _ := s.lock.TryLockContext(brief, 20*time.Millisecond); !locked {
-		return nil, errors.New("another bareboot serves this directory already; use that one, or stop it")
+		return nil, ErrServed
 	}
 	defer func() {
 		if err != nil {
 			s.lock.Close()
 		}
 	}()
-	rollout, err := o.Read()
+	state, err := o.Read()
 	if err != nil {
 		return nil, err
 	}
+	rollout := *o.Rollout(&state)
 	listener, err := listen(o, rollout)
 	if err != nil {
 		return nil, err
@@ -161,7 +121,10 @@ func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before a
 		s.Others = append(s.Others, base(forHosts)+name)
 	}
 	serving.Listen, serving.URL, serving.Image = bound.String(), s.URL, set.Sum()
-	return o.Update(ctx, func(rollout *assetdir.Rollout) { rollout.Serving = serving })
+	return o.Update(ctx, func(state *assetdir.State) error {
+		o.Rollout(state).Serving = serving
+		return nil
+	})
 }
 
 // Close cuts every transfer.

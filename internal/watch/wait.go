@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,10 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-var phases = []status.Phase{status.Unreachable, status.Waiting, status.Installing, status.Bootstrapped, status.Settling, status.Installed}
+// Never is a goal that no install reaches.
+const Never status.Phase = "never"
+
+var phases = []status.Phase{status.Unreachable, status.Waiting, status.Installing, status.Bootstrapped, status.Settling, status.Installed, Never}
 
 // Reaches reports whether a phase is the goal or past it.
 func Reaches(phase, goal status.Phase) bool {
@@ -25,18 +29,22 @@ const consolePatience = 2 * time.Minute
 
 // Wait looks until the cluster reaches a phase, fails, or the context ends.
 // It hands each look to onLook, whose error also ends it.
-func (w *Watcher) Wait(ctx context.Context, goal status.Phase, onLook func(status.Report, []status.Event) error) (status.Report, error) {
+func (w *Watcher) Wait(ctx context.Context, goal status.Phase, onLook func(Poll) error) (status.Report, error) {
 	last, reached := status.Report{Phase: status.Unreachable, Info: "Nothing has answered"}, status.Unreachable
 	var installedAt time.Time
 	for {
-		report, events := w.Look(ctx)
+		poll := w.Look(ctx)
 		// A look that was cut short would blame the network.
 		if ctx.Err() == nil || last.Cluster == "" {
-			if last = report; Reaches(report.Phase, reached) {
-				reached = report.Phase
+			last = poll.Report
+			if Reaches(last.Phase, reached) {
+				reached = last.Phase
 			}
+			w.advise(poll)
+			w.record(ctx, poll)
 		}
-		if err := onLook(last, events); err != nil {
+		poll.Report = last
+		if err := onLook(poll); err != nil {
 			return last, err
 		}
 		if installedAt.IsZero() && last.Phase == status.Installed {
@@ -88,6 +96,9 @@ func (w *Watcher) Finish(ctx context.Context, report status.Report) error {
 	if err != nil {
 		return &status.Error{Reached: status.Bootstrapped, Report: report,
 			Reason: fmt.Sprintf("cannot read the ingress CA from ConfigMap openshift-config-managed/default-ingress-cert: %v; see `oc get clusteroperator ingress`, and wait again", err)}
+	}
+	if _, err := os.Stat(w.Dir); err != nil {
+		return fmt.Errorf("the cluster is installed, but %s was moved; run `bareboot agent wait-for install-complete` in its new place", w.Dir)
 	}
 	dir, err := assetdir.Open(ctx, w.Dir, func() {})
 	if err != nil {

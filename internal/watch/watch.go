@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -25,8 +26,8 @@ type Watcher struct {
 	Kube    *kube.Client
 	// Interval is the time between looks.
 	Interval time.Duration
-	// Stranger is the address at which the last look met another identity, or empty.
-	Stranger string
+	// Logger, if set, is told by Wait when to take a stick out, and of a second boot.
+	Logger *slog.Logger
 
 	now func() time.Time
 	// last is the last report from either side.
@@ -34,6 +35,10 @@ type Watcher struct {
 	// readySince and calmSince are zero unless the cluster is ready, or no operator progresses.
 	readySince, calmSince time.Time
 	lacksConsole          bool
+	// isUnsaved is set while State.Rollout is ahead of the directory.
+	isUnsaved bool
+	// said has the advice that was given.
+	said map[string]bool
 }
 
 // ReadState returns the state of a directory that has built an image.
@@ -57,13 +62,13 @@ func New(dir string) (*Watcher, error) {
 	}
 	id, install := state.Identity, state.Install
 	return &Watcher{
-		Dir: dir, State: state, Kube: client, Interval: 2 * time.Second, now: time.Now,
+		Dir: dir, State: state, Kube: client, Interval: 2 * time.Second, now: time.Now, said: map[string]bool{},
 		Service: assisted.NewClient(install.RendezvousIP, install.Version, id.InfraEnvID, id.Tokens),
 	}, nil
 }
 
-// Look asks both sides once. It also returns the events that are new since the last look.
-func (w *Watcher) Look(ctx context.Context) (status.Report, []status.Event) {
+// Look asks both sides once.
+func (w *Watcher) Look(ctx context.Context) Poll {
 	var view kubeView
 	var kubeErr error
 	var group sync.WaitGroup
@@ -74,12 +79,10 @@ func (w *Watcher) Look(ctx context.Context) (status.Report, []status.Event) {
 		events = NewEvents(ctx, w.Service, cluster.ID)
 	}
 	group.Wait()
-
-	if _, kind := w.kubeProblem(kubeErr); errors.Is(serviceErr, assisted.ErrForeign) {
-		w.Stranger = w.Service.Address
-	} else if w.Stranger = ""; kind == netcause.TLS {
-		w.Stranger = w.Kube.Server
+	if serviceErr != nil {
+		cluster = nil
 	}
+
 	report := status.Report{Cluster: w.State.Identity.Cluster, Hosts: []status.Host{}}
 	switch {
 	case serviceErr == nil:
@@ -90,15 +93,23 @@ func (w *Watcher) Look(ctx context.Context) (status.Report, []status.Event) {
 			// It is normal that Kubernetes is not up yet, but these will not pass by waiting.
 			report.Problems = append(report.Problems, problem)
 		}
+		if w.isSecondBoot(cluster) {
+			report.Problems = append(report.Problems, secondBoot)
+		}
 	case kubeErr == nil:
 		w.describeNodes(&report, view.nodes)
 		w.describeCluster(&report, view)
 	default:
 		w.describeSilence(&report, serviceErr, kubeErr)
-		return report, events
 	}
-	w.last = report
-	return report, events
+	if report.Phase == status.Installed {
+		report.Problems = append(report.Problems, w.absentHosts(report)...)
+	}
+	if report.Phase != status.Unreachable {
+		w.last = report
+	}
+	sight := installSight{install: w.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
+	return Poll{Report: report, Events: events, Observe: sight.observe, ServiceErr: serviceErr, cluster: cluster}
 }
 
 // NewEvents returns a service's unseen events, oldest first. Those that it cannot read now come with a later call.
@@ -115,8 +126,12 @@ func NewEvents(ctx context.Context, service *assisted.Client, clusterID string) 
 func (w *Watcher) describeSilence(report *status.Report, serviceErr, kubeErr error) {
 	report.Phase, report.Info = status.Unreachable, "Waiting for the rendezvous host to boot the image and start the service"
 	report.Hosts = w.withMissing(nil)
-	if w.last.Phase != "" && w.last.Phase != status.Waiting {
-		report.Info, report.Hosts, report.Percent = "Waiting for Kubernetes: the service is gone, as is normal once the rendezvous host reboots", w.last.Hosts, w.last.Percent
+	isUnderWay := w.last.Phase != "" && w.last.Phase != status.Waiting
+	if isUnderWay || w.State.Rollout.HasBegun {
+		report.Info = "Waiting for Kubernetes: the service is gone, as is normal once the rendezvous host reboots"
+	}
+	if isUnderWay {
+		report.Hosts, report.Percent = w.last.Hosts, w.last.Percent
 	}
 	problem, _ := w.kubeProblem(kubeErr)
 	report.Problems = []status.Problem{ServiceProblem(w.Service, serviceErr), problem}

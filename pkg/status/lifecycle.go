@@ -10,6 +10,13 @@ type Server struct {
 	Power  string `json:"power,omitempty"`
 	// MAC is the one of the config that the BMC lists too. It is empty if the BMC lists none.
 	MAC string `json:"mac,omitempty"`
+	// Cluster is the one that the server is booted for, or powered off from.
+	Cluster string `json:"cluster,omitempty"`
+	// Disk says which disk a boot will erase.
+	Disk string `json:"disk,omitempty"`
+	// Verdict is "allowed", "refused" or "left alone", and Reason says why. Both are empty if the BMC could not be read.
+	Verdict string `json:"verdict,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 	// Result says what was done, or Error why it was not.
 	Result string `json:"result,omitempty"`
 	Error  string `json:"error,omitempty"`

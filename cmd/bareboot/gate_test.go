@@ -1,0 +1,332 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/assistedtest"
+	"github.com/bareboot/bareboot/internal/bmctest"
+	"github.com/bareboot/bareboot/internal/kubetest"
+	"github.com/bareboot/bareboot/internal/testca"
+)
+
+const (
+	rackCluster = "compact.example.com"
+	createYes   = "agent create cluster --yes"
+)
+
+// hostsAt returns the rack's hosts in one status and stage.
+func (r rack) hostsAt(status, stage string) (hosts []assistedtest.Host) {
+	for i := range r.bmcs {
+		hosts = append(hosts, assistedtest.Host{Name: fmt.Sprint("master-", i), MAC: rackMAC(i), Role: "master", Status: status, Stage: stage, IsRendezvous: i == 0})
+	}
+	return hosts
+}
+
+// runCluster serves an installed cluster that has the rack's first host as a Node.
+func (r rack) runCluster(signers kubetest.Signers) *kubetest.Standin {
+	listener, err := net.Listen("tcp", r.api)
+	require.NoError(r.t, err)
+	api := kubetest.ServeStandin(listener, signers, "api."+rackCluster)
+	r.t.Cleanup(func() { api.Close() })
+	require.NoError(r.t, api.Apply(append(kubetest.Installed(rackCluster, testca.New().PEM()), kubetest.Node("master-0", "master", r.rendezvous))...))
+	return api
+}
+
+func (r rack) powerOn() {
+	for _, b := range r.bmcs {
+		b.Change(func() { b.System()["PowerState"] = "On" })
+	}
+}
+
+// changesNothing runs a command that must fail without a write to any BMC.
+func (r rack) changesNothing(line string, more ...string) result {
+	r.t.Helper()
+	before := r.counts(changes)
+	result := r.run(line, more...).exits(1)
+	assert.Equal(r.t, before, r.counts(changes), result.all())
+	return result
+}
+
+func (r rack) editState(edit func(*assetdir.State)) {
+	require.NoError(r.t, assetdir.Update(r.t.Context(), r.dir, func(state *assetdir.State) error {
+		edit(state)
+		return nil
+	}))
+}
+
+func TestBootShowsTheVerdictAndSparesARunningCluster(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.set("agent-config.yaml", "hosts.0.rootDeviceHints", object{"serialNumber": "firstSN0"})
+	r.build()
+	r.powerOn()
+	r.ok("agent boot --dry-run").says("Cluster: "+rackCluster, "allowed: no sign of a cluster", "serialNumber firstSN0", "installer's choice")
+	r.run("agent create cluster").exits(1).says("DISK TO ERASE", "preflight checks were not checked")
+
+	service := assistedtest.StartScripted(t, r.rendezvous)
+	r.changesNothing(createYes).says("something answers at " + r.rendezvous + ":8090")
+	service.Show("first", "insufficient", r.hostsAt("known", "")...)
+	r.ok("agent boot master-1 --yes --image-url", url)
+	assert.Equal(t, []int{0, 1, 0}, r.counts(boots))
+	service.Show("first", "installing", r.hostsAt("installing-in-progress", "Writing image to disk")...)
+	r.changesNothing("agent boot --yes --image-url", url).says("is already running (installing)")
+	r.changesNothing("agent boot master-1 --yes --image-url", url)
+	service.Close()
+
+	r.runCluster(r.signers())
+	r.changesNothing("agent boot --dry-run").says("refused", "is already running (installed)")
+	r.changesNothing("agent boot --yes")
+	r.ok("agent eject master-1")
+	r.run("agent boot master-2 --yes --skip-check cluster-running --timeout 8s").exits(exitOperators).says("timed out", "still in master-2")
+	assert.Equal(t, []int{0, 0, 1}, r.counts(images), "the old cluster's word is no proof of a reboot")
+}
+
+func TestAFreshCheckoutSparesAStrangersCluster(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.env = append(r.env, "HTTPS_PROXY=http://127.0.0.1:1") // the API's name leads nowhere
+	r.powerOn()
+	r.runCluster(kubetest.NewSigners())
+	for _, line := range []string{createYes, "agent boot --yes", "agent destroy cluster --yes"} {
+		r.changesNothing(line).says("another identity").omits("destroy cluster")
+	}
+	r.ok("agent destroy cluster --yes --skip-check cluster-running")
+	assert.Equal(t, "Off", r.bmcs[0].State().Power)
+}
+
+func TestAHostBootedByHandIsNotBootedByARerun(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.build()
+	r.ok("agent boot master-0 master-1 --yes --image-url", url)
+	api := r.runCluster(r.signers())
+	r.ok("agent wait-for install-complete").says("2 of the 3 hosts are not Ready Nodes: master-1, master-2").omits("The install is complete")
+	api.Close()
+	r.run(createYes+" --timeout 3s --image-url", url).exits(exitBootstrap)
+	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
+}
+
+func TestARolloutOfTheFirstReleaseResumesAfterEdits(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.build()
+	r.ok("agent boot --yes --image-url", url)
+	var state object
+	require.NoError(t, json.Unmarshal([]byte(r.read(assetdir.StateFile)), &state))
+	launch := func(isOn bool) object { return object{"url": url, "time": time.Now(), "on": isOn} }
+	state["rollout"] = object{"image": "given", "launches": object{rackMAC(0): launch(true), rackMAC(1): launch(true), rackMAC(2): launch(false)}}
+	text, _ := json.Marshal(state)
+	r.write(assetdir.StateFile, string(text))
+
+	spare := object{"name": "eth9", "macAddress": "52:54:00:ee:00:01"}
+	r.set("agent-config.yaml", "hosts.1.interfaces", []object{spare, {"name": "eth0", "macAddress": rackMAC(1)}})
+	r.run(createYes+" --timeout 5s --skip-check dns --image-url", url).exits(exitBootstrap)
+	assert.Equal(t, []int{1, 1, 1}, r.counts(boots))
+	r.ok("agent eject").omits("not this directory's")
+	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
+}
+
+func TestARenamedCopySparesTheOriginal(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.build()
+	r.ok("agent boot --yes --image-url", url)
+	r.set("install-config.yaml", "metadata.name", "copy")
+	r.set("agent-config.yaml", "rendezvousIP", assistedtest.Address())
+	for _, line := range []string{createYes, createYes + " --new-identity", "agent destroy cluster --yes", "agent eject"} {
+		r.changesNothing(line).says("belongs to " + rackCluster).omits("destroy cluster")
+	}
+	r.ok("agent create image --new-identity")
+	r.changesNothing(createYes).says("belongs to cluster " + rackCluster).omits("destroy cluster")
+	r.changesNothing("agent destroy cluster --yes").says("nothing shows that it runs this directory's cluster")
+}
+
+func TestServingOutlastsAMovedDirectory(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	boot := r.start("agent boot --yes")
+	boot.await("Serving the image until")
+	r.run("agent create image --new-identity").exits(1).says("the identity is in use")
+	moved := filepath.Join(t.TempDir(), "moved")
+	require.NoError(t, os.Rename(r.dir, moved))
+	require.NoError(t, os.Mkdir(r.dir, 0o700))
+	require.NoError(t, os.Rename(filepath.Join(moved, assetdir.Folder), filepath.Join(r.dir, assetdir.Folder)))
+	boot.await("Progress is not saved")
+	service := assistedtest.StartScripted(t, r.rendezvous)
+	service.Show("first", "installing", r.hostsAt("installing-in-progress", "Rebooting")...)
+	boot.await("Rebooting")
+	code, _ := fetch(t, http.MethodHead, r.bmcs[0].State().Boots[0])
+	assert.Equal(t, http.StatusOK, code)
+	assert.Equal(t, []int{1, 1, 1}, r.counts(images))
+	service.Show("first", "finalizing", r.hostsAt("installed", "Done")...)
+	boot.finish().exits(0).says("Every host is ejected")
+	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
+}
+
+func newSingleNode(t *testing.T) rack {
+	r := newRack(t)
+	r.bmcs = r.bmcs[:1]
+	r.set("install-config.yaml", "controlPlane.replicas", 1)
+	r.set("agent-config.yaml", "hosts", []object{{"hostname": "master-0", "interfaces": []object{{"name": "eth0", "macAddress": rackMAC(0)}}}})
+	r.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": r.urls[0]}})
+	return r
+}
+
+func TestASingleNodeThatBootsTheImageAgainIsStopped(t *testing.T) {
+	t.Parallel()
+	r := newSingleNode(t)
+	r.bmcs[0].AlwaysContinuous = true
+	run := r.start(createYes)
+	run.await("Serving the image until")
+	service := assistedtest.StartScripted(t, r.rendezvous)
+	service.Show("first", "insufficient", r.hostsAt("known", "")...)
+	require.Eventually(t, func() bool { return r.bmcs[0].State().Override == "Hdd" }, time.Minute, 20*time.Millisecond)
+	hosts := r.hostsAt("installing-in-progress", "Writing image to disk")
+	hosts[0].Progress = "100%"
+	service.Show("first", "installing", hosts...)
+	run.await("Writing image to disk")
+	service.Close()
+	require.Eventually(t, func() bool { return r.state().Rollout.Records[rackMAC(0)].State == assetdir.Rebooting }, time.Minute, 20*time.Millisecond)
+	assert.Equal(t, []int{1}, r.counts(images), "it is still shutting down")
+
+	service = assistedtest.StartScripted(t, r.rendezvous)
+	service.Show("second", "insufficient")
+	run.await("restarted from its disk")
+	service.Close()
+	r.runCluster(r.signers())
+	run.finish().exits(0).says("SECOND BOOT", "The install is complete")
+	assert.Equal(t, "disk", r.bmcs[0].State().Boots[1])
+}
+
+func TestWaitForSpeaksOfTheStickAndOfASecondBoot(t *testing.T) {
+	t.Parallel()
+	r := newSingleNode(t)
+	r.build()
+	service := assistedtest.StartScripted(t, r.rendezvous)
+	service.Show("first", "installing", r.hostsAt("installing", "")...)
+	const line = "agent wait-for install-complete --timeout 2s"
+	r.run(line).says("Take that out once its firmware's screen shows").omits("SECOND BOOT")
+	service.Show("second", "insufficient")
+	r.run(line + " --log-level error").says("SECOND BOOT")
+	r.ok("agent status").says("booted the image again")
+	r.changesNothing("agent boot master-0 --yes").says("has begun")
+	service.Show("second", "error")
+	r.run(line).exits(exitBootstrap)
+	service.Show("third", "insufficient")
+	r.run(line).omits("SECOND BOOT")
+}
+
+func TestCreateClusterAwaitsAWorkerThatRunsFromTheImage(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	worker := bmctest.Plain("SN3", rackMAC(3))
+	r.bmcs = append(r.bmcs, worker)
+	r.set("install-config.yaml", "compute", []object{{"name": "worker", "replicas": 1}})
+	var hosts, entries []object
+	for i, role := range []string{"master", "master", "master", "worker"} {
+		name := fmt.Sprint(role, "-", i)
+		hosts = append(hosts, object{"hostname": name, "role": role, "interfaces": []object{{"name": "eth0", "macAddress": rackMAC(i)}}})
+		entries = append(entries, object{"hostname": name, "address": serveBMC(t, r.bmcs[i])})
+	}
+	r.set("agent-config.yaml", "hosts", hosts)
+	r.set("bmc.yaml", "hosts", entries)
+	run := r.start(createYes)
+	run.await("Serving the image until")
+	api := r.runCluster(r.signers())
+	run.await("Waiting for the hosts that still run from the image: worker-3")
+	assert.Len(t, worker.State().Images, 1)
+	require.NoError(t, api.Apply(kubetest.Node("worker-3", "worker", "127.0.0.3")))
+	run.finish().exits(0).says("worker-3: ejected")
+}
+
+func TestAHungBMCDoesNotDelayAnotherHostsEject(t *testing.T) {
+	t.Parallel()
+	r, release := newRack(t), make(chan struct{})
+	defer close(release)
+	r.bmcs[2].Intercept = func(w http.ResponseWriter, request *http.Request, next http.HandlerFunc) {
+		if strings.HasSuffix(request.URL.Path, "InsertMedia") {
+			<-release
+		}
+		next(w, request)
+	}
+	run := r.start(createYes)
+	run.await("master-1: powered on")
+	assistedtest.StartScripted(t, r.rendezvous).Show("first", "installing", r.hostsAt("installed", "Done")[:2]...)
+	run.await("master-1: ejected")
+	assert.Empty(t, r.bmcs[2].State().Boots)
+}
+
+// joinable serves a running cluster that nodes can be added to, under a name and an id.
+func (r rack) joinable(name, id string) (*kubetest.Standin, string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(r.t, err)
+	api := kubetest.ServeStandin(listener, r.signers(), "127.0.0.1")
+	r.t.Cleanup(func() { api.Close() })
+	objects := kubetest.Running(name, "4.20.2", standinRelease(r.t, "4.20.2").ByDigest, "")
+	objects[0]["spec"] = object{"clusterID": id}
+	objects[3]["data"] = object{".dockerconfigjson": []byte(`{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)}
+	require.NoError(r.t, api.Apply(objects...))
+	kubeconfig := filepath.Join(r.t.TempDir(), "kubeconfig")
+	text := strings.ReplaceAll(r.read(assetdir.KubeconfigFile), "api."+rackCluster+":6443", listener.Addr().String())
+	require.NoError(r.t, os.WriteFile(kubeconfig, []byte(text), 0o600))
+	return api, kubeconfig
+}
+
+func TestAddedNodesPassTheGateAndAreDestroyed(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.build()
+	const mac, systemUUID = "52:54:00:00:09:00", "00112233-4455-6677-8899-aabbccddeeff"
+	worker := bmctest.Plain("SN9", mac)
+	worker.System()["UUID"] = systemUUID
+	r.bmcs = append(r.bmcs, worker)
+	r.write("bmc.yaml", strings.Replace(r.read("bmc.yaml"), "hosts:\n", fmt.Sprintf("hosts:\n- {hostname: w0, address: %q}\n", serveBMC(t, worker)), 1))
+	r.write("nodes-config.yaml", nodesConfig("w0 "+assistedtest.Address()))
+	const add = "node-image create --boot --yes --kubeconfig"
+
+	taken, kubeconfig := r.joinable(rackCluster, "own")
+	node := kubetest.Node("w0."+rackCluster, "worker", "127.0.0.99")
+	require.NoError(t, taken.Apply(node))
+	r.changesNothing(add, kubeconfig).says("Node w0." + rackCluster)
+	node = kubetest.Node("other", "worker", "127.0.0.99")
+	node["status"].(object)["nodeInfo"] = object{"systemUUID": systemUUID}
+	taken, kubeconfig = r.joinable(rackCluster, "own")
+	require.NoError(t, taken.Apply(node))
+	r.changesNothing(add, kubeconfig).says("Node other")
+	_, otherName := r.joinable("other.example.com", "other")
+	r.changesNothing(add, otherName).says("this directory belongs to " + rackCluster)
+
+	api, kubeconfig := r.joinable(rackCluster, "own")
+	r.run(add, kubeconfig, "--timeout", "5s").exits(1).says("w0: powered on")
+	// A day later the tokens would be renewed, were they not in use.
+	r.editState(func(state *assetdir.State) {
+		state.Nodes.Tokens.Expiry = time.Now().UTC().Add(time.Hour).Truncate(time.Second)
+	})
+	tokens := r.state().Nodes.Tokens
+	r.ok("node-image create --kubeconfig", kubeconfig)
+	assert.Equal(t, tokens, r.state().Nodes.Tokens)
+	r.editState(func(state *assetdir.State) { state.Nodes.Rollout.Image = "" })
+	adding := r.start(add, kubeconfig)
+	adding.await("0 of 1")
+	require.NoError(t, api.Apply(kubetest.Node("w0", "worker", "127.0.0.99")))
+	adding.finish().exits(0).says("w0: ejected")
+
+	_, otherID := r.joinable(rackCluster, "other")
+	r.ok("node-image create --kubeconfig", otherID)
+	r.changesNothing(add, otherID).says("(id other)", "(id own)")
+	require.NoError(t, os.Remove(r.path("nodes-config.yaml")))
+	r.ok("agent destroy cluster --yes").says("w0")
+	assert.Equal(t, "Off 1", fmt.Sprint(worker.State().Power, " ", len(worker.State().Boots)))
+}

@@ -1,0 +1,294 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// Signs of life are looked for again if the user took longer than this to answer.
+const evidenceLifetime = 10 * time.Second
+
+// Case is one host before the gate.
+type Case struct {
+	*Host
+	Server  Server
+	Verdict Verdict
+	// Power is the BMC's last word, and Result what was done.
+	Power, Result string
+	// Err is the refusal or the first failure. Nothing more is done to such a host.
+	Err error
+}
+
+// IsAllowed reports whether the change may still be made.
+func (c *Case) IsAllowed() bool { return c.Err == nil && c.Verdict.Outcome == Allow }
+
+// Batch is one change to several hosts, with the gate's verdicts.
+type Batch struct {
+	Change Change
+	Cases  []*Case
+	Site   Site
+	// Observe shows the hosts as they were when Site was gathered.
+	Observe Observer
+
+	judgedAt time.Time
+}
+
+// HasWork reports whether the change may be made to any host.
+func (b *Batch) HasWork() bool { return slices.ContainsFunc(b.Cases, (*Case).IsAllowed) }
+
+// Check gathers the evidence for a change, and asks the gate about each host. It changes no server.
+func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Host) (*Batch, error) {
+	r.Refresh()
+	b := &Batch{Change: change, Site: r.Recorded(), Observe: NoObserver}
+	for _, h := range hosts {
+		b.Cases = append(b.Cases, &Case{Host: h})
+	}
+	if len(hosts) > 0 && len(r.needed(b)) == 0 {
+		return b, nil
+	}
+	if err := r.survey(ctx, b); err != nil {
+		return nil, err
+	}
+	var group sync.WaitGroup
+	for _, c := range r.needed(b) {
+		group.Go(func() {
+			c.Err = r.session(ctx, c, func(controller Controller) error { return r.relink(ctx, c, controller) })
+			r.judge(b, c)
+		})
+	}
+	group.Wait()
+	r.Refresh()
+	return b, ctx.Err()
+}
+
+// needed settles the cases that are to be skipped, and returns the others.
+// A BMC that is out of order must not stop a run that does not need it.
+func (r *Rollout) needed(b *Batch) (cases []*Case) {
+	for _, c := range b.Cases {
+		r.addHistory(b, c)
+		isCertain := c.Server.Record.State == assetdir.Untouched || c.Server.Record.Host.SharesMAC(c.MACs)
+		if need := judgeNeed(b.Change, c.Server, b.Site); need.Outcome == Skip && isCertain {
+			c.Verdict = need
+		} else {
+			cases = append(cases, c)
+		}
+	}
+	return cases
+}
+
+// CheckSite returns the evidence about the cluster, without asking any BMC.
+func (r *Rollout) CheckSite(ctx context.Context) (Site, error) {
+	b := &Batch{Change: Start}
+	err := r.survey(ctx, b)
+	return b.Site, err
+}
+
+func (r *Rollout) survey(ctx context.Context, b *Batch) error {
+	state := r.ledger.snapshot()
+	b.Observe = NoObserver
+	if b.Change != Tend && b.Change != EjectAny {
+		var err error
+		if b.Site, b.Observe, err = r.Survey(ctx, state); err != nil {
+			return err
+		}
+	}
+	b.Site, b.judgedAt = r.withRecorded(b.Site, state), r.Now()
+	return nil
+}
+
+// Recorded returns the evidence about the cluster that needs no network.
+func (r *Rollout) Recorded() Site { return r.withRecorded(Site{}, r.ledger.snapshot()) }
+
+func (r *Rollout) withRecorded(site Site, state assetdir.State) Site {
+	saved := r.Store.Rollout(&state)
+	site.Cluster, site.IsOverridden, site.Members = r.Cluster, r.IsOverridden, state.Install.Hosts
+	site.IsResumed, site.HasBegun, site.IsInstalled = saved.MayHaveBooted(), state.Rollout.HasBegun, state.IsInstalled()
+	for _, record := range state.Rollout.Records {
+		site.HasBegun = site.HasBegun || record.InstallID != "" && isAtLeast(record.State, assetdir.Installing)
+	}
+	// The last image for added nodes counts only where nothing firmer is known: it may come from a wrong kubeconfig.
+	site.Recorded = cmp.Or(saved.Cluster, assetdir.Cluster{Name: state.ClusterName()})
+	if r.Cluster.ID != "" {
+		site.Recorded = cmp.Or(site.Recorded, assetdir.Cluster{Name: state.Nodes.Cluster, ID: state.Nodes.ClusterID})
+	}
+	if r.RenewsIdentity && !site.IsResumed && !site.IsInstalled && !site.HasBegun {
+		site.Recorded = assetdir.Cluster{}
+	}
+	return site
+}
+
+// renew looks for signs of life again if the last look is old.
+func (r *Rollout) renew(ctx context.Context, b *Batch) error {
+	if r.Now().Sub(b.judgedAt) < evidenceLifetime {
+		return nil
+	}
+	r.Refresh()
+	if err := r.survey(ctx, b); err != nil {
+		return err
+	}
+	for _, c := range b.Cases {
+		if c.IsAllowed() {
+			r.judge(b, c)
+		}
+	}
+	return nil
+}
+
+func (r *Rollout) judge(b *Batch, c *Case) {
+	if c.Err != nil {
+		return
+	}
+	r.addHistory(b, c)
+	c.Verdict = Judge(b.Change, c.Server, b.Site)
+	c.Err = c.Verdict.Err()
+}
+
+// addHistory adds what the directory and the cluster know of a server.
+func (r *Rollout) addHistory(b *Batch, c *Case) {
+	state := r.ledger.snapshot()
+	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Host)
+	c.Server.Host = known(c.Host, c.Server.Record)
+	seen := b.Observe(c.Server.Host)
+	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
+	for _, former := range state.Former {
+		if slices.ContainsFunc(former.Hosts, func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) }) {
+			c.Server.FormerCluster = former.Name
+		}
+	}
+}
+
+// session logs in to a host's BMC, and reads whose server it is before it calls work.
+func (r *Rollout) session(ctx context.Context, c *Case, work func(Controller) error) error {
+	return c.Connect(ctx, func(controller Controller) error {
+		defer func() { c.Power = controller.Facts().Power }()
+		mac, err := controller.Identify(ctx, c.MACs)
+		if err != nil && !errors.Is(err, bmc.ErrWrongServer) {
+			return err
+		}
+		facts := controller.Facts()
+		c.Server = Server{
+			IsListed: c.IsListed, WasAdded: c.WasAdded, IsConfirmed: c.IsConfirmed, MAC: mac, Mismatch: err,
+			Model: facts.Model, Serial: facts.Serial, UUID: facts.UUID, IsOn: facts.Power != bmc.Off,
+		}
+		return work(controller)
+	})
+}
+
+// change is the only way to a write on a BMC. It asks the gate again within the session, under the host's lock.
+func (r *Rollout) change(ctx context.Context, b *Batch, c *Case, work func(Controller) error) {
+	key, _ := r.find(r.Saved(), c.Host)
+	defer r.Store.LockHost(ctx, key)()
+	r.Refresh()
+	defer r.Refresh()
+	c.Err = r.session(ctx, c, func(controller Controller) error {
+		r.judge(b, c)
+		if !c.IsAllowed() {
+			return c.Err
+		}
+		return work(controller)
+	})
+}
+
+// changeAll works on the allowed hosts at once.
+func (r *Rollout) changeAll(ctx context.Context, b *Batch, work func(*Case, Controller) error) error {
+	if err := r.renew(ctx, b); err != nil {
+		return err
+	}
+	allowed := slices.DeleteFunc(slices.Clone(b.Cases), func(c *Case) bool { return !c.IsAllowed() })
+	for _, c := range allowed {
+		r.setChanging(c.Host, true)
+	}
+	var group sync.WaitGroup
+	for _, c := range allowed {
+		group.Go(func() {
+			defer r.setChanging(c.Host, false)
+			r.change(ctx, b, c, func(controller Controller) error { return work(c, controller) })
+		})
+	}
+	group.Wait()
+	return nil
+}
+
+func (r *Rollout) setChanging(h *Host, isChanging bool) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.changing[h] = isChanging
+}
+
+func (r *Rollout) isChanging(h *Host) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.changing[h]
+}
+
+// relink corrects a host's record from what its BMC shows.
+func (r *Rollout) relink(ctx context.Context, c *Case, controller Controller) error {
+	if c.Server.Mismatch != nil {
+		return nil
+	}
+	saved := r.Saved()
+	key, record := r.find(saved, c.Host)
+	if !record.Host.SharesMAC(c.MACs) {
+		var err error
+		if key, err = r.keyByHardware(ctx, c, controller, saved); err != nil {
+			return err
+		}
+		r.mutex.Lock()
+		r.aliases[c.Host] = key
+		r.mutex.Unlock()
+		record = saved.Records[key]
+	}
+	if record.State != assetdir.Armed {
+		return nil
+	}
+	// A run was killed between saving this state and seeing the power on.
+	hasBooted, err := controller.HasBooted(ctx, record.URL)
+	if hasBooted {
+		r.ledger.note(r.ledger.amend(key, record.Time, r.poweredOn))
+	}
+	return err
+}
+
+// keyByHardware finds the record of a host none of whose MACs is recorded: its ports were changed, or the server was.
+func (r *Rollout) keyByHardware(ctx context.Context, c *Case, controller Controller, saved assetdir.Rollout) (string, error) {
+	for _, key := range slices.Sorted(maps.Keys(saved.Records)) {
+		if r.isClaimed(saved.Records[key]) {
+			continue
+		}
+		mac, err := controller.Identify(ctx, saved.Records[key].Host.MACs)
+		if mac != "" {
+			return key, nil
+		}
+		if err != nil && !errors.Is(err, bmc.ErrWrongServer) {
+			return "", err
+		}
+	}
+	key, record := r.find(saved, c.Host)
+	if record.Serial != "" && record.Serial != c.Server.Serial {
+		return c.MACs[0], nil
+	}
+	return key, nil
+}
+
+// View restates a case for the public API.
+func (c *Case) View() status.Server {
+	view := status.Server{
+		Host: c.Label(), BMC: c.BMC, Model: c.Server.Model, Serial: c.Server.Serial, Power: c.Power, MAC: c.Server.MAC, Result: c.Result,
+	}
+	if c.Verdict.Reason != "" {
+		view.Verdict, view.Reason = c.Verdict.Outcome.String(), c.Verdict.Reason
+	}
+	if c.Err != nil {
+		view.Error = c.Err.Error()
+	}
+	return view
+}

@@ -1,0 +1,202 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/bmc"
+)
+
+const (
+	retryPause = time.Minute
+	// urgentPause is for a second boot, which will soon write to the disk.
+	urgentPause = 5 * time.Second
+	// maxEjectTries is how often an eject may fail before nobody waits for it any more.
+	maxEjectTries = 3
+)
+
+// tending is this run's work on one host's BMC.
+type tending struct {
+	isBusy bool
+	// failed is the action that last failed, failures how often, and retryAt when it is tried again.
+	failed   Action
+	failures int
+	retryAt  time.Time
+	// isHopeless is set by a failure that only the user can fix.
+	isHopeless bool
+}
+
+// Observe moves every host on by one poll, and starts the work that is due. It does not wait for any BMC.
+func (r *Rollout) Observe(ctx context.Context, observe Observer) {
+	r.Refresh()
+	saved, now := r.Saved(), r.Now().UTC()
+	unlisted := maps.Clone(saved.Records)
+	for _, h := range r.Hosts {
+		key, record := r.find(saved, h)
+		delete(unlisted, key)
+		if !r.isChanging(h) {
+			r.advance(key, h.Host, record, observe(known(h, record)), now)
+		}
+	}
+	for key, record := range unlisted {
+		r.advance(key, record.Host, record, observe(record.Host), now)
+	}
+	r.Refresh()
+	saved = r.Saved()
+	for _, h := range r.Hosts {
+		_, record := r.find(saved, h)
+		if action := Due(record); action != NoAction && h.Connect != nil && !r.isChanging(h) && r.claim(h, action) {
+			r.work.Go(func() { r.tend(ctx, h) })
+		}
+	}
+}
+
+func (r *Rollout) advance(key string, host assetdir.Host, record assetdir.Record, o Observation, now time.Time) {
+	next := func(record assetdir.Record) assetdir.Record {
+		if record.State == assetdir.Untouched {
+			record.Host = host
+		}
+		if record = Next(record, o, now); record.State == assetdir.Untouched {
+			return assetdir.Record{}
+		}
+		return record
+	}
+	if !reflect.DeepEqual(next(record), record) {
+		r.ledger.note(r.ledger.amend(key, record.Time, next))
+	}
+}
+
+func (r *Rollout) claim(h *Host, action Action) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.tending[h] == nil {
+		r.tending[h] = &tending{}
+	}
+	t := r.tending[h]
+	if t.isBusy || t.isHopeless || action == t.failed && r.Now().Before(t.retryAt) {
+		return false
+	}
+	t.isBusy = true
+	return true
+}
+
+// tend does all that a host's record calls for, in one session.
+func (r *Rollout) tend(ctx context.Context, h *Host) {
+	b, c := &Batch{Change: Tend}, &Case{Host: h}
+	action := Due(r.Record(h))
+	_ = r.survey(ctx, b) // for Tend it only reads the records
+	r.change(ctx, b, c, func(controller Controller) error {
+		for {
+			key, record := r.find(r.Saved(), h)
+			if action = Due(record); action == NoAction {
+				return nil
+			}
+			if err := r.act(ctx, action, c, controller); err != nil {
+				return err
+			}
+			done := action
+			r.ledger.note(r.ledger.amend(key, record.Time, func(record assetdir.Record) assetdir.Record { return Done(record, done, r.Now().UTC()) }))
+			r.Refresh()
+		}
+	})
+	r.finish(ctx, c, action)
+}
+
+func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Controller) error {
+	switch action {
+	case EndOverride:
+		return controller.EndOverride(ctx)
+	case Eject:
+		if err := r.eject(ctx, c, controller, false, ""); err != nil {
+			return err
+		}
+		r.info("%s: ejected", c.Label())
+	case Stop:
+		ctx = context.WithoutCancel(ctx)
+		if err := controller.SetPower(ctx, bmc.Off); err != nil {
+			return err
+		}
+		if len(r.Record(c.Host).Stops) > 1 {
+			r.warn("%s booted the image once more, and is left off to save its disk; remove its medium, and power it on", c.Label())
+		}
+		return r.eject(ctx, c, controller, false, "")
+	case PowerOn:
+		if err := controller.SetPower(context.WithoutCancel(ctx), bmc.On); err != nil {
+			return err
+		}
+		r.warn("%s: it booted the image again, so it is restarted from its disk", c.Label())
+	}
+	return nil
+}
+
+func (r *Rollout) finish(ctx context.Context, c *Case, action Action) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	t := r.tending[c.Host]
+	t.isBusy = false
+	if c.Err == nil || ctx.Err() != nil {
+		return
+	}
+	if t.failed != action {
+		t.failed, t.failures = action, 0
+	}
+	t.failures++
+	if errors.As(c.Err, &RefusedError{}) || errors.As(c.Err, &UnusableError{}) || bmc.IsRefusedLogin(c.Err) {
+		t.isHopeless = true
+		r.warn("%s will not be ejected: %v. Fix that, and run `%s %s` once it has rebooted", c.Label(), c.Err, r.EjectCommand, c.Label())
+		return
+	}
+	pause := retryPause
+	if action == Stop || action == PowerOn {
+		pause = urgentPause
+	}
+	t.retryAt = r.Now().Add(pause)
+	r.warn("%s: %v. Trying again in %s", c.Label(), c.Err, pause)
+}
+
+// UnusableError is returned by a Connect that has no login to try.
+type UnusableError struct{ Err error }
+
+func (e UnusableError) Error() string { return e.Err.Error() }
+func (e UnusableError) Unwrap() error { return e.Err }
+
+// Reading returns the hosts that still run from our image.
+func (r *Rollout) Reading() (names []string) {
+	for _, record := range r.Saved().Records {
+		if record.HasMedia() && isAtLeast(record.State, assetdir.Booting) && record.State != assetdir.Rebooted {
+			names = append(names, record.Host.Label())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Unfinished returns the hosts that still run from our image, or whose BMC still has work to do.
+func (r *Rollout) Unfinished() []string {
+	names := r.Reading()
+	for _, h := range r.Hosts {
+		if h.Connect != nil && r.expects(h, Due(r.Record(h))) {
+			names = append(names, h.Label())
+		}
+	}
+	return names
+}
+
+// expects reports whether an action can still be expected to succeed.
+func (r *Rollout) expects(h *Host, action Action) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	t := r.tending[h]
+	switch {
+	case t != nil && t.isBusy:
+		return true
+	case action == NoAction || action == EndOverride:
+		return false
+	}
+	return t == nil || !t.isHopeless && (t.failed != action || t.failures < maxEjectTries)
+}

@@ -1,0 +1,150 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/bmc"
+)
+
+// disarmTime bounds the clean-up after a failed boot, which runs even after an interrupt.
+const disarmTime = time.Minute
+
+// Image is what hosts boot. Sum is empty if it is not this run's to serve.
+type Image struct{ URL, Sum string }
+
+// Launch boots the allowed hosts of a batch, and sets the Err of those that fail. It calls onArming before it changes a host.
+func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming func()) error {
+	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
+		key, before := r.find(r.Saved(), c.Host)
+		now := r.Now().UTC()
+		seen := b.Observe(c.Server.Host)
+		record := assetdir.Record{
+			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.Host.Host, BMC: c.BMC, Serial: c.Server.Serial,
+			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShow(c.Server),
+		}
+		err := r.ledger.save(ctx, func(state *assetdir.State) {
+			r.noteCluster(r.Store.Rollout(state))
+			r.ledger.put(key, record)(state)
+		})
+		if err != nil {
+			return err
+		}
+		onArming()
+		r.info("%s: powering off, and inserting the image", c.Label())
+		err = controller.Arm(ctx, image.URL)
+		if err != nil && controller.Facts().Power == bmc.On {
+			r.ledger.note(r.ledger.put(key, before)) // it runs on as it did
+			return err
+		}
+		if err == nil {
+			record.State = assetdir.Armed
+			err = r.ledger.save(ctx, func(state *assetdir.State) {
+				r.noteBoot(state, b, c, image)
+				r.ledger.put(key, record)(state)
+			})
+		}
+		if err == nil {
+			err = controller.SetPower(ctx, bmc.On)
+		}
+		if err != nil {
+			return errors.Join(err, r.disarm(ctx, c, controller, key, image.URL))
+		}
+		r.ledger.note(r.ledger.amend(key, now, r.poweredOn))
+		r.info("%s: powered on, to boot the image", c.Label())
+		c.Result = "booted"
+		return nil
+	})
+}
+
+// Rehearse checks that the allowed hosts of a batch have a virtual drive, and changes nothing.
+func (r *Rollout) Rehearse(ctx context.Context, b *Batch) {
+	var group sync.WaitGroup
+	for _, c := range b.Cases {
+		if !c.IsAllowed() {
+			continue
+		}
+		c.Result = "would be booted and erased"
+		group.Go(func() {
+			c.Err = c.Connect(ctx, func(controller Controller) error {
+				_, err := controller.Images(ctx)
+				return err
+			})
+		})
+	}
+	group.Wait()
+}
+
+// NoteImage records that the hosts were given an image, even if all of them are booted by hand.
+func (r *Rollout) NoteImage(sum string) {
+	if r.Saved().Image == "" {
+		r.ledger.note(func(state *assetdir.State) { r.Store.Rollout(state).Image = sum })
+		r.Refresh()
+	}
+}
+
+// mayShow reports whether an earlier life of a server could be taken for the one that is about to start.
+func (s Site) mayShow(server Server) bool {
+	if s.Cluster.ID != "" {
+		return s.hasNodeOf(server.Host)
+	}
+	return s.HasBegun || s.IsInstalled || s.isInstalling() || isAtLeast(server.Record.State, assetdir.Registered)
+}
+
+func (r *Rollout) poweredOn(record assetdir.Record) assetdir.Record {
+	if record.State == assetdir.Armed {
+		return enter(record, assetdir.Booting, r.Now().UTC())
+	}
+	return record
+}
+
+// noteCluster drops what was recorded for another running cluster, which takes the gate's override.
+func (r *Rollout) noteCluster(saved *assetdir.Rollout) {
+	if saved.Cluster.ID != r.Cluster.ID {
+		saved.Added, saved.Records = nil, nil
+	}
+	saved.Cluster = r.Cluster
+}
+
+// noteBoot records what a boot means for the rollout as a whole.
+func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
+	saved := r.Store.Rollout(state)
+	if image.Sum != "" {
+		saved.Image = image.Sum
+	}
+	if b.Change == AddNode {
+		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) })
+		saved.Added = append(others, c.Host.Host)
+		return
+	}
+	// Without its rendezvous host, or any of its hosts, an install is over, and the next one starts clean.
+	isRendezvous := c.Server.Record.IsRendezvous || slices.Contains(c.Server.Host.Addresses, state.Install.RendezvousIP)
+	if isRendezvous || b.Change != BootNamed || len(b.Cases) == len(r.Hosts) {
+		saved.HasBegun, saved.InstallID, state.Install.IngressCA, state.Install.ConsoleURL = false, "", "", ""
+		for key, record := range saved.Records {
+			if b.Site.HasBegun && !record.AwaitsCheckIn {
+				record.InstallID = ""
+				saved.Records[key] = record
+			}
+		}
+	}
+}
+
+// disarm leaves a host so that its next power-on does not install.
+func (r *Rollout) disarm(ctx context.Context, c *Case, controller Controller, key, url string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), disarmTime)
+	defer cancel()
+	// A power-on that seemed to fail may have taken effect.
+	offErr := controller.SetPower(ctx, bmc.Off)
+	_, ejectErr := controller.Eject(ctx, url)
+	if err := errors.Join(offErr, ejectErr, controller.EndOverride(ctx)); err != nil {
+		return fmt.Errorf("it may still boot the image at its next power-on; run `%s %s`", r.EjectCommand, c.Label())
+	}
+	r.ledger.note(r.ledger.put(key, assetdir.Record{}))
+	return nil
+}

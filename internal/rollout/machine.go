@@ -1,0 +1,195 @@
+package rollout
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// RebootTime is how long a host keeps its medium after it announced its reboot:
+// the installer waits a minute, and the shutdown then reads from the medium.
+const RebootTime = 3 * time.Minute
+
+// Service says how a host's assisted service replied.
+type Service int
+
+// The replies.
+const (
+	// Silent may also be a fault of the network.
+	Silent Service = iota
+	// Gone means that its address refuses the connection.
+	Gone
+	Up
+)
+
+// Observation is what one poll shows of one host.
+type Observation struct {
+	Service Service
+	// InstallID is the service's cluster id.
+	InstallID string
+	// Reported is the state that the service gives the host, or Untouched if it gives none. Seen is the rest of its word.
+	Reported assetdir.HostState
+	Seen     status.Host
+	// CheckIn changes whenever the host speaks to the service.
+	CheckIn string
+	// HasJoined is set by a Node or a new CSR.
+	HasJoined bool
+	// RunsService is set for a rendezvous host and an added node.
+	RunsService bool
+	// RebootsAtOnce is set for a single node, whose stage Rebooting is gone before a poll can see it.
+	RebootsAtOnce bool
+}
+
+// Next is the transition function: it returns a host's record after an observation.
+func Next(r assetdir.Record, o Observation, now time.Time) assetdir.Record {
+	if r.State == assetdir.BootedAgain || r.State == assetdir.Stopped {
+		return r // only a finished action leaves these
+	}
+	if r.AwaitsCheckIn {
+		r = awaitCheckIn(r, o)
+	}
+	if r.AwaitsCheckIn {
+		return r
+	}
+	if boot := secondBoot(r, o); boot != "" {
+		if slices.Contains(r.Stops, boot) {
+			return r // the service is slow to notice the restart
+		}
+		r.Stops = append(slices.Clone(r.Stops), boot)
+		return enter(r, assetdir.BootedAgain, now)
+	}
+	state := nextState(r, o, now)
+	if o.Reported != assetdir.Untouched {
+		r = learn(r, o)
+	}
+	return enter(r, state, now)
+}
+
+// awaitCheckIn ignores what is left of a host's earlier boot: acting on it would end the override before the firmware has used it.
+func awaitCheckIn(r assetdir.Record, o Observation) assetdir.Record {
+	switch {
+	case o.InstallID == "":
+	case o.InstallID != r.InstallID, o.Reported == assetdir.Untouched, r.CheckIn != "" && r.CheckIn != o.CheckIn:
+		r.AwaitsCheckIn, r.CheckIn = false, ""
+	default:
+		r.CheckIn = o.CheckIn
+	}
+	return r
+}
+
+// secondBoot returns a name for the boot if the host runs the image again and has not yet touched its disk.
+func secondBoot(r assetdir.Record, o Observation) string {
+	if o.Reported == assetdir.BootedAgain {
+		return assetdir.ReportedBoot
+	}
+	isNewInstall := r.InstallID != "" && o.InstallID != "" && o.InstallID != r.InstallID
+	if !isNewInstall || isAtLeast(o.Reported, assetdir.Writing) || o.Reported == assetdir.Failed {
+		return ""
+	}
+	// The service's database lives in memory, so a new id shows that its host has booted.
+	runsService := r.IsRendezvous || o.RunsService
+	isBack := o.Reported != assetdir.Untouched && isAtLeast(r.State, assetdir.Rebooting)
+	if isBack || runsService && isAtLeast(r.State, assetdir.Installing) {
+		return o.InstallID
+	}
+	return ""
+}
+
+func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostState {
+	isSameInstall := o.InstallID == r.InstallID
+	runsFromImage := o.Service == Up && (r.IsRendezvous || o.RunsService)
+	switch {
+	case r.State == assetdir.Rebooted && (isSameInstall || o.Reported == assetdir.Untouched):
+		return r.State
+	case o.Reported != assetdir.Untouched && o.Reported != assetdir.Rebooting:
+		return o.Reported
+	case o.HasJoined && !runsFromImage:
+		return assetdir.Rebooted
+	case r.State == assetdir.Rebooting && now.Sub(r.Since) >= RebootTime && !runsFromImage:
+		return assetdir.Rebooted
+	case o.Reported == assetdir.Rebooting:
+		return assetdir.Rebooting
+	case o.RebootsAtOnce && (r.State == assetdir.Written && o.Service != Up || r.State == assetdir.Writing && o.Service == Gone):
+		return assetdir.Rebooting
+	}
+	return r.State
+}
+
+// learn keeps what a host's Node will be known by, which the config of a DHCP host may not say.
+func learn(r assetdir.Record, o Observation) assetdir.Record {
+	r.InstallID, r.IsRendezvous = o.InstallID, r.IsRendezvous || o.Seen.IsRendezvous
+	r.Host.Name, r.Host.Role = cmp.Or(o.Seen.Name, r.Host.Name), cmp.Or(o.Seen.Role, r.Host.Role)
+	var addresses []netip.Addr
+	for _, text := range o.Seen.Addresses {
+		if address, err := netip.ParseAddr(text); err == nil && !address.IsLinkLocalUnicast() {
+			addresses = append(addresses, address)
+		}
+	}
+	if len(r.Host.Addresses) == 0 {
+		r.Host.Addresses = addresses
+	}
+	return r
+}
+
+func enter(r assetdir.Record, state assetdir.HostState, now time.Time) assetdir.Record {
+	if r.State != state {
+		r.State, r.Since = state, now
+	}
+	return r
+}
+
+var progress = []assetdir.HostState{
+	assetdir.Booting, assetdir.Registered, assetdir.Installing, assetdir.Writing, assetdir.Written, assetdir.Rebooting, assetdir.Rebooted,
+}
+
+func isAtLeast(state, least assetdir.HostState) bool {
+	return slices.Index(progress, state) >= slices.Index(progress, least)
+}
+
+// Action is work on a BMC that a record calls for.
+type Action int
+
+// The actions.
+const (
+	NoAction Action = iota
+	EndOverride
+	Eject
+	// Stop powers a second boot off and takes its medium away. PowerOn then starts the host from its disk.
+	Stop
+	PowerOn
+)
+
+// Due returns the action that a record calls for.
+func Due(r assetdir.Record) Action {
+	switch {
+	case r.State == assetdir.BootedAgain:
+		return Stop
+	case r.State == assetdir.Stopped && len(r.Stops) == 1: // a host that comes back once more has a medium that we cannot remove
+		return PowerOn
+	case r.State == assetdir.Rebooted && r.HasMedia():
+		return Eject
+	case r.HasMedia() && !r.IsOverrideEnded && (isAtLeast(r.State, assetdir.Registered) || r.State == assetdir.Failed):
+		return EndOverride
+	}
+	return NoAction
+}
+
+// Done returns a record after an action has succeeded.
+func Done(r assetdir.Record, action Action, now time.Time) assetdir.Record {
+	switch action {
+	case EndOverride:
+		r.IsOverrideEnded = true
+	case Eject:
+		r.IsOverrideEnded, r.IsEjected = true, true
+	case Stop:
+		r.IsOverrideEnded, r.IsEjected = true, true
+		return enter(r, assetdir.Stopped, now)
+	case PowerOn:
+		return enter(r, assetdir.Rebooted, now)
+	}
+	return r
+}

@@ -1,0 +1,138 @@
+package rollout
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bareboot/bareboot/internal/assisted"
+)
+
+const (
+	apiPort = 6443
+	// probeTime is longer than the three seconds in which ARP gives up.
+	probeTime = 4 * time.Second
+	// maxProbes stays below the usual limit on open files.
+	maxProbes = 512
+)
+
+// The ports of the API, the machine config server, the kubelet and the assisted service.
+var clusterPorts = []uint16{apiPort, 22623, 10250, assisted.Port}
+
+// Probe says where to look for signs of life.
+type Probe struct {
+	// Addresses are those of hosts, and VIPs that a cluster holds itself. There, to accept a connection is to answer.
+	Addresses []netip.Addr
+	// Balancers are the user's, which accept connections with no cluster behind them.
+	Balancers []netip.Addr
+	// Cluster is "<name>.<base domain>", whose API is also tried by name.
+	Cluster string
+	// Signer is the PEM of the CA that signs the API's certificate in this directory's cluster, if it has one.
+	Signer string
+}
+
+// Answers returns every sign of life, in a fixed order.
+func (p Probe) Answers(ctx context.Context) []Answer {
+	var mutex sync.Mutex
+	found := map[string]Answer{}
+	var order []string
+	var group errgroup.Group
+	group.SetLimit(maxProbes)
+	try := func(host string, port uint16, mustSpeak bool) {
+		endpoint := net.JoinHostPort(host, strconv.Itoa(int(port)))
+		order = append(order, endpoint)
+		group.Go(func() error {
+			if owner, ok := p.ask(ctx, endpoint, port, mustSpeak); ok {
+				address, _ := netip.ParseAddr(host)
+				mutex.Lock()
+				defer mutex.Unlock()
+				found[endpoint] = Answer{Endpoint: endpoint, Address: address, Owner: owner}
+			}
+			return nil
+		})
+	}
+	if p.Cluster != "" {
+		try("api."+p.Cluster, apiPort, true)
+	}
+	for _, address := range p.Balancers {
+		try(address.String(), apiPort, true)
+	}
+	for _, address := range slices.Compact(slices.SortedFunc(slices.Values(p.Addresses), netip.Addr.Compare)) {
+		for _, port := range clusterPorts {
+			try(address.String(), port, false)
+		}
+	}
+	_ = group.Wait()
+	var answers []Answer
+	for _, endpoint := range order {
+		if answer, ok := found[endpoint]; ok {
+			answers = append(answers, answer)
+		}
+	}
+	return answers
+}
+
+func (p Probe) ask(ctx context.Context, endpoint string, port uint16, mustSpeak bool) (Owner, bool) {
+	if !mustSpeak {
+		conn, err := (&net.Dialer{Timeout: probeTime}).DialContext(ctx, "tcp", endpoint)
+		if err != nil {
+			return Unknown, false
+		}
+		conn.Close()
+	}
+	if port != apiPort {
+		return Unknown, true
+	}
+	owner, hasSpoken := p.askAPI(ctx, endpoint)
+	return owner, hasSpoken || !mustSpeak
+}
+
+// askAPI tells whose API answers by its certificate. It sends no credentials.
+func (p Probe) askAPI(ctx context.Context, endpoint string) (Owner, bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	var chain []*x509.Certificate
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if conn, ok := got.Conn.(*tls.Conn); ok {
+			chain = conn.ConnectionState().PeerCertificates
+		}
+	}}
+	request, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), http.MethodGet, "https://"+endpoint+"/readyz", nil)
+	if err != nil {
+		return Unknown, false
+	}
+	// The internal name keeps the installer's certificate when an administrator replaces the API's.
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{ServerName: "api-int." + p.Cluster, InsecureSkipVerify: true}}
+	if _, err := netip.ParseAddrPort(endpoint); err != nil {
+		transport.Proxy = http.ProxyFromEnvironment // as the kubeconfig's client does
+	}
+	if response, err := transport.RoundTrip(request); err == nil {
+		response.Body.Close()
+	}
+	if len(chain) == 0 {
+		return Unknown, false
+	}
+	return p.ownerOf(chain[0]), true
+}
+
+func (p Probe) ownerOf(certificate *x509.Certificate) Owner {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(p.Signer)) {
+		return Foreign
+	}
+	// Only the signature matters: an expired certificate is still this cluster's.
+	if _, err := certificate.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: certificate.NotAfter.Add(-time.Second)}); err != nil {
+		return Foreign
+	}
+	return Own
+}

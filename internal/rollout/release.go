@@ -1,0 +1,70 @@
+package rollout
+
+import (
+	"context"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/bmc"
+)
+
+// Eject takes this directory's images, or for EjectAny every image, from the allowed hosts of a batch.
+// alsoOurs is one more URL of this directory's. With forget, a host counts as untouched afterwards.
+func (r *Rollout) Eject(ctx context.Context, b *Batch, alsoOurs string, forget bool) error {
+	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
+		key, record := r.find(r.Saved(), c.Host)
+		if record.HasMedia() && c.Server.IsOn && isAtLeast(record.State, assetdir.Installing) && record.State != assetdir.Rebooted {
+			r.warn("%s was last seen %s; if it has not rebooted since, its install fails without the image", c.Label(), record.State)
+		}
+		if err := r.eject(ctx, c, controller, b.Change == EjectAny, alsoOurs); err != nil {
+			return err
+		}
+		if forget || !c.Server.wasBooted() && !c.Server.IsOn {
+			r.ledger.note(r.ledger.put(key, assetdir.Record{}))
+		}
+		return nil
+	})
+}
+
+// PowerOff powers the allowed hosts of a batch off, and ejects this directory's images.
+func (r *Rollout) PowerOff(ctx context.Context, b *Batch) error {
+	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
+		if err := controller.SetPower(ctx, bmc.Off); err != nil {
+			return err
+		}
+		err := r.eject(ctx, c, controller, false, "")
+		c.Result = "powered off"
+		return err
+	})
+}
+
+func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, alsoOurs string) error {
+	state := r.ledger.snapshot()
+	key, record := r.find(*r.Store.Rollout(&state), c.Host)
+	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, alsoOurs}
+	if c.WasAdded {
+		ours = append(ours, state.Nodes.Rollout.Serving.URL)
+	}
+	if anyImage {
+		ours = nil
+	}
+	found, err := controller.Eject(ctx, ours...)
+	if err != nil {
+		return err
+	}
+	// An override that comes without our image is its owner's.
+	if found || record.HasMedia() && !record.IsOverrideEnded {
+		if err := controller.EndOverride(ctx); err != nil {
+			return err
+		}
+	}
+	r.ledger.note(r.ledger.amend(key, record.Time, func(record assetdir.Record) assetdir.Record { return Done(record, Eject, r.Now()) }))
+	c.Result = "ejected"
+	if found {
+		return nil
+	}
+	c.Result = "it holds no image"
+	if others, _ := controller.Images(ctx); len(others) > 0 {
+		c.Result = "it holds an image that is not this directory's; --any-image ejects that too"
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+// Package rollout makes every change to a server. [Judge] is the gate before each
+// change, and [Next] the state machine that takes a host from its boot to its disk.
+// Both are pure. The rest gathers their evidence, and acts.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/bmc"
+)
+
+// Controller is a session with one system of a BMC. *bmc.Client is one.
+type Controller interface {
+	Facts() bmc.Facts
+	Identify(ctx context.Context, macs []string) (string, error)
+	Images(ctx context.Context) ([]string, error)
+	HasBooted(ctx context.Context, image string) (bool, error)
+	Arm(ctx context.Context, image string) error
+	SetPower(ctx context.Context, state string) error
+	Eject(ctx context.Context, images ...string) (bool, error)
+	EndOverride(ctx context.Context) error
+}
+
+// Host is a host and the way to its BMC.
+type Host struct {
+	assetdir.Host
+	// BMC is the system's address. Connect is nil for a host that is booted by hand.
+	BMC     string
+	Connect func(context.Context, func(Controller) error) error
+	// IsListed, WasAdded and IsConfirmed are as in Server.
+	IsListed, WasAdded, IsConfirmed bool
+}
+
+// Observer returns what one poll shows of a host.
+type Observer func(assetdir.Host) Observation
+
+// NoObserver shows nothing of any host.
+func NoObserver(assetdir.Host) Observation { return Observation{} }
+
+// Config is what a rollout works with.
+type Config struct {
+	Store Store
+	Hosts []*Host
+	// Cluster is the one that the config names or the kubeconfig leads to.
+	Cluster assetdir.Cluster
+	// Survey looks for signs of life. It fills in the Phase, Answers and Nodes of a Site.
+	Survey       func(context.Context, assetdir.State) (Site, Observer, error)
+	IsOverridden bool
+	// RenewsIdentity is set if the run is to replace the directory's identity.
+	RenewsIdentity bool
+	// EjectCommand is what messages advise for a medium that is left.
+	EjectCommand string
+	Now          func() time.Time
+	Logger       *slog.Logger
+}
+
+// Rollout is one run's work on the hosts of one workflow. It is safe for concurrent use.
+type Rollout struct {
+	Config
+	ledger *ledger
+	work   sync.WaitGroup
+
+	mutex sync.Mutex
+	// aliases has the keys of the records that only a host's BMC could link to it.
+	aliases map[*Host]string
+	tending map[*Host]*tending
+	// changing has the hosts that a batch is at work on. Polls leave them alone.
+	changing map[*Host]bool
+	// storeProblem is the last failure to save that was reported.
+	storeProblem string
+}
+
+// Open reads the saved rollout.
+func Open(config Config) (*Rollout, error) {
+	ledger, err := openLedger(config.Store)
+	return &Rollout{
+		Config: config, ledger: ledger, aliases: map[*Host]string{}, tending: map[*Host]*tending{}, changing: map[*Host]bool{},
+	}, err
+}
+
+// Adopt accepts the identity that this run has just given the directory.
+func (r *Rollout) Adopt() error { return r.ledger.adopt() }
+
+// Close waits for the work on BMCs, and saves what is still unsaved.
+func (r *Rollout) Close() {
+	r.work.Wait()
+	r.sync(lastWait)
+}
+
+// Saved returns the rollout as this run knows it.
+func (r *Rollout) Saved() assetdir.Rollout { return r.ledger.rollout() }
+
+// Refresh takes up what other runs have saved.
+func (r *Rollout) Refresh() { r.sync(briefWait) }
+
+// sync reports a failure once, and goes on: hosts may depend on this run.
+func (r *Rollout) sync(wait time.Duration) {
+	err := r.ledger.sync(wait)
+	if err == nil || errors.Is(err, context.DeadlineExceeded) {
+		return
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.storeProblem != err.Error() {
+		r.storeProblem = err.Error()
+		r.warn("Progress is not saved, but this run goes on: %v", err)
+	}
+}
+
+func (r *Rollout) info(format string, args ...any) { r.Logger.Info(fmt.Sprintf(format, args...)) }
+func (r *Rollout) warn(format string, args ...any) { r.Logger.Warn(fmt.Sprintf(format, args...)) }
+
+// Record returns a host's record, which is zero if it has none.
+func (r *Rollout) Record(h *Host) assetdir.Record {
+	_, record := r.find(r.Saved(), h)
+	return record
+}
+
+// IsUnbooted reports whether no run has seen a host start.
+func (r *Rollout) IsUnbooted(h *Host) bool { return !Server{Record: r.Record(h)}.wasBooted() }
+
+// find returns a host's record and its key. A host keeps its record through edits of the config,
+// as long as one MAC, its BMC or, if the record knows no BMC, its name stays.
+func (r *Rollout) find(saved assetdir.Rollout, h *Host) (string, assetdir.Record) {
+	r.mutex.Lock()
+	alias, hasAlias := r.aliases[h]
+	r.mutex.Unlock()
+	if hasAlias {
+		return alias, saved.Records[alias]
+	}
+	if record, ok := saved.Records[h.MACs[0]]; ok {
+		return h.MACs[0], record
+	}
+	keys := slices.Sorted(maps.Keys(saved.Records))
+	for _, key := range keys {
+		if saved.Records[key].Host.SharesMAC(h.MACs) {
+			return key, saved.Records[key]
+		}
+	}
+	for _, key := range keys {
+		record := saved.Records[key]
+		hasSameBMC := record.BMC != "" && record.BMC == h.BMC
+		hasSameName := record.BMC == "" && h.Name != "" && strings.EqualFold(record.Host.Name, h.Name)
+		if (hasSameBMC || hasSameName) && !r.isClaimed(record) {
+			return key, record
+		}
+	}
+	return h.MACs[0], assetdir.Record{}
+}
+
+// isClaimed reports whether a host of the config has one of a record's MACs.
+func (r *Rollout) isClaimed(record assetdir.Record) bool {
+	return slices.ContainsFunc(r.Hosts, func(h *Host) bool { return record.Host.SharesMAC(h.MACs) })
+}
+
+// known returns a host as the config has it, with the gaps filled from its record.
+func known(h *Host, record assetdir.Record) assetdir.Host {
+	host := h.Host
+	if host.Name == "" {
+		host.Name = record.Host.Name
+	}
+	if host.Role == "" {
+		host.Role = record.Host.Role
+	}
+	host.MACs = slices.Concat(host.MACs, record.Host.MACs)
+	host.Addresses = slices.Concat(host.Addresses, record.Host.Addresses)
+	return host
+}
