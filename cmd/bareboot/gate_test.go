@@ -143,6 +143,12 @@ func TestARenamedCopySparesTheOriginal(t *testing.T) {
 	r, url := newRack(t), fileServer(t, withRanges)
 	r.build()
 	r.ok("agent boot --yes --image-url", url)
+	inOtherOrder := &site{t: t, dir: t.TempDir(), cache: r.cache, env: r.env}
+	require.NoError(t, os.CopyFS(inOtherOrder.dir, os.DirFS(r.dir)))
+	inOtherOrder.ok("agent create certificates --new-identity")
+	inOtherOrder.set("install-config.yaml", "metadata.name", "copy")
+	inOtherOrder.run("agent boot --dry-run").exits(1).says("belongs to cluster " + rackCluster)
+
 	r.set("install-config.yaml", "metadata.name", "copy")
 	r.set("agent-config.yaml", "rendezvousIP", assistedtest.Address())
 	for _, line := range []string{createYes, createYes + " --new-identity", "agent destroy cluster --yes", "agent eject"} {
@@ -329,4 +335,31 @@ func TestAddedNodesPassTheGateAndAreDestroyed(t *testing.T) {
 	require.NoError(t, os.Remove(r.path("nodes-config.yaml")))
 	r.ok("agent destroy cluster --yes").says("w0")
 	assert.Equal(t, "Off 1", fmt.Sprint(worker.State().Power, " ", len(worker.State().Boots)))
+}
+
+func TestDestroySparesAServerThatNeverJoined(t *testing.T) {
+	t.Parallel()
+	r := newSingleNode(t)
+	r.build()
+	spare := bmctest.Plain("SN9", "52:54:00:00:09:00")
+	r.bmcs = append(r.bmcs, spare)
+	r.powerOn()
+	r.write("bmc.yaml", strings.Replace(r.read("bmc.yaml"), "hosts:\n", fmt.Sprintf("hosts:\n- {hostname: w0, address: %q}\n", serveBMC(t, spare)), 1))
+	r.write("nodes-config.yaml", nodesConfig("w0 "+assistedtest.Address()))
+	_, kubeconfig := r.joinable(rackCluster, "own")
+	r.ok("node-image create --kubeconfig", kubeconfig)
+	r.runCluster(r.signers())
+	r.ok("agent destroy cluster --yes").says("w0 is left as it is")
+	assert.Equal(t, "Off On", r.bmcs[0].State().Power+" "+spare.State().Power)
+}
+
+func TestBootServesOnWhileTheOldFailureShows(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.build()
+	assistedtest.StartScripted(t, r.rendezvous).Show("first", "error", r.hostsAt("error", "")...)
+	boot := r.start("agent boot master-1 --yes")
+	boot.await("still shows the install that failed")
+	r.ok("agent eject master-1")
+	boot.finish()
 }

@@ -42,7 +42,7 @@ type State struct {
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Nodes is all that adding nodes keeps. It leaves the rest alone.
 	Nodes Nodes `json:"nodes,omitzero"`
-	// Former lists the servers of clusters that this directory, or the one it was copied from, installed under other names.
+	// Former lists the servers of clusters that this directory, or the one it was copied from, installed with earlier identities.
 	Former []FormerCluster `json:"former,omitempty"`
 }
 

@@ -31,16 +31,17 @@ func ensureIdentity(state *assetdir.State, options Options) (err error) {
 		if holders := state.Rollout.Holders(""); len(holders) > 0 && (assetdir.Scope{Dir: options.Dir}).IsServed() {
 			return fmt.Errorf("the identity is in use: another bareboot serves its image to %s; let that install end, or use another --dir", strings.Join(holders, ", "))
 		}
+		rememberFormer(state)
 		state.Install, state.Rollout = assetdir.Install{}, assetdir.Rollout{}
 	}
 	state.Identity, err = identity.New()
 	return err
 }
 
-// rememberFormer keeps the servers of a cluster that is left running under another name, so that the gate can refuse them.
-func rememberFormer(state *assetdir.State, cluster string) {
+// rememberFormer keeps the servers of a cluster that may be left running, so that the gate can refuse them to a cluster of another name.
+func rememberFormer(state *assetdir.State) {
 	name := state.ClusterName()
-	if name == "" || name == cluster {
+	if name == "" {
 		return
 	}
 	var hosts []assetdir.Host

@@ -44,9 +44,6 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 	if err := p.checkOwner(*state); err != nil {
 		return err
 	}
-	if p.NewIdentity {
-		rememberFormer(state, p.cluster())
-	}
 	if err := ensureIdentity(state, p.Options); err != nil {
 		return err
 	}

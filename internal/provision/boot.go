@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
@@ -112,14 +113,32 @@ func (r *Run) untilFinished(ctx context.Context) (status.Report, error) {
 
 func (r *Run) serveUntilEjected(ctx context.Context) error {
 	r.tellOfServing()
-	if _, err := r.untilFinished(ctx); err != nil {
+	report, err := r.untilFinished(ctx)
+	if report.Phase == status.Failed && r.isBooting() {
+		r.warn("The service still shows the install that failed; it starts anew once the rendezvous host is booted too")
+	}
+	for report.Phase == status.Failed && r.isBooting() && pause(ctx) {
+		report, err = r.untilFinished(ctx)
+	}
+	if err != nil {
 		return err
+	}
+	if stranded := r.rollout.Stranded(); len(stranded) > 0 {
+		return fmt.Errorf("%s booted the image again, and must be started from its disk by hand", strings.Join(stranded, ", "))
 	}
 	if holders := r.readers(); len(holders) > 0 {
 		return fmt.Errorf("the image is still in %s; see the warnings above", strings.Join(holders, ", "))
 	}
 	r.info("Every host is ejected; %s follows the rest", r.command("wait-for install-complete"))
 	return nil
+}
+
+// isBooting reports whether a host that this run booted has yet to appear.
+func (r *Run) isBooting() bool {
+	return slices.ContainsFunc(r.rollout.Hosts, func(h *rollout.Host) bool {
+		record := r.rollout.Record(h)
+		return record.State == assetdir.Booting && record.HasMedia() && record.Time.After(r.started)
+	})
 }
 
 // lockLaunches keeps two runs from deciding at once which hosts are still to be booted.

@@ -51,11 +51,11 @@ func (r *Run) powerOff(ctx context.Context) ([]status.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A host that only an image was built for may never have joined.
+	// A node may never have joined, or may have gone to another cluster since.
 	batch.Cases = slices.DeleteFunc(batch.Cases, func(c *rollout.Case) bool {
-		isUnproven := !c.IsListed && !c.WasAdded && c.Err != nil
+		isUnproven := !c.IsListed && c.Err != nil && (!c.WasAdded || c.Server.MAC != "" && errors.As(c.Err, &rollout.RefusedError{}))
 		if isUnproven {
-			r.warn("%s is left as it is: nothing shows that it joined this cluster", c.Label())
+			r.warn("%s is left as it is: nothing shows that it is a node of this cluster", c.Label())
 		}
 		return isUnproven
 	})

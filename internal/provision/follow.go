@@ -112,6 +112,11 @@ func (r *Run) explain(h *rollout.Host, poll watch.Poll) {
 	if isAwaited && record.State == assetdir.Booting && record.HasMedia() && time.Since(record.Time) > bootTime && r.isFirst("absent", h) {
 		r.warn("%s has not appeared%s", h.Label(), r.whyAbsent(h, record))
 	}
+	seen := poll.Observe(h.Host)
+	isLate := record.State == assetdir.Rebooted && record.URL != "" && time.Since(record.Since) > bootTime
+	if isLate && seen.RunsService && poll.Report.Phase == status.Unreachable && r.isFirst("late", h) {
+		r.warn("%s has not come back; if its console shows that it booted the image again and hangs, restart it", h.Label())
+	}
 }
 
 func hasLostImage(seen status.Host) bool {

@@ -159,8 +159,11 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 	c.Server.Host = known(c.Host, c.Server.Record)
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
+	for _, record := range state.Nodes.Rollout.Records {
+		c.Server.IsJoining = c.Server.IsJoining || record.HasMedia() && record.Host.SharesMAC(c.MACs)
+	}
 	for _, former := range state.Former {
-		if slices.ContainsFunc(former.Hosts, func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) }) {
+		if former.Name != r.Cluster.Name && slices.ContainsFunc(former.Hosts, func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) }) {
 			c.Server.FormerCluster = former.Name
 		}
 	}

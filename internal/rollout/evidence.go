@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Server struct {
 	Host assetdir.Host
 	// IsListed is set if the config of the workflow at hand lists the host, and WasAdded if this directory added it as a node.
 	IsListed, WasAdded bool
+	// IsJoining is set for an added node that still holds our image.
+	IsJoining bool
 	// MAC is the host's MAC that the BMC lists for that system. Mismatch is set if it lists only others.
 	MAC      string
 	Mismatch error
@@ -110,7 +113,7 @@ type Node struct {
 // mayBe errs towards yes, which is the safe side for the gate.
 func (n Node) mayBe(host assetdir.Host, systemUUID string) bool {
 	hasAddress := slices.ContainsFunc(n.Addresses, func(address netip.Addr) bool { return slices.Contains(host.Addresses, address) })
-	return hasAddress || host.Name != "" && shortName(host.Name) == shortName(n.Name) || isSameUUID(n.UUID, systemUUID)
+	return hasAddress || shortName(host.Name) == shortName(n.Name) || isSameUUID(n.UUID, systemUUID)
 }
 
 func shortName(name string) string {
@@ -122,7 +125,7 @@ func shortName(name string) string {
 func isSameUUID(first, second string) bool {
 	a, errA := uuid.Parse(first)
 	b, errB := uuid.Parse(second)
-	if errA != nil || errB != nil {
+	if errors.Join(errA, errB) != nil {
 		return false
 	}
 	swapped := b

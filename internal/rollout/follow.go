@@ -18,6 +18,8 @@ const (
 	urgentPause = 5 * time.Second
 	// maxEjectTries is how often an eject may fail before nobody waits for it any more.
 	maxEjectTries = 3
+	// armTime is more than a BMC takes to insert an image and power on.
+	armTime = 15 * time.Minute
 )
 
 // tending is this run's work on one host's BMC.
@@ -51,7 +53,8 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	for _, h := range r.Hosts {
 		_, record := r.find(saved, h)
 		if action := Due(record); action != NoAction && h.Connect != nil && !r.isChanging(h) && r.claim(h, action) {
-			r.work.Go(func() { r.tend(ctx, h) })
+			isShown := showsSecondBoot(record, observe(known(h, record)))
+			r.work.Go(func() { r.tend(ctx, h, isShown) })
 		}
 	}
 }
@@ -85,8 +88,8 @@ func (r *Rollout) claim(h *Host, action Action) bool {
 	return true
 }
 
-// tend does all that a host's record calls for, in one session.
-func (r *Rollout) tend(ctx context.Context, h *Host) {
+// tend does all that a host's record calls for, in one session. It powers off only a second boot that is shown now.
+func (r *Rollout) tend(ctx context.Context, h *Host, isShown bool) {
 	b, c := &Batch{Change: Tend}, &Case{Host: h}
 	action := Due(r.Record(h))
 	_ = r.survey(ctx, b) // for Tend it only reads the records
@@ -95,6 +98,14 @@ func (r *Rollout) tend(ctx context.Context, h *Host) {
 			key, record := r.find(r.Saved(), h)
 			if action = Due(record); action == NoAction {
 				return nil
+			}
+			if action == Stop && c.Server.IsOn && !isShown {
+				action = Withdraw
+			}
+			if action == Stop || action == PowerOn {
+				if err := Judge(Restart, c.Server, b.Site).Err(); err != nil {
+					return err
+				}
 			}
 			if err := r.act(ctx, action, c, controller); err != nil {
 				return err
@@ -168,7 +179,21 @@ func (e UnusableError) Unwrap() error { return e.Err }
 // Reading returns the hosts that still run from our image.
 func (r *Rollout) Reading() (names []string) {
 	for _, record := range r.Saved().Records {
-		if record.HasMedia() && isAtLeast(record.State, assetdir.Booting) && record.State != assetdir.Rebooted {
+		// Another run may be booting the host from this run's server.
+		isStarting := (record.State == assetdir.Arming || record.State == assetdir.Armed) && r.Now().Sub(record.Time) < armTime
+		isRunning := isAtLeast(record.State, assetdir.Booting) && record.State != assetdir.Rebooted
+		if record.HasMedia() && (isStarting || isRunning) {
+			names = append(names, record.Host.Label())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Stranded returns the hosts that a second boot has left off, or on the image.
+func (r *Rollout) Stranded() (names []string) {
+	for _, record := range r.Saved().Records {
+		if record.State == assetdir.BootedAgain || record.State == assetdir.Stopped {
 			names = append(names, record.Host.Label())
 		}
 	}
@@ -180,7 +205,7 @@ func (r *Rollout) Reading() (names []string) {
 func (r *Rollout) Unfinished() []string {
 	names := r.Reading()
 	for _, h := range r.Hosts {
-		if h.Connect != nil && r.expects(h, Due(r.Record(h))) {
+		if r.expects(h, Due(r.Record(h))) {
 			names = append(names, h.Label())
 		}
 	}
@@ -195,8 +220,8 @@ func (r *Rollout) expects(h *Host, action Action) bool {
 	switch {
 	case t != nil && t.isBusy:
 		return true
-	case action == NoAction || action == EndOverride:
+	case action == NoAction || action == EndOverride || t == nil:
 		return false
 	}
-	return t == nil || !t.isHopeless && (t.failed != action || t.failures < maxEjectTries)
+	return !t.isHopeless && (action != Eject || t.failures < maxEjectTries)
 }

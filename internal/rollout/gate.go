@@ -26,8 +26,10 @@ const (
 	// AddNode boots a host to join a running cluster, unless it was booted before.
 	AddNode
 	PowerOff
-	// Tend ejects this directory's image, ends its boot override, or stops its second boot.
+	// Tend ejects this directory's image, or ends its boot override.
 	Tend
+	// Restart power-cycles a host that has booted the image a second time.
+	Restart
 	// EjectAny also ejects an image that is not this directory's.
 	EjectAny
 )
@@ -99,7 +101,7 @@ func Judge(change Change, server Server, site Site) Verdict {
 		return JudgeNode(server, site)
 	case PowerOff:
 		return overridden(judgePowerOff(server, site), site)
-	case Tend, EjectAny:
+	case Tend, Restart, EjectAny:
 		return allow("it is this directory's host")
 	}
 	return refuse("", "the change is unknown")
@@ -115,12 +117,13 @@ func overridden(verdict Verdict, site Site) Verdict {
 // judgeOwner asks whose server it is.
 func judgeOwner(change Change, server Server) Verdict {
 	name := server.Host.Label()
+	wasConfirmed := change == Restart && server.Record.URL != "" && server.Record.Serial == server.Serial
 	switch {
 	case !server.IsListed && (change != PowerOff || !server.WasAdded && !server.IsReported):
 		return refuse("list it there first", "the config does not list it")
 	case server.Mismatch != nil:
 		return Verdict{Outcome: Refuse, Reason: server.Mismatch.Error()}
-	case server.MAC == "" && !server.IsConfirmed && change != Tend:
+	case server.MAC == "" && !server.IsConfirmed && !wasConfirmed && change != Tend:
 		remedy := fmt.Sprintf("if %s with serial number %q is the right server, pass --confirm-host %s", server.Model, server.Serial, name)
 		return refuse(remedy, "its BMC lists no MACs, so nothing shows that it is this host's")
 	}
@@ -242,6 +245,8 @@ func judgePowerOff(server Server, site Site) Verdict {
 		return allow("it runs this directory's cluster")
 	case hasForeign:
 		return refuse("use that cluster's directory, or "+checkOthers, "a cluster with another identity is running at %s", foreign)
+	case server.WasAdded && !server.IsJoining && site.Phase == status.Installed:
+		return refuse(checkOthers, "it is no longer a Node of this directory's cluster")
 	case server.Record.State != assetdir.Untouched || server.WasAdded:
 		return allow("this directory booted it")
 	case isMember && (hasOwn || site.HasBegun || site.IsInstalled):

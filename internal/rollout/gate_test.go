@@ -3,6 +3,8 @@ package rollout
 import (
 	"errors"
 	"net/netip"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,7 +70,7 @@ func namelessMember(e *evidence) {
 
 func TestJudge(t *testing.T) {
 	boots, erasing := []Change{Start, BootAll, BootNamed}, []Change{Start, BootAll, BootNamed, AddNode}
-	every := []Change{Start, BootAll, BootNamed, AddNode, PowerOff, Tend, EjectAny}
+	every := []Change{Start, BootAll, BootNamed, AddNode, PowerOff, Tend, Restart, EjectAny}
 	one := func(change Change) []Change { return []Change{change} }
 	byUser := []Change{BootAll, BootNamed}
 	for name, c := range map[string]struct {
@@ -88,13 +90,29 @@ func TestJudge(t *testing.T) {
 		"a confirmed BMC without MACs":         {every, []fact{off, noMACs, confirmed}, Allow, ""},
 		"our own image is proof enough":        {one(Tend), []fact{noMACs}, Allow, ""},
 
-		"a renamed copy":                 {append(boots, PowerOff, Tend), []fact{off, renamed, withOverride}, Refuse, "belongs to original"},
-		"the servers of the original":    {erasing, []fact{former}, Refuse, "belongs to cluster original"},
-		"the original's, overridden":     {erasing, []fact{former, withOverride}, Allow, "overridden"},
-		"the original's, taken over":     {one(BootNamed), []fact{former, recorded(assetdir.Booting)}, Allow, ""},
-		"the kubeconfig of another name": {one(AddNode), []fact{renamed}, Refuse, "KUBECONFIG"},
-		"the kubeconfig of another id":   {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted)}, Refuse, "KUBECONFIG"},
-		"another id, overridden":         {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted), withOverride}, Allow, ""},
+		"an unreadable config":                   {one(Tend), []fact{renamed, func(e *evidence) { e.Cluster.Name = "" }}, Allow, ""},
+		"an eject without a kubeconfig":          {one(Tend), []fact{otherID, func(e *evidence) { e.Cluster.ID = "" }}, Allow, ""},
+		"the first added node":                   {one(AddNode), []fact{otherID, func(e *evidence) { e.Recorded.ID = "" }}, Allow, ""},
+		"a later added node":                     {one(AddNode), []fact{otherID, func(e *evidence) { e.Recorded.ID = "b" }}, Allow, ""},
+		"an override with nothing to do":         {boots, []fact{withOverride, func(e *evidence) { e.Host.Name = "" }}, Allow, "no sign"},
+		"a stranger is named first":              {byUser, []fact{former, answering(Foreign)}, Refuse, "another identity"},
+		"a begun install is named first":         {byUser, []fact{recorded(assetdir.Booting), begun}, Refuse, "has begun"},
+		"a fresh directory of a running cluster": {one(Start), []fact{reported, inPhase(status.Installed)}, Refuse, "already running"},
+		"no UUID on either side":                 {one(AddNode), []fact{withNode(Node{Name: "x"}), func(e *evidence) { e.UUID = "" }}, Allow, ""},
+		"a restart needs more than our image":    {one(Restart), []fact{noMACs}, Refuse, "--confirm-host"},
+		"a restart of another serial number":     {one(Restart), []fact{noMACs, func(e *evidence) { e.Record.URL, e.Record.Serial = "url", "other" }}, Refuse, ""},
+		"a restart of a server confirmed before": {one(Restart), []fact{noMACs, func(e *evidence) { e.Record.URL = "url" }}, Allow, ""},
+		"that word covers no new boot":           {one(BootNamed), []fact{noMACs, func(e *evidence) { e.Record.URL = "url" }}, Refuse, ""},
+		"destroy: a node that has left":          {one(PowerOff), []fact{unlisted, added, inPhase(status.Installed)}, Refuse, "no longer a Node"},
+		"destroy: a node on its way in":          {one(PowerOff), []fact{unlisted, added, inPhase(status.Installed), func(e *evidence) { e.IsJoining = true }}, Allow, ""},
+		"destroy: a host without a Node":         {one(PowerOff), []fact{recorded(assetdir.Rebooted), inPhase(status.Installed)}, Allow, ""},
+		"a renamed copy":                         {append(boots, PowerOff, Tend), []fact{off, renamed, withOverride}, Refuse, "belongs to original"},
+		"the servers of the original":            {erasing, []fact{former}, Refuse, "belongs to cluster original"},
+		"the original's, overridden":             {erasing, []fact{former, withOverride}, Allow, "overridden"},
+		"the original's, taken over":             {one(BootNamed), []fact{former, recorded(assetdir.Booting)}, Allow, ""},
+		"the kubeconfig of another name":         {one(AddNode), []fact{renamed}, Refuse, "KUBECONFIG"},
+		"the kubeconfig of another id":           {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted)}, Refuse, "KUBECONFIG"},
+		"another id, overridden":                 {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted), withOverride}, Allow, ""},
 
 		"status shows the cluster installed": {boots, []fact{inPhase(status.Installed)}, Refuse, "already running (installed)"},
 		"disks are being written":            {boots, []fact{inPhase(status.Installing)}, Refuse, "wait-for"},
@@ -153,7 +171,11 @@ func TestJudge(t *testing.T) {
 				verdict := Judge(change, e.Server, e.Site)
 				assert.Equal(t, c.want, verdict.Outcome, "change %d: %s", change, verdict)
 				assert.Contains(t, verdict.String(), c.says)
+				assert.Equal(t, slices.Contains(erasing, change), change.Erases())
 				assert.Equal(t, c.want == Refuse, verdict.Err() != nil)
+				if verdict.Outcome == Allow && !strings.Contains(name, "overridden") {
+					assert.NotContains(t, verdict.Reason, "overridden")
+				}
 				if hasForeign || e.Recorded.Name != "" || e.FormerCluster != "" {
 					assert.NotContains(t, verdict.Remedy, "destroy", "that would harm another cluster")
 				}

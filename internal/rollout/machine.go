@@ -12,7 +12,9 @@ import (
 
 // RebootTime is how long a host keeps its medium after it announced its reboot:
 // the installer waits a minute, and the shutdown then reads from the medium.
-const RebootTime = 3 * time.Minute
+const RebootTime = rebootDelay + 2*time.Minute
+
+const rebootDelay = time.Minute
 
 // Service says how a host's assisted service replied.
 type Service int
@@ -36,8 +38,8 @@ type Observation struct {
 	Seen     status.Host
 	// CheckIn changes whenever the host speaks to the service.
 	CheckIn string
-	// HasJoined is set by a Node or a new CSR.
-	HasJoined bool
+	// HasJoined is set by the host's Node or new CSR. MustHaveJoined is set if the cluster would otherwise lack a host.
+	HasJoined, MustHaveJoined bool
 	// RunsService is set for a rendezvous host and an added node.
 	RunsService bool
 	// RebootsAtOnce is set for a single node, whose stage Rebooting is gone before a poll can see it.
@@ -46,8 +48,11 @@ type Observation struct {
 
 // Next is the transition function: it returns a host's record after an observation.
 func Next(r assetdir.Record, o Observation, now time.Time) assetdir.Record {
+	if r.State == assetdir.BootedAgain && (o.HasJoined && o.Service != Up || isAtLeast(o.Reported, assetdir.Writing)) {
+		r = Done(r, Withdraw, now)
+	}
 	if r.State == assetdir.BootedAgain || r.State == assetdir.Stopped {
-		return r // only a finished action leaves these
+		return r
 	}
 	if r.AwaitsCheckIn {
 		r = awaitCheckIn(r, o)
@@ -99,17 +104,26 @@ func secondBoot(r assetdir.Record, o Observation) string {
 	return ""
 }
 
+// showsSecondBoot reports whether the boot that a record waits to stop is still seen.
+func showsSecondBoot(r assetdir.Record, o Observation) bool {
+	return o.Reported == assetdir.BootedAgain || slices.Contains(r.Stops, o.InstallID)
+}
+
 func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostState {
-	isSameInstall := o.InstallID == r.InstallID
+	hasJoined := o.HasJoined || o.MustHaveJoined && r.State != assetdir.Untouched
+	wait := RebootTime
+	if o.RebootsAtOnce {
+		wait -= rebootDelay
+	}
 	runsFromImage := o.Service == Up && (r.IsRendezvous || o.RunsService)
 	switch {
-	case r.State == assetdir.Rebooted && (isSameInstall || o.Reported == assetdir.Untouched):
+	case r.State == assetdir.Rebooted && o.InstallID == r.InstallID:
 		return r.State
 	case o.Reported != assetdir.Untouched && o.Reported != assetdir.Rebooting:
 		return o.Reported
-	case o.HasJoined && !runsFromImage:
+	case hasJoined && !runsFromImage:
 		return assetdir.Rebooted
-	case r.State == assetdir.Rebooting && now.Sub(r.Since) >= RebootTime && !runsFromImage:
+	case r.State == assetdir.Rebooting && now.Sub(r.Since) >= wait && !runsFromImage:
 		return assetdir.Rebooted
 	case o.Reported == assetdir.Rebooting:
 		return assetdir.Rebooting
@@ -161,6 +175,8 @@ const (
 	// Stop powers a second boot off and takes its medium away. PowerOn then starts the host from its disk.
 	Stop
 	PowerOn
+	// Withdraw takes the place of Stop when the second boot is no longer seen. It changes no server.
+	Withdraw
 )
 
 // Due returns the action that a record calls for.
@@ -190,6 +206,11 @@ func Done(r assetdir.Record, action Action, now time.Time) assetdir.Record {
 		return enter(r, assetdir.Stopped, now)
 	case PowerOn:
 		return enter(r, assetdir.Rebooted, now)
+	case Withdraw:
+		if r.State == assetdir.BootedAgain {
+			r.Stops = r.Stops[:max(len(r.Stops)-1, 0)]
+			return enter(r, assetdir.Rebooting, now)
+		}
 	}
 	return r
 }

@@ -61,11 +61,19 @@ func TestNext(t *testing.T) {
 		"a new id, and the write was missed": {assetdir.Installing, 0, again(assetdir.Registered, true), assetdir.BootedAgain, Stop},
 		"a new id before the install":        {assetdir.Registered, 0, again(assetdir.Registered, true), assetdir.Registered, EndOverride},
 		"a second install has failed":        {assetdir.Installing, 0, again(assetdir.Failed, true), assetdir.Failed, EndOverride},
+		"a service without a cluster yet":    {assetdir.Installing, 0, Observation{Service: Up, RunsService: true}, assetdir.Installing, EndOverride},
+		"a silent service forgets nothing":   {assetdir.Rebooted, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
 		"too late: it writes again":          {assetdir.Rebooting, 0, again(assetdir.Writing, true), assetdir.Writing, EndOverride},
 		"another host joins the new id":      {assetdir.Rebooted, 0, again(assetdir.Registered, false), assetdir.BootedAgain, Stop},
 		"another host runs from its disk":    {assetdir.Rebooted, 0, again(assetdir.Untouched, false), assetdir.Rebooted, Eject},
 		"another host never rebooted":        {assetdir.Installing, 0, again(assetdir.Registered, false), assetdir.Registered, EndOverride},
-		"a stop is not forgotten":            {assetdir.BootedAgain, 0, says(assetdir.Rebooted), assetdir.BootedAgain, Stop},
+		"a stop is not forgotten":            {assetdir.BootedAgain, 0, Observation{}, assetdir.BootedAgain, Stop},
+		"a stop that comes too late":         {assetdir.BootedAgain, 0, again(assetdir.Writing, true), assetdir.Writing, EndOverride},
+		"a stop of a host that has joined":   {assetdir.BootedAgain, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
+		"a stop of a host with an old Node":  {assetdir.BootedAgain, 0, Observation{Service: Up, HasJoined: true}, assetdir.BootedAgain, Stop},
+		"the cluster is complete":            {assetdir.Booting, 0, Observation{MustHaveJoined: true}, assetdir.Rebooted, Eject},
+		"which says nothing of a stranger":   {assetdir.Untouched, 0, Observation{MustHaveJoined: true}, assetdir.Untouched, NoAction},
+		"single: two minutes are enough":     {assetdir.Rebooting, 2 * time.Minute, single(Silent), assetdir.Rebooted, Eject},
 		"nor the power-on after it":          {assetdir.Stopped, 0, says(assetdir.Rebooted), assetdir.Stopped, PowerOn},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,6 +115,13 @@ func TestWhatIsLeftOfAnEarlierBootIsIgnored(t *testing.T) {
 	assert.Equal(t, assetdir.Registered, Next(Next(restarted, says(assetdir.Untouched), epoch), says(assetdir.Registered), epoch).State)
 	later.InstallID = "second"
 	assert.Equal(t, assetdir.Registered, Next(restarted, later, epoch).State)
+}
+
+func TestADHCPRendezvousHostIsKnownByItsRecord(t *testing.T) {
+	record := assetdir.Record{State: assetdir.Rebooting, InstallID: "first", IsRendezvous: true}
+	assert.Equal(t, assetdir.Rebooting, Next(record, says(assetdir.Rebooting), epoch).State, "its service still answers")
+	assert.True(t, Next(record, says(assetdir.Rebooting), epoch).IsRendezvous)
+	assert.Equal(t, assetdir.BootedAgain, Next(record, Observation{Service: Up, InstallID: "second"}, epoch).State)
 }
 
 func TestADHCPHostLearnsWhatItsNodeIsCalled(t *testing.T) {

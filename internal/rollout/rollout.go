@@ -137,7 +137,7 @@ func (r *Rollout) find(saved assetdir.Rollout, h *Host) (string, assetdir.Record
 	if hasAlias {
 		return alias, saved.Records[alias]
 	}
-	if record, ok := saved.Records[h.MACs[0]]; ok {
+	if record, ok := saved.Records[h.MACs[0]]; ok { // the usual case, which spares a large site the search
 		return h.MACs[0], record
 	}
 	keys := slices.Sorted(maps.Keys(saved.Records))

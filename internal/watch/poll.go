@@ -41,8 +41,8 @@ func (s installSight) observe(host assetdir.Host) rollout.Observation {
 	o.RunsService = o.RebootsAtOnce || o.Seen.IsRendezvous || slices.Contains(host.Addresses, s.install.RendezvousIP)
 	// An installed cluster has all of its control plane, but may lack workers.
 	isNeeded := host.Role == config.RoleMaster || host.Role == config.RoleArbiter || o.RunsService
-	o.HasJoined = len(s.nodes) >= s.install.HostCount || s.phase == status.Installed && isNeeded ||
-		slices.ContainsFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) })
+	o.MustHaveJoined = len(s.nodes) >= s.install.HostCount || s.phase == status.Installed && isNeeded
+	o.HasJoined = slices.ContainsFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) })
 	return o
 }
 
