@@ -1,5 +1,8 @@
 package version
 
+// A backport counts from the second or third patch published after its commit
+// to assisted-service, since a release is built some days before it appears.
+
 // IsSupported reports whether bareboot can install this release: 4.14 and later.
 func (v Version) IsSupported() bool { return v.atLeast(4, 14) }
 
@@ -7,6 +10,22 @@ func (v Version) IsSupported() bool { return v.atLeast(4, 14) }
 // written. It gets the newest rules.
 func (v Version) IsNewerThanKnown() bool {
 	return !v.IsZero() && (v.atLeast(5, 1) || v.major == 4 && v.minor > 23)
+}
+
+// AlwaysNeedsHostPrefix reports whether the service demands hostPrefix of a
+// third-party network plugin too.
+func (v Version) AlwaysNeedsHostPrefix() bool { return !v.atLeast(4, 15) && !v.hasBackport(4, 14, 8) }
+
+// HasExternalCloudController reports whether the service takes
+// platform.external.cloudControllerManager.
+func (v Version) HasExternalCloudController() bool {
+	return v.atLeast(4, 15) || v.hasBackport(4, 14, 11)
+}
+
+// HasColonInPassword reports whether the service takes a pull secret in which
+// a password has a colon.
+func (v Version) HasColonInPassword() bool {
+	return v.atLeast(4, 16) || v.hasBackport(4, 15, 19) || v.hasBackport(4, 14, 31)
 }
 
 // HasOpenShiftSDN reports whether a new cluster may use OpenShiftSDN.
@@ -23,9 +42,17 @@ func (v Version) HasMultiArchLookup() bool { return v.atLeast(4, 15) }
 // provisioning network's addresses.
 func (v Version) HasBMCOverrides() bool { return v.atLeast(4, 15) }
 
+// HasDigestMirrorSet reports whether the service gives the cluster its mirrors
+// as an ImageDigestMirrorSet, which alone can block a source.
+func (v Version) HasDigestMirrorSet() bool { return v.atLeast(4, 16) }
+
 // HasAuth reports whether the service checks tokens. Without that, anyone on
 // the network can read the cluster's credentials during the install.
 func (v Version) HasAuth() bool { return v.atLeast(4, 17) }
+
+// NeedsInfraEnvClaim reports whether the service refuses a token without the
+// claim infra_env_id.
+func (v Version) NeedsInfraEnvClaim() bool { return v.HasAuth() && !v.atLeast(4, 18) }
 
 // HasAddNodes reports whether nodes can join a running cluster from an image.
 func (v Version) HasAddNodes() bool { return v.atLeast(4, 17) }
@@ -35,13 +62,17 @@ func (v Version) HasWatcherAuth() bool { return v.atLeast(4, 18) }
 
 // ResumesRegistration reports whether registering a cluster again completes a
 // try that failed halfway. Older clients skip the overrides and extra manifests.
-func (v Version) ResumesRegistration() bool { return v.atLeast(4, 18) }
+func (v Version) ResumesRegistration() bool {
+	return v.atLeast(4, 21) || v.hasBackport(4, 20, 8) || v.hasBackport(4, 19, 25) || v.hasBackport(4, 18, 35)
+}
 
 // HasLargeControlPlane reports whether four or five control-plane nodes work.
 func (v Version) HasLargeControlPlane() bool { return v.atLeast(4, 18) }
 
 // HasTrustBundlePolicy reports whether the service takes additionalTrustBundlePolicy.
-func (v Version) HasTrustBundlePolicy() bool { return v.atLeast(4, 18) }
+func (v Version) HasTrustBundlePolicy() bool {
+	return v.atLeast(4, 20) || v.hasBackport(4, 19, 2) || v.hasBackport(4, 18, 20)
+}
 
 // HasFeatureGates reports whether the service takes featureGates.
 func (v Version) HasFeatureGates() bool { return v.atLeast(4, 19) }
@@ -55,6 +86,10 @@ func (v Version) HasOperatorsManifest() bool { return v.atLeast(4, 19) }
 // HasArbiter reports whether a cluster may have an arbiter node.
 func (v Version) HasArbiter() bool { return v.atLeast(4, 19) }
 
+// PullsNodeImageToBootstrap reports whether the rendezvous host keeps the
+// nodes' OS image in memory, beside the control plane's images.
+func (v Version) PullsNodeImageToBootstrap() bool { return v.atLeast(4, 19) }
+
 // HasArbiterHardware reports whether the service takes hardware minimums for
 // arbiters. Without that, an arbiter must meet a worker's.
 func (v Version) HasArbiterHardware() bool { return v.atLeast(4, 20) }
@@ -62,7 +97,18 @@ func (v Version) HasArbiterHardware() bool { return v.atLeast(4, 20) }
 // ReadsAllNMStateDocuments reports whether the client registers every
 // NMStateConfig. Older ones read the first, which is enough to keep each
 // host's own network.
-func (v Version) ReadsAllNMStateDocuments() bool { return v.atLeast(4, 21) }
+func (v Version) ReadsAllNMStateDocuments() bool { return v.atLeast(4, 22) || v.hasBackport(4, 21, 10) }
+
+// VerifiesReleaseSignature reports whether the nodes refuse a release image of
+// Red Hat's that has no sigstore signature.
+func (v Version) VerifiesReleaseSignature() bool { return !v.IsOKD() && v.atLeast(4, 21) }
+
+// PreviewsReleaseSignature reports whether a preview feature set turns that check on.
+func (v Version) PreviewsReleaseSignature() bool { return !v.IsOKD() && v.atLeast(4, 17) }
+
+// VerifiesComponentSignatures reports whether every image of the release needs
+// a sigstore signature too.
+func (v Version) VerifiesComponentSignatures() bool { return !v.IsOKD() && v.atLeast(4, 22) }
 
 // HasFencingSwitch reports whether the service has TNF_CLUSTERS_SUPPORT.
 func (v Version) HasFencingSwitch() bool { return v.atLeast(4, 21) }
@@ -82,6 +128,21 @@ func (v Version) HasOSImageStream() bool { return v.atLeast(4, 23) }
 
 // DefaultsToRHEL10 reports whether the nodes run RHEL 10 unless told otherwise.
 func (v Version) DefaultsToRHEL10() bool { return !v.IsOKD() && v.atLeast(5, 0) }
+
+// NeedsFullISO reports whether the bootstrap fails on a minimal ISO or PXE,
+// which it does not recognise as a live system.
+func (v Version) NeedsFullISO() bool { return v.IsOKD() && !v.atLeast(4, 16) }
+
+// DefaultOSImageStream returns the stream that a cluster installed with this release follows.
+func (v Version) DefaultOSImageStream() string {
+	switch {
+	case v.IsOKD():
+		return "centos-10"
+	case v.DefaultsToRHEL10():
+		return "rhel-10"
+	}
+	return "rhel-9"
+}
 
 // IsBrokenOKD reports whether this is one of the OKD releases whose payload is
 // reported not to install this way: its database does not start.

@@ -12,11 +12,11 @@ import (
 // Version is the version of a release. The zero Version stands for a release
 // that is not known yet, and gets the rules of the newest one.
 type Version struct {
-	text         string
-	major, minor int
+	text                string
+	major, minor, patch int
 }
 
-var pattern = regexp.MustCompile(`^(\d{1,3})\.(\d{1,3})\.\d{1,4}(-[0-9A-Za-z][0-9A-Za-z._-]*)?$`)
+var pattern = regexp.MustCompile(`^(\d{1,3})\.(\d{1,3})\.(\d{1,4})(-[0-9A-Za-z][0-9A-Za-z._-]*)?$`)
 
 // Parse reads a full version, such as 4.20.2 or 4.19.0-okd-scos.ec.6.
 func Parse(text string) (Version, error) {
@@ -27,7 +27,8 @@ func Parse(text string) (Version, error) {
 	// The pattern allows only short runs of digits.
 	major, _ := strconv.Atoi(match[1])
 	minor, _ := strconv.Atoi(match[2])
-	return Version{text: text, major: major, minor: minor}, nil
+	patch, _ := strconv.Atoi(match[3])
+	return Version{text: text, major: major, minor: minor, patch: patch}, nil
 }
 
 // String returns the version as it was parsed, or "" for the zero Version.
@@ -57,6 +58,12 @@ func (v *Version) UnmarshalText(text []byte) (err error) {
 
 func (v Version) atLeast(major, minor int) bool {
 	return v.IsZero() || v.major > major || v.major == major && v.minor >= minor
+}
+
+// hasBackport reports whether the release is of that branch, at that patch or a later one.
+// OKD and nightly builds are all patch 0, so they count as lacking every backport.
+func (v Version) hasBackport(major, minor, patch int) bool {
+	return v.major == major && v.minor == minor && v.patch >= patch
 }
 
 // Oldest returns the first release that bareboot installs.
