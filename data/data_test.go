@@ -28,6 +28,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		require.NoError(t, os.WriteFile(arguments[len(arguments)-1], []byte(local.Replace(string(text))), 0o644))
 		// The install restarts NetworkManager, and nothing of ours may go down with it.
 		assert.NotRegexp(t, "(?m)^(Requires|BindsTo|PartOf)=", string(text), name)
+		assert.Contains(t, string(text), "\nIgnoreOnIsolate=yes\n", name)
 	}
 	output, err := exec.Command(analyze, arguments...).CombinedOutput()
 	assert.NoError(t, err)

@@ -35,6 +35,9 @@ func TestHealsUntilTheInstallStarts(t *testing.T) {
 		s.RegistryIsDown.Store(false)
 		s.await(guest, "no disk matches the root device hints")
 
+		s.ssh(rendezvous, "sudo systemctl isolate multi-user.target && systemctl is-active bareboot-database && systemctl is-active bareboot-install")
+		s.counts(guest.Journal(), "the database is up", 1)
+
 		s.ssh(rendezvous, "sudo podman kill bareboot-service")
 		s.await(guest, twice("the service is up"))
 		s.counts(guest.Journal(), "Registered cluster sno", 1)
@@ -45,6 +48,20 @@ func TestHealsUntilTheInstallStarts(t *testing.T) {
 		s.await(guest, `preparation failed \(try 2 of 5\): the stand-in was told to fail request 2`,
 			`Installing 1 hosts, with the extra manifests \[fail-preparation-2-times-0.yaml\]`, "stage Rebooting")
 		s.counts(guest.Journal(), "Refused an install request", 0)
+	})
+}
+
+// This release's client would report success on its second try, with nothing uploaded.
+func TestHalfARegistrationIsDropped(t *testing.T) {
+	inLab(t, "single-node", lab.Options{Version: "4.18.1"}, func(s scene) {
+		s.must(s.Set("install-config.yaml", lab.Object{"cpuPartitioningMode": "AllNodes"}))
+		s.must(s.Set("openshift/refused.yaml", configMap("")))
+		s.must(s.Set("openshift/wanted.yaml", configMap("")))
+		guest := s.boot(lab.Machine{Number: 1}, s.createImage())
+		s.await(guest, "told to refuse refused-0.yaml", "Dropping a half-registered cluster")
+		s.must(guest.AwaitOnConsole("PROBLEM: cannot register the cluster"))
+		s.ssh(rendezvous, "sudo rm /etc/assisted/extra-manifests/refused-0.yaml")
+		s.await(guest, twice("Custom install config was applied"), `Installing 1 hosts, with the extra manifests \[wanted-0.yaml\]`)
 	})
 }
 

@@ -21,7 +21,7 @@ type client struct{ caller }
 
 func runClient() error {
 	token := os.Getenv("USER_AUTH_TOKEN")
-	if minor() == 17 {
+	if !played.hasPersonas() {
 		token = os.Getenv("AGENT_AUTH_TOKEN")
 	}
 	c := client{caller{strings.TrimSuffix(os.Getenv("SERVICE_BASE_URL"), "/") + apiPath, "Authorization", token}}
@@ -72,7 +72,7 @@ func (c client) registerCluster(clusters []cluster) error {
 		Name: deployment.Spec.ClusterName, BaseDomain: deployment.Spec.BaseDomain,
 		ControlPlane: install.Spec.ProvisionRequirements.ControlPlaneAgents, ReleaseImage: imageSet.Spec.ReleaseImage,
 	}}
-	if len(clusters) > 0 && minor() < 18 {
+	if len(clusters) > 0 && !played.resumesRegistration() {
 		return nil
 	}
 	if len(clusters) == 0 {
@@ -84,8 +84,10 @@ func (c client) registerCluster(clusters []cluster) error {
 			return err
 		}
 	}
-	if overrides, has := install.Metadata.Annotations["agent-install.openshift.io/install-config-overrides"]; has && !json.Valid([]byte(overrides)) {
-		return errors.New("the install-config overrides are not JSON")
+	if overrides, has := install.Metadata.Annotations["agent-install.openshift.io/install-config-overrides"]; has {
+		if err := c.call(http.MethodPatch, "/clusters/"+clusters[0].ID+"/install-config", overrides, nil); err != nil {
+			return err
+		}
 	}
 	extra, _ := filepath.Glob("/extra-manifests/*.y*ml")
 	for _, file := range extra {

@@ -71,7 +71,7 @@ func (s *service) readKey() error {
 	switch kind := os.Getenv("AUTH_TYPE"); {
 	case kind == "none":
 		return nil
-	case kind != "agent-installer-local" || minor() < 17:
+	case kind != "agent-installer-local" || !played.checksTokens():
 		return fmt.Errorf("invalid authenticator type %q", kind)
 	}
 	text, err := base64.StdEncoding.DecodeString(os.Getenv("EC_PUBLIC_KEY_PEM"))
@@ -137,7 +137,7 @@ func checkPullSecret(secret, releaseImage string) error {
 		return errors.New("pull secret must contain auths")
 	}
 	for registry, entry := range parsed.Auths {
-		if !strings.Contains(string(entry.Auth), ":") {
+		if colons := strings.Count(string(entry.Auth), ":"); colons == 0 || colons > 1 && !played.takesColonInPassword() {
 			return fmt.Errorf("the auth of %s is not user:password", registry)
 		}
 	}

@@ -108,10 +108,3 @@ func (c caller) call(method, path string, body, reply any) error {
 	}
 	return json.Unmarshal(data, reply)
 }
-
-// minor returns the second number of the release that this image belongs to.
-func minor() (number int) {
-	version, _ := os.ReadFile("/standin-version")
-	_, _ = fmt.Sscanf(string(version), "4.%d", &number)
-	return number
-}

@@ -21,6 +21,7 @@ type cluster struct {
 	Status      string  `json:"status"`
 	StatusInfo  string  `json:"status_info"`
 	Validations string  `json:"validations_info,omitempty"`
+	Overrides   string  `json:"install_config_overrides,omitempty"`
 	Hosts       []*host `json:"hosts"`
 	Progress    struct {
 		Total int `json:"total_percentage,omitempty"`

@@ -65,10 +65,39 @@ func (s *state) add(c cluster, status string) *cluster {
 	return &c
 }
 
+func saveOverrides(r request) (any, error) {
+	c, err := r.cluster()
+	if err != nil {
+		return nil, err
+	}
+	var overrides string
+	if err := json.Unmarshal(r.body, &overrides); err != nil {
+		return nil, err
+	}
+	if err := played.checkOverrides(overrides); err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	c.Overrides = overrides
+	r.note("install_config_applied", "Custom install config was applied to the cluster")
+	return nil, nil
+}
+
+func listManifests(request) (any, error) {
+	files, err := os.ReadDir(manifestFolder)
+	listed := []map[string]string{}
+	for _, file := range files {
+		listed = append(listed, map[string]string{"folder": "openshift", "file_name": file.Name()})
+	}
+	return listed, err
+}
+
 func saveManifest(r request) (any, error) {
 	var name string
 	if err := json.Unmarshal(r.body, &name); err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(filepath.Base(name), "refused") {
+		return nil, refuse(http.StatusBadRequest, "the stand-in was told to refuse %s", filepath.Base(name))
 	}
 	return name, os.WriteFile(filepath.Join(manifestFolder, filepath.Base(name)), nil, 0o600)
 }

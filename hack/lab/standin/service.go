@@ -88,14 +88,17 @@ func (s *service) authenticate(r *http.Request, personas string) error {
 	}
 	for header, scheme := range map[string]string{"Authorization": "userAuth", "X-Secret-Key": "agentAuth", "Watcher-Authorization": "watcherAuth"} {
 		token := r.Header.Get(header)
-		if token == "" || !strings.Contains(personas, scheme[:1]) || scheme == "watcherAuth" && minor() < 18 {
+		if token == "" || !strings.Contains(personas, scheme[:1]) || scheme == "watcherAuth" && !played.hasPersonas() {
 			continue
 		}
 		claims := jwt.MapClaims{}
 		if _, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return s.key, nil }, jwt.WithValidMethods([]string{"ES256"}), jwt.WithIssuedAt()); err != nil {
 			return refuse(http.StatusUnauthorized, "%v", err)
 		}
-		if minor() >= 18 && claims["auth_scheme"] != scheme {
+		if _, isNamed := claims["infra_env_id"].(string); !isNamed && !played.hasPersonas() {
+			return refuse(http.StatusUnauthorized, "claims are malformed")
+		}
+		if played.hasPersonas() && claims["auth_scheme"] != scheme {
 			return refuse(http.StatusForbidden, "the token is not for %s", scheme)
 		}
 		return nil
@@ -109,6 +112,8 @@ func (s *service) routes() []route {
 		{"GET /clusters/{cluster}", "uaw", 200, func(r request) (any, error) { return r.cluster() }},
 		{"POST /clusters", "u", 201, s.registerCluster},
 		{"POST /clusters/import", "u", 201, importCluster},
+		{"PATCH /clusters/{cluster}/install-config", "u", 201, saveOverrides},
+		{"GET /clusters/{cluster}/manifests", "u", 200, listManifests},
 		{"POST /clusters/{cluster}/manifests", "u", 201, saveManifest},
 		{"POST /clusters/{cluster}/actions/install", "u", 202, startInstall},
 		{"GET /infra-envs", "uw", 200, func(r request) (any, error) {

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestABackportHoldsOnlyOnItsOwnBranch(t *testing.T) {
+	for r, want := range map[release]bool{{4, 17, 56}: false, {4, 18, 31}: false, {4, 18, 33}: true, {4, 19, 0}: false, {4, 20, 6}: true, {4, 21, 0}: true, {5, 0, 0}: true} {
+		assert.Equal(t, want, r.resumesRegistration(), r)
+	}
+}
+
+func TestOverridesAreDecodedStrictly(t *testing.T) {
+	const policy = `{"fips": true, "additionalTrustBundlePolicy": "Always"}`
+	assert.ErrorContains(t, release{4, 18, 17}.checkOverrides(policy), "additionalTrustBundlePolicy")
+	assert.NoError(t, release{4, 18, 20}.checkOverrides(policy))
+	assert.ErrorContains(t, release{5, 0, 0}.checkOverrides(`{"publish": "External"}`), "publish")
+	assert.Error(t, release{4, 14, 1}.checkOverrides(`{"platform": {"external": {"cloudControllerManager": "External"}}}`))
+}
