@@ -20,13 +20,13 @@ func (a *app) schema() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			all := schema.All()
 			if len(args) == 0 {
-				return printJSON(all)
+				return printJSON(all, unmasked)
 			}
 			one, known := all[strings.TrimSuffix(args[0], ".yaml")]
 			if !known {
 				return fmt.Errorf("there is no schema for %q; use one of %s", args[0], strings.Join(schema.Names(), ", "))
 			}
-			return printJSON(one)
+			return printJSON(one, unmasked)
 		},
 	}
 }

@@ -130,7 +130,7 @@ func (a *app) confirm(ctx context.Context, servers []status.Server, warning stri
 	if !isTerminal(os.Stdin) {
 		return errors.New("nothing was changed, since there is no terminal to ask on. " + warning + " To go on, give --yes")
 	}
-	fmt.Fprintf(os.Stderr, "%s Go on? [y/N] ", warning)
+	fmt.Fprintf(os.Stderr, "%s Go on? [y/N] ", a.out.clean(warning))
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')

@@ -50,7 +50,7 @@ func TestDiscoverReadsSheetsAsTheyAreSaved(t *testing.T) {
 	assert.NotContains(t, want.read("agent-config.yaml"), "networkConfig")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))
 	for _, sheet := range []string{
-		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), wide, "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), wide, strings.ReplaceAll(clean, ",", " , "), "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"Rack 4, \"hostname\" list,,\n,,,\n\n" + strings.ReplaceAll(clean, "\n", ",,\n,,,\n"),
 		"MAC Address,Notes, Password ,BMC,ROLE,User Name,Host Name\n,\"two\nlines\"," + bmctest.Password + "," + url + ",Control-Plane,admin, A \n52-54-00-00-02-0A,,,,Worker,,b",
 	} {
@@ -62,12 +62,16 @@ func TestDiscoverReadsSheetsAsTheyAreSaved(t *testing.T) {
 	}
 	for sheet, message := range map[string]string{
 		"a,b\n1,2\n": "no header row",
-		clean + "b,worker,,,,52:54:00:00:02:0b\n":     "hosts.csv:4: error: hostname: line 3 has the same",
-		clean + "c,worker,bmc,admin,pass,word,more\n": "hosts.csv:4: error: the row has more cells",
-		clean + "c,,,,,5.254E+11\n":                   "formatted as text",
-		clean + "c,,,,,\n":                            "neither a BMC nor a MAC",
-		clean + "c,,bmc,admin,pa\"ss\n":               "a quote is out of place",
-		strings.Replace(clean, "admin", "root", 1):    "hosts.csv:2: a: log in: HTTP 401",
+		clean + "b,worker,,,,52:54:00:00:02:0b\n":                         "hosts.csv:4: error: hostname: line 3 has the same",
+		clean + "c,worker,bmc,admin,pass,word,more\n":                     "hosts.csv:4: error: the row has more cells",
+		clean + "c,,,,,5.254E+11\n":                                       "formatted as text",
+		clean + "é,,,,,52:54:00:00:02:0b\n":                               "hosts.csv:4: error: hostname: this is no hostname",
+		clean + "c\x00d,,,,,52:54:00:00:02:0b\n":                          "hosts.csv:4: error: hostname: this is no hostname",
+		clean + strings.Repeat("1,2,3,4,5,6,7\n", 100_000):                "hosts.csv:104: error: the rest of the file was not read",
+		strings.Replace(clean, bmctest.Password, bmctest.Password+" ", 1): "hosts.csv:2: the password starts or ends with a space, which is kept",
+		clean + "c,,,,,\n":                                                "neither a BMC nor a MAC",
+		clean + "c,,bmc,admin,pa\"ss\n":                                   "a quote is out of place",
+		strings.Replace(clean, "admin", "root", 1):                        "hosts.csv:2: a: log in: HTTP 401",
 	} {
 		s, r := discover(sheet)
 		r.exits(1).says(message).omits(bmctest.Password)

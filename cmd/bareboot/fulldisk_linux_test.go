@@ -12,15 +12,29 @@ import (
 	"github.com/bareboot/bareboot/internal/assistedtest"
 )
 
-func TestServingOutlastsAFullDisk(t *testing.T) {
-	t.Parallel()
-	r, small := newRack(t), t.TempDir()
+// moveToSmallDisk gives the directory a file system of 1 MiB.
+func (s *site) moveToSmallDisk() {
+	t, small := s.t, s.t.TempDir()
 	if err := syscall.Mount("tmpfs", small, "tmpfs", 0, "size=1m"); err != nil {
 		t.Skipf("mounting a small file system is not allowed: %v", err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(small, syscall.MNT_DETACH) })
-	require.NoError(t, os.CopyFS(small, os.DirFS(r.dir)))
-	r.dir = small
+	require.NoError(t, os.CopyFS(small, os.DirFS(s.dir)))
+	s.dir = small
+}
+
+func TestAFullDiskIsBlamedOnTheISO(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	s.moveToSmallDisk()
+	require.NoError(t, os.WriteFile(s.path("filler"), make([]byte, 900<<10), 0o600))
+	s.run("agent create image").exits(1).says("cannot write " + agentISO + ": no space left")
+}
+
+func TestServingOutlastsAFullDisk(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.moveToSmallDisk()
 	first := r.start(createYes)
 	first.await("Serving the image until")
 	require.ErrorIs(t, os.WriteFile(r.path("filler"), make([]byte, 1<<20), 0o600), syscall.ENOSPC)

@@ -150,6 +150,11 @@ func TestNoSecretLeaks(t *testing.T) {
 	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
 	require.NotEmpty(t, controller.State().Boots)
 
+	service.Replace(`"status_info": "`, `"status_info": "by look http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
+	for _, line := range []string{"agent status", "agent status -o json"} {
+		said.WriteString(s.ok(line).says("by look http://me:", "and by text").omits("unlisted").all())
+	}
+
 	// The real service quotes the config in its own records.
 	service.Replace(`"kind"`, `"echo": "MARKER-bmc MARKER-proxy MARKER-pull `+pullLogin+" "+id.Tokens.User+`", "kind"`)
 	gathered := outside(t, "tar", "-xOf", s.path(strings.TrimSpace(s.ok("agent gather").stdout)))

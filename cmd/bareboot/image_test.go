@@ -199,7 +199,7 @@ func TestReleaseTable(t *testing.T) {
 	for _, row := range [][3]string{
 		{"4.14.1", "4.15.1", "iscsi=true"}, {"4.14.1", "4.15.1", "bmc.example.com"},
 		{"4.16.1", "4.17.1", "AUTH_TYPE=agent-installer-local"}, {"4.16.1", "4.17.1", "EC_PUBLIC_KEY_PEM="}, {"4.16.1", "4.17.1", "warns=false"},
-		{"4.17.1", "4.18.1", "RESUMES_REGISTRATION=true"}, {"4.17.1", "4.18.1", "additionalTrustBundlePolicy"},
+		{"4.18.1", "4.18.20", "additionalTrustBundlePolicy"}, {"4.19.1", "4.20.1", "additionalTrustBundlePolicy"},
 		{"4.18.1", "4.19.1", "TNA_CLUSTERS_SUPPORT=true"}, {"4.19.1", "4.20.1", `"arbiter":{`}, {"4.20.1", "4.21.1", "TNF_CLUSTERS_SUPPORT=true"},
 		{"4.21.1", "4.22.1", `"sno":{"cpu_cores":4`},
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
+	"github.com/bareboot/bareboot/internal/secrets"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -34,8 +35,11 @@ type app struct {
 }
 
 func newApp() *app {
-	out := newOutput()
-	return &app{out: out, interrupts: interrupts{out: out}, options: agent.Options{Getenv: os.Getenv, Logger: out.logger(), OnDiagnostic: out.diagnostic, OnDownload: out.download}}
+	a := &app{}
+	a.out = newOutput(func() []string { return secrets.InDirectory(a.options.Dir, os.Getenv) })
+	a.interrupts.out = a.out
+	a.options = agent.Options{Getenv: os.Getenv, Logger: a.out.logger(), OnDiagnostic: a.out.diagnostic, OnDownload: a.out.download}
+	return a
 }
 
 func (a *app) root() *cobra.Command {

@@ -6,8 +6,10 @@ package main
 //   - Progress, warnings and errors go to stderr, one a line. A problem in a file starts with its place.
 //   - Bars and redrawn tables appear only on a terminal.
 //   - An error says what is wrong, then after a semicolon what to do.
+//   - Every text passes through clean, which masks secrets. Only reveal prints one.
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -26,6 +28,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/bareboot/bareboot/internal/secrets"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -42,6 +45,8 @@ const (
 
 type output struct {
 	level, format choice
+	// masker is made on first use, when the flags have named the directory.
+	masker func() func(string) string
 
 	mutex sync.Mutex
 	bars  *mpb.Progress
@@ -50,8 +55,11 @@ type output struct {
 	footer []string
 }
 
-func newOutput() *output {
-	return &output{level: choice{"info", []string{"debug", "info", "warn", "error"}}, format: choice{"text", []string{"text", "json"}}}
+func newOutput(knownSecrets func() []string) *output {
+	return &output{
+		level: choice{"info", []string{"debug", "info", "warn", "error"}}, format: choice{"text", []string{"text", "json"}},
+		masker: sync.OnceValue(func() func(string) string { return secrets.Masker(secrets.WithoutWords(knownSecrets())) }),
+	}
 }
 
 // choice is a flag with a fixed set of values.
@@ -93,25 +101,41 @@ func printable(text string) string {
 	}, text)
 }
 
+func (o *output) mask(text string) string { return o.masker()(text) }
+
+func (o *output) clean(text string) string { return printable(o.mask(text)) }
+
+func unmasked(text string) string { return text }
+
 // result prints a value as JSON, or else its lines of text.
-func (o *output) result(value any, lines ...string) error {
+func (o *output) result(value any, lines ...string) error { return o.print(o.mask, value, lines) }
+
+// reveal is result for the credentials that the user asked for.
+func (o *output) reveal(value any, lines ...string) error { return o.print(unmasked, value, lines) }
+
+func (o *output) print(mask func(string) string, value any, lines []string) error {
 	o.endLive()
 	if o.isJSON() {
-		return printJSON(value)
+		return printJSON(value, mask)
 	}
 	for _, line := range lines {
-		if _, err := fmt.Println(printable(line)); err != nil {
+		if _, err := fmt.Println(printable(mask(line))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+func printJSON(value any, mask func(string) string) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := os.Stdout.Write(secrets.InJSON(text.Bytes(), mask))
+	return err
 }
 
 func (o *output) shows(level slog.Level) bool {
@@ -128,7 +152,7 @@ func (o *output) log(level slog.Level, line string) {
 	}
 	if o.shows(level) {
 		o.eraseFooter()
-		fmt.Fprintln(stderr, printable(line))
+		fmt.Fprintln(stderr, o.clean(line))
 		o.drawFooter()
 	}
 }

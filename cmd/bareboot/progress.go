@@ -135,7 +135,7 @@ func (o *output) setFooter(lines []string) {
 	}
 	var rows []string
 	for _, line := range lines {
-		for row := range slices.Chunk([]rune(printable(line)), width-1) {
+		for row := range slices.Chunk([]rune(o.clean(line)), width-1) {
 			rows = append(rows, string(row))
 		}
 	}

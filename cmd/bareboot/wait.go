@@ -121,7 +121,7 @@ func (a *app) printAccess() error {
 	if err != nil {
 		return err
 	}
-	return a.out.result(access, table([][]string{
+	return a.out.reveal(access, table([][]string{
 		{"API:", access.APIURL}, {"Console:", access.ConsoleURL}, {"Kubeconfig:", access.Kubeconfig}, {"User:", access.Username}, {"Password:", string(access.Password)},
 	})...)
 }

@@ -15,6 +15,8 @@ type Rollout struct {
 	Cluster Cluster `json:"cluster,omitzero"`
 	// Image is the sum of the media that the hosts were given, once they may have booted them.
 	Image string `json:"image,omitempty"`
+	// Inputs is the sum of what that image was made from. The first release did not record it.
+	Inputs string `json:"inputs,omitempty"`
 	// HasBegun is set once the install was seen under way. InstallID is the service's cluster id at that time.
 	HasBegun  bool   `json:"begun,omitempty"`
 	InstallID string `json:"installID,omitempty"`

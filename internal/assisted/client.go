@@ -11,9 +11,11 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/identity"
+	"github.com/bareboot/bareboot/internal/secrets"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -23,6 +25,9 @@ const Port = 8090
 // ErrForeign is the failure to read a service that another identity's image started.
 var ErrForeign = errors.New("it runs with another cluster's identity")
 
+// ErrOldTokens is the failure to read a service with tokens that its release never takes.
+var ErrOldTokens = errors.New("its release refuses the tokens that an earlier bareboot put in the image")
+
 // Client reads one service. It changes nothing there.
 type Client struct {
 	// Address is host:port.
@@ -31,8 +36,10 @@ type Client struct {
 	header     http.Header
 	infraEnvID string
 	hasAuth    bool
-	http       *http.Client
-	seen       map[Event]int
+	// refusal is what a 401 or 403 means.
+	refusal error
+	http    *http.Client
+	seen    map[Event]int
 	// hasInfraEnvEvents is set once those were read.
 	hasInfraEnvEvents bool
 }
@@ -45,8 +52,12 @@ func NewClient(host netip.Addr, release version.Version, infraEnvID string, toke
 	} else if release.HasAuth() {
 		header.Set("Authorization", tokens.User)
 	}
+	refusal := ErrForeign
+	if tokens.RefusedBy(release) {
+		refusal = ErrOldTokens
+	}
 	return &Client{
-		Address: netip.AddrPortFrom(host, Port).String(), header: header, infraEnvID: infraEnvID, hasAuth: release.HasAuth(), seen: map[Event]int{},
+		Address: netip.AddrPortFrom(host, Port).String(), header: header, infraEnvID: infraEnvID, hasAuth: release.HasAuth(), refusal: refusal, seen: map[Event]int{},
 		// No proxy and no redirect: the token goes to this host alone.
 		http: &http.Client{
 			Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableKeepAlives: true},
@@ -76,7 +87,7 @@ func (c *Client) Get(ctx context.Context, path string, reply any) error {
 	switch response.StatusCode {
 	case http.StatusOK:
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return ErrForeign
+		return c.refusal
 	default:
 		return StatusError(response.StatusCode)
 	}
@@ -103,7 +114,9 @@ func (c *Client) Cluster(ctx context.Context) (*Cluster, error) {
 		return nil, err
 	}
 	var cluster Cluster
-	return &cluster, c.Get(ctx, "/clusters/"+url.PathEscape(listed[0].ID), &cluster)
+	err := c.Get(ctx, "/clusters/"+url.PathEscape(listed[0].ID), &cluster)
+	cluster.maskSecrets()
+	return &cluster, err
 }
 
 // NewEvents returns the events that no earlier call returned. On an error it returns those read so far.
@@ -124,9 +137,10 @@ func (c *Client) NewEvents(ctx context.Context, clusterID string) ([]Event, erro
 
 // unseen reads the whole list every time: events with equal times swap places between reads.
 func (c *Client) unseen(ctx context.Context, filter string) ([]Event, error) {
-	const pageSize = 5000
-	var fresh []Event
-	for offset := 0; ; offset += pageSize {
+	// An install of 500 hosts has some 30000.
+	const pageSize, limit = 5000, 200000
+	var fresh, previous []Event
+	for offset := 0; offset < limit; offset += pageSize {
 		var page []Event
 		if err := c.Get(ctx, fmt.Sprintf("/events?%s&limit=%d&offset=%d", filter, pageSize, offset), &page); err != nil {
 			return fresh, err
@@ -136,11 +150,15 @@ func (c *Client) unseen(ctx context.Context, filter string) ([]Event, error) {
 			event.Time = event.Time.UTC()
 			if inPage[event]++; inPage[event] > c.seen[event] {
 				c.seen[event]++
+				event.Message = secrets.ByLook(event.Message)
 				fresh = append(fresh, event)
 			}
 		}
-		if len(page) != pageSize {
-			return fresh, nil
+		// A service that ignores the offset gives the same page for ever.
+		if len(page) != pageSize || slices.EqualFunc(page, previous, Event.equal) {
+			break
 		}
+		previous = page
 	}
+	return fresh, nil
 }

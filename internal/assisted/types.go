@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/secrets"
 )
 
 // Cluster has the fields that we read of the service's cluster.
@@ -23,6 +25,17 @@ type Cluster struct {
 		Status string `json:"status"`
 		Reason string `json:"reason"`
 	} `json:"last-installation-preparation"`
+}
+
+// maskSecrets is for programs that use the Go API: the service's messages can quote the proxy's URL.
+func (c *Cluster) maskSecrets() {
+	texts := []*string{&c.StatusInfo, &c.Preparation.Reason}
+	for i := range c.Hosts {
+		texts = append(texts, &c.Hosts[i].StatusInfo, &c.Hosts[i].Progress.Info)
+	}
+	for _, text := range texts {
+		*text = secrets.ByLook(*text)
+	}
 }
 
 // Host has the fields that we read of the service's host.
@@ -87,6 +100,7 @@ func (v Validations) Failing() []Validation {
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		for _, check := range groups[name] {
 			if check.Status == "failure" || check.Status == "error" {
+				check.Message = secrets.ByLook(check.Message)
 				failing = append(failing, check)
 			}
 		}
@@ -101,4 +115,9 @@ type Event struct {
 	Severity string    `json:"severity"`
 	Message  string    `json:"message"`
 	HostID   string    `json:"host_id"`
+}
+
+func (e Event) equal(other Event) bool {
+	e.Time, other.Time = e.Time.UTC(), other.Time.UTC()
+	return e == other
 }

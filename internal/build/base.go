@@ -75,6 +75,7 @@ func (p *Plan) openBase(ctx context.Context) (*iso.Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.basePath = path
 	base, err := iso.Open(path)
 	if err == nil {
 		if err = checkBase(base, path, p.Manifests.Architecture()); err != nil {

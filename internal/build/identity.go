@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/identity"
-	"github.com/bareboot/bareboot/internal/manifests"
 	"github.com/bareboot/bareboot/internal/secrets"
 )
 
@@ -35,6 +35,16 @@ func ensureIdentity(state *assetdir.State, options Options) (err error) {
 		state.Install, state.Rollout = assetdir.Install{}, assetdir.Rollout{}
 	}
 	state.Identity, err = identity.New()
+	return err
+}
+
+// renewRefusedTokens replaces only tokens that no image of this release could have used.
+func (p *Plan) renewRefusedTokens(id *identity.Identity) (err error) {
+	if !id.Tokens.RefusedBy(p.Release.Version) {
+		return nil
+	}
+	p.Logger.Warn(fmt.Sprintf("Release %s refuses the stored tokens, so this image gets new ones; boot every host from it, since an earlier image cannot install", p.Release.Version))
+	id.Tokens, err = identity.NewTokens(id.InfraEnvID, time.Time{})
 	return err
 }
 
@@ -94,18 +104,10 @@ func Certificates(ctx context.Context, options Options) ([]string, error) {
 
 // Secrets returns the secrets of a directory, as far as its files can be read.
 func Secrets(options Options) []string {
-	p, err := Read(options)
-	if err != nil {
-		return nil
-	}
-	var known []string
-	if p.Install != nil && p.Install.ControlPlane != nil {
-		if set, err := manifests.Generate(p.Config, p.Version(), ""); err == nil {
-			known = secrets.Of(set, p.Install, p.Agent)
-		}
-	}
-	if id := p.state.Identity; id != nil {
-		known = append(known, id.KubeadminPassword, id.KubeadminHash)
+	options = options.WithDefaults()
+	known := secrets.InDirectory(options.Dir, options.Getenv)
+	if state, err := assetdir.ReadState(options.Dir); err == nil && state.Identity != nil {
+		known = append(known, state.Identity.KubeadminPassword, state.Identity.KubeadminHash)
 	}
 	return known
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/media"
@@ -53,6 +54,9 @@ func (j *job) stageFull(ctx context.Context, name string) ([]string, error) {
 	if err != nil {
 		cancel()
 		<-copied
+		if errors.Is(err, syscall.ENOSPC) { // the copy took the space, whichever small file noticed
+			err = assetdir.WriteError(j.dir.Path(name), syscall.ENOSPC)
+		}
 		return nil, err
 	}
 	if err = <-copied; err == nil {
@@ -75,7 +79,15 @@ func (j *job) rootfsURL() (string, error) {
 	return j.Release.BaseISO.RootfsURL, nil
 }
 
+// WarnIfFullISOIsNeeded is for every medium whose hosts fetch their root file system.
+func (p *Plan) WarnIfFullISOIsNeeded() {
+	if v := p.Release.Version; v.NeedsFullISO() {
+		p.Logger.Warn(fmt.Sprintf("The bootstrap of OKD %s fails on a host that booted a minimal ISO or by PXE; boot the rendezvous host from the full ISO", v.MajorMinor()))
+	}
+}
+
 func (j *job) stageMinimal(ctx context.Context, rootfsURL string) ([]string, error) {
+	j.WarnIfFullISOIsNeeded()
 	set, err := j.set(false)
 	if err != nil {
 		return nil, err

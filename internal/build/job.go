@@ -41,7 +41,7 @@ func (p *Plan) start(ctx context.Context) (*job, error) {
 
 // set gives the system its identity, which takes a moment when that is new.
 func (j *job) set(isServed bool) (set media.Set, err error) {
-	set = media.Set{Base: j.base, Name: j.name, KernelArgs: j.system.KernelArguments()}
+	set = media.Set{Base: j.base, BasePath: j.basePath, Name: j.name, KernelArgs: j.system.KernelArguments()}
 	if err = j.adopt(j.dir, j.system); err == nil {
 		set.Config, err = j.system.Ignition()
 	}
@@ -50,8 +50,8 @@ func (j *job) set(isServed bool) (set media.Set, err error) {
 }
 
 // Media saves the identity and auth/, and returns the media without writing one.
-// It saves nothing if accept refuses their sum. The caller closes their Base.
-func (p *Plan) Media(ctx context.Context, accept func(sum string) error) (media.Set, error) {
+// It saves nothing if accept refuses their sums. The caller closes their Base.
+func (p *Plan) Media(ctx context.Context, accept func(Sums) error) (media.Set, error) {
 	j, err := p.start(ctx)
 	if err != nil {
 		return media.Set{}, err
@@ -59,7 +59,7 @@ func (p *Plan) Media(ctx context.Context, accept func(sum string) error) (media.
 	defer j.dir.Close()
 	set, err := j.set(true)
 	if err == nil {
-		err = accept(set.Sum())
+		err = accept(Sums{Image: set.Sum(), Inputs: j.inputsSum()})
 	}
 	if err == nil {
 		err = j.dir.Commit()

@@ -75,9 +75,10 @@ func (p *Plan) adoptNodes(state *assetdir.State, system *ignition.System) (err e
 	nodes := &state.Nodes
 	left := time.Until(nodes.Tokens.Expiry)
 	isInUse := left > 0 && len(nodes.Rollout.Holders("")) > 0
-	if nodes.ClusterID != p.joining.ID || left < leastLeft && !isInUse || nodes.Tokens.Check() != nil {
+	isUnusable := nodes.Tokens.Check() != nil || nodes.Tokens.RefusedBy(p.Release.Version)
+	if nodes.ClusterID != p.joining.ID || left < leastLeft && !isInUse || isUnusable {
 		nodes.ClusterID, nodes.InfraEnvID = p.joining.ID, uuid.NewString()
-		nodes.Tokens, err = identity.NewTokens(time.Now().UTC().Add(lifetime).Truncate(time.Second))
+		nodes.Tokens, err = identity.NewTokens(nodes.InfraEnvID, time.Now().UTC().Add(lifetime).Truncate(time.Second))
 	}
 	nodes.Cluster, nodes.Version, nodes.Hosts = strings.TrimPrefix(p.joining.APIHost, "api."), p.Release.Version, describeHosts(p.Servers())
 	nodes.IsFromFlags = !p.Has(config.NodesConfigFile, "hosts")

@@ -33,6 +33,8 @@ type Plan struct {
 	joining *ignition.Joining
 	// hasOwnBase is set once the base ISO is known to be the release's.
 	hasOwnBase bool
+	// basePath is set once the base ISO is open.
+	basePath string
 }
 
 // Read reads the directory, without the network.

@@ -21,6 +21,7 @@ func PXEFiles(ctx context.Context, options Options) ([]string, error) {
 }
 
 func (j *job) stagePXE(ctx context.Context, folder string) ([]string, error) {
+	j.WarnIfFullISOIsNeeded()
 	set, err := j.set(false)
 	if err != nil {
 		return nil, err

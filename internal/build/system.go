@@ -47,6 +47,9 @@ func (p *Plan) adopt(dir *assetdir.Dir, system *ignition.System) error {
 	if err := ensureIdentity(state, p.Options); err != nil {
 		return err
 	}
+	if err := p.renewRefusedTokens(state.Identity); err != nil {
+		return err
+	}
 	state.Identity.Cluster, system.Identity = p.cluster(), state.Identity
 	state.Install = p.describeInstall(system.Rendezvous, state.Install)
 	if err := p.rememberBase(state); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,9 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-const maxRows = 2000
+const maxRows, maxProblems = 2000, 100
+
+var plainHostname = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
 
 var columns = []string{"hostname", "role", "bmc", "username", "password", "ip", "mac"}
 
@@ -59,6 +62,7 @@ type sheet struct {
 	// skipped is the number of lines above the header.
 	skipped  int
 	problems config.Diagnostics
+	warn     func(string)
 }
 
 // findHeader takes the first line that, cut at some separator, names hostname and another column.
@@ -97,7 +101,7 @@ func readSheet(path string, warn func(string)) ([]row, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; give --hosts with the path of a CSV file", err)
 	}
-	s := &sheet{path: path}
+	s := &sheet{path: path, warn: warn}
 	if !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
@@ -134,6 +138,9 @@ func (s *sheet) readRows() (rows []row) {
 		line, _ := s.reader.FieldPos(0)
 		switch line += s.skipped; {
 		case strings.TrimSpace(strings.Join(cells, "")) == "" || strings.HasPrefix(cells[0], "#") && s.header[0] != "password":
+		case len(s.problems) >= maxProblems:
+			s.fail(line, "", "the rest of the file was not read", "correct the rows above first")
+			return rows
 		case len(rows) == maxRows:
 			s.fail(line, "", fmt.Sprintf("there are more than %d hosts", maxRows), "split the file")
 			return rows
@@ -161,6 +168,12 @@ func (s *sheet) readRow(line int, cells []string) row {
 	r := row{line: line, hostname: strings.ToLower(cell("hostname")), bmc: cell("bmc"), username: cell("username"), password: config.Secret(cell("password"))}
 	if r.hostname == "" {
 		s.fail(line, "hostname", "a value is required", "add it")
+	} else if !plainHostname.MatchString(r.hostname) {
+		s.fail(line, "hostname", "this is no hostname", "use at most 63 letters from a to z, digits, dashes and dots")
+	}
+	if exact := s.paddedPassword(cells); exact != "" {
+		r.password = config.Secret(exact)
+		s.warn(fmt.Sprintf("%s:%d: the password starts or ends with a space, which is kept; remove it if it is not part of the password", s.path, line))
 	}
 	roles := map[string]string{"": "", "master": "master", "controlplane": "master", "worker": "worker", "compute": "worker", "arbiter": "arbiter"}
 	var isRole bool
@@ -190,6 +203,20 @@ func (s *sheet) readRow(line int, cells []string) row {
 		s.fail(line, "password", "the BMC has no username or no password", "add both")
 	}
 	return r
+}
+
+// paddedPassword returns a password with spaces around it, unless the row's other cells show that they are layout.
+func (s *sheet) paddedPassword(cells []string) (password string) {
+	for i, cell := range cells[:min(len(cells), len(s.header))] {
+		switch trimmed := strings.TrimSpace(cell); {
+		case trimmed == cell || trimmed == "":
+		case s.header[i] == "password":
+			password = cell
+		default:
+			return ""
+		}
+	}
+	return password
 }
 
 func (s *sheet) checkUnique(r row, seen map[string]int) {

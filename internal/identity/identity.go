@@ -55,7 +55,7 @@ func New() (*Identity, error) {
 	}
 	var adminErr, tokenErr error
 	id.Admin, adminErr = newAdmin(id.Signers[adminSigner], validFrom)
-	id.Tokens, tokenErr = NewTokens(time.Time{})
+	id.Tokens, tokenErr = NewTokens(id.InfraEnvID, time.Time{})
 	if err := errors.Join(keysErr, adminErr, tokenErr); err != nil {
 		return nil, fmt.Errorf("making the cluster's keys: %w", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
 // Tokens open the assisted service. The key that signed them is not kept, so
@@ -24,8 +26,11 @@ type Tokens struct {
 	Expiry time.Time `json:"expiry,omitzero"`
 }
 
+// infraEnvClaim is demanded by release 4.17 and ignored by the others.
+const infraEnvClaim = "infra_env_id"
+
 // NewTokens signs a token for each persona.
-func NewTokens(expiry time.Time) (Tokens, error) {
+func NewTokens(infraEnvID string, expiry time.Time) (Tokens, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Tokens{}, err
@@ -37,7 +42,7 @@ func NewTokens(expiry time.Time) (Tokens, error) {
 	t := Tokens{PublicKey: base64.StdEncoding.EncodeToString([]byte(encode("PUBLIC KEY", der))), Expiry: expiry}
 	for scheme, token := range map[string]*string{"userAuth": &t.User, "agentAuth": &t.Agent, "watcherAuth": &t.Watcher} {
 		// There is no iat: the service refuses one that is ahead of its clock.
-		claims := jwt.MapClaims{"auth_scheme": scheme}
+		claims := jwt.MapClaims{"auth_scheme": scheme, infraEnvClaim: infraEnvID}
 		if !expiry.IsZero() {
 			claims["exp"] = expiry.Unix()
 		}
@@ -46,6 +51,14 @@ func NewTokens(expiry time.Time) (Tokens, error) {
 		}
 	}
 	return t, nil
+}
+
+// RefusedBy reports whether a release's service takes none of these tokens.
+// That holds on 4.17 for those that were stored without the infra-env's id.
+func (t Tokens) RefusedBy(release version.Version) bool {
+	claims := jwt.MapClaims{}
+	_, _, _ = jwt.NewParser().ParseUnverified(t.User, claims) // Check reports a damaged token
+	return release.NeedsInfraEnvClaim() && claims[infraEnvClaim] == nil
 }
 
 // Check returns an error unless the public key verifies every token.

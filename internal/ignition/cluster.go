@@ -3,6 +3,7 @@ package ignition
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/bareboot/bareboot/internal/mirror"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -22,9 +24,7 @@ func (s *System) addManifests(files Files) error {
 	for _, file := range manifests {
 		files.secret("/etc/assisted/manifests/"+file.Name, file.Data)
 	}
-	for _, file := range s.Manifests.Extra {
-		files.secret("/etc/assisted/extra-manifests/"+file.Name, file.Data)
-	}
+	s.addExtraManifests(files)
 	if s.Config.Agent.APIVersion == "" {
 		return nil
 	}
@@ -35,6 +35,19 @@ func (s *System) addManifests(files Files) error {
 		agentConfig.Hosts[i].BMC = config.BMC{}
 	}
 	return files.secretYAML("/etc/assisted/manifests/"+config.AgentConfigFile, agentConfig)
+}
+
+// addExtraManifests adds the user's, and one for sourcePolicy, which the service drops.
+func (s *System) addExtraManifests(files Files) {
+	const folder = "/etc/assisted/extra-manifests/"
+	usersBlocks := map[string]bool{}
+	for _, file := range s.Manifests.Extra {
+		files.secret(folder+file.Name, file.Data)
+		maps.Copy(usersBlocks, mirror.Blocks(file.Data))
+	}
+	if set := s.Manifests.Mirrors.ClusterSet(usersBlocks); set != nil && s.Joining == nil && s.Release.Version.HasDigestMirrorSet() {
+		files.secret(folder+mirror.SetFile, set)
+	}
 }
 
 func (f Files) secretYAML(path string, value any) error {

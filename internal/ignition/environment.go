@@ -57,7 +57,7 @@ func (s *System) settings() variables {
 		"RENDEZVOUS_IP":           s.Rendezvous.String(),
 		"SERVICE_URL":             s.url(8090),
 		"INFRA_ENV_ID":            s.Identity.InfraEnvID,
-		"RESUMES_REGISTRATION":    strconv.FormatBool(s.Release.Version.ResumesRegistration()),
+		"HAS_OVERRIDES":           strconv.FormatBool(s.Manifests.HasOverrides()),
 		"EXPECTED_HOSTS":          strconv.Itoa(expected),
 		"ALL_HOSTS_DESCRIBED":     strconv.FormatBool(len(s.Config.Hosts) >= expected),
 		"CERTIFICATES_VALID_FROM": strconv.FormatInt(s.Identity.ValidFrom.Unix(), 10),
@@ -65,7 +65,7 @@ func (s *System) settings() variables {
 	if s.Joining != nil {
 		maps.Copy(settings, variables{
 			"WORKFLOW": "addnodes", "TOKENS_EXPIRE": strconv.FormatInt(s.Identity.Tokens.Expiry.Unix(), 10),
-			"RESUMES_REGISTRATION": "false", "CERTIFICATES_VALID_FROM": "0",
+			"CERTIFICATES_VALID_FROM": "0",
 		})
 	}
 	return settings

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/data"
+	"github.com/bareboot/bareboot/internal/macaddr"
 	"github.com/bareboot/bareboot/internal/noproxy"
 	"github.com/bareboot/bareboot/iso"
 )
@@ -40,10 +41,28 @@ func (s *System) Initramfs(rootfsURL string, isOurServer bool) ([]iso.InitrdFile
 		files.public(library, content)
 		files["/etc/systemd/system/initrd.target.wants/"+unit] = File{[]byte("../" + unit), fs.ModeSymlink | 0o777}
 		s.addNetworks(files)
+		s.addDHCPHosts(files)
 	}
 	var sorted []iso.InitrdFile
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		sorted = append(sorted, iso.InitrdFile{Path: name[1:], Mode: files[name].Mode, Data: files[name].Data})
 	}
 	return sorted, nil
+}
+
+// addDHCPHosts spares the hosts without a static network the wait for a late adapter that has one.
+func (s *System) addDHCPHosts(files Files) {
+	isStatic := map[string]bool{}
+	for _, network := range s.Manifests.NMStateConfigs {
+		for _, card := range network.Spec.Interfaces {
+			isStatic[macaddr.Tidy(card.MACAddress)] = true
+		}
+	}
+	for _, host := range s.Config.Hosts {
+		if macs := host.MACs(); !slices.ContainsFunc(macs, func(mac string) bool { return isStatic[mac] }) {
+			for _, mac := range macs {
+				files.public("/etc/bareboot/dhcp-macs/"+mac, nil)
+			}
+		}
+	}
 }

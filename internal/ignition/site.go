@@ -50,9 +50,13 @@ func (s *System) defaultEnvironment() []byte {
 
 // chronyConf sets the clock before the first pull, which checks certificates.
 func chronyConf(sources []string) []byte {
-	var text []byte
+	text := []byte(`# The installed node starts from the hardware clock, so keep that right too.
+rtcsync
+# A new server's clock can be years out. Jump, but only at first.
+makestep 1 5
+`)
 	for _, source := range sources {
 		text = fmt.Appendf(text, "server %s iburst\n", source)
 	}
-	return append(text, "makestep 1.0 3\nrtcsync\nlogdir /var/log/chrony\n"...)
+	return text
 }

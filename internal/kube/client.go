@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs with auth-provider: oidc
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -22,8 +23,10 @@ import (
 // Client reads one cluster.
 type Client struct {
 	// Server is the API's URL.
-	Server  string
-	dynamic dynamic.Interface
+	Server string
+	// UsesLogin is set for a token, which expires, in place of a certificate.
+	UsesLogin bool
+	dynamic   dynamic.Interface
 }
 
 // Open reads a kubeconfig file.
@@ -46,7 +49,8 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "bareboot", rest.NoWarnings{}
 	client, err := dynamic.NewForConfig(config)
-	return &Client{config.Host, client}, err
+	usesLogin := config.BearerToken+config.BearerTokenFile != "" || config.ExecProvider != nil || config.AuthProvider != nil
+	return &Client{Server: config.Host, UsesLogin: usesLogin, dynamic: client}, err
 }
 
 // Resource is a kind of object, in a namespace if it has one.

@@ -15,7 +15,8 @@ const RootfsPath = "images/pxeboot/rootfs.img"
 // Set is a live system, ready for any medium.
 type Set struct {
 	// Base is unchanged.
-	Base *iso.Image
+	Base     *iso.Image
+	BasePath string
 	// Name starts every file's name, as in agent.x86_64.
 	Name       string
 	Config     []byte

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,6 +41,10 @@ type reader struct {
 	*kube.Client
 	cluster
 	log *slog.Logger
+	// release is the cluster's now, and firstRelease the one that it was installed with.
+	release, firstRelease version.Version
+	// proxyCA names the ConfigMap of the CAs that the proxy needs.
+	proxyCA string
 	// original is the install-config that the cluster keeps, once it was needed.
 	original *config.InstallConfig
 }
@@ -63,11 +66,25 @@ func readError(client *kube.Client, resource kube.Resource, name string, err err
 	if apierrors.IsForbidden(err) {
 		return forbidden{fmt.Errorf("this user is forbidden to read %s; use an administrator's kubeconfig, or grant the role in docs/adding-nodes.md", what)}
 	}
+	if apierrors.IsUnauthorized(err) && client.UsesLogin {
+		return fmt.Errorf("%s refuses the kubeconfig's token, which has probably expired; log in again, as with `oc login`", client.Server)
+	}
 	_, cause := kube.Cause(err)
 	return fmt.Errorf("cannot read %s from %s: %s; check the kubeconfig, and that this machine reaches the cluster", what, client.Server, cause)
 }
 
 type forbidden struct{ error }
+
+type reference struct{ Name string }
+
+// warnIfForbidden lets a read fail that an older role does not allow.
+func (r *reader) warnIfForbidden(err error, consequence string) error {
+	if errors.As(err, &forbidden{}) {
+		r.log.Warn(consequence + ": " + err.Error())
+		return nil
+	}
+	return err
+}
 
 func (r *reader) optional(ctx context.Context, resource kube.Resource, name string, into any) (bool, error) {
 	found, err := r.Get(ctx, resource, name, into)
@@ -88,7 +105,7 @@ func inspect(ctx context.Context, client *kube.Client, log *slog.Logger, given *
 	r.install.ControlPlane, r.install.Networking = &config.MachinePool{Architecture: given.CPUArchitecture}, &config.Networking{}
 	for _, read := range []func(context.Context) error{
 		r.readVersion, r.readInfrastructure, r.readProxy, r.readPullSecret, r.readTrustBundle, r.readNodes,
-		r.readMirrors, r.readIgnitionEndpoint, r.readSSHKey, r.readFIPS, r.readChrony,
+		r.readMirrors, r.readIgnitionEndpoint, r.readSSHKey, r.readFIPS, r.readChrony, r.readOSImageStream,
 	} {
 		if err := read(ctx); err != nil {
 			return nil, err
@@ -102,12 +119,17 @@ func (r *reader) readVersion(ctx context.Context) error {
 	if err := r.required(ctx, kube.ClusterVersions, "version", &current); err != nil {
 		return err
 	}
-	if v, err := version.Parse(current.Status.Desired.Version); err != nil || !v.HasAddNodes() {
+	var err error
+	if r.release, err = version.Parse(current.Status.Desired.Version); err != nil || !r.release.HasAddNodes() {
 		return fmt.Errorf("ClusterVersion version says %q, and adding nodes from an image needs 4.17 or later; upgrade the cluster first", current.Status.Desired.Version)
 	}
 	r.joining.ID, r.releaseImage = current.Spec.ClusterID, current.Status.Desired.Image
+	r.firstRelease = r.release
 	if history := current.Status.History; len(history) > 0 {
 		r.releaseImage = cmp.Or(history[0].Image, r.releaseImage)
+		if oldest, err := version.Parse(history[len(history)-1].Version); err == nil {
+			r.firstRelease = oldest
+		}
 	}
 	return nil
 }
@@ -130,14 +152,19 @@ func (r *reader) readInfrastructure(ctx context.Context) error {
 	}
 	name, domain, _ := strings.Cut(strings.TrimPrefix(api.Hostname(), "api."), ".")
 	r.joining.Name, r.joining.APIHost, r.joining.UserManagedNetworking = name, api.Hostname(), r.platform == "None" || r.platform == "External"
-	// Upstream's namespace, which nothing reads.
-	r.install.Metadata, r.install.BaseDomain = config.Metadata{Name: name, Namespace: "cluster0"}, domain
+	r.install.Metadata, r.install.BaseDomain = config.Metadata{Name: name, Namespace: name}, domain
 	return nil
 }
 
 func (r *reader) readProxy(ctx context.Context) error {
-	var proxy struct{ Spec config.Proxy }
+	var proxy struct {
+		Spec struct {
+			HTTPProxy, HTTPSProxy, NoProxy string
+			TrustedCA                      reference
+		}
+	}
 	err := r.required(ctx, openshiftConfig("proxies"), "cluster", &proxy)
+	r.proxyCA = proxy.Spec.TrustedCA.Name
 	if proxy.Spec.HTTPProxy+proxy.Spec.HTTPSProxy != "" {
 		r.install.Proxy = &config.Proxy{HTTPProxy: proxy.Spec.HTTPProxy, HTTPSProxy: proxy.Spec.HTTPSProxy}
 		for entry := range strings.FieldsFuncSeq(proxy.Spec.NoProxy, func(r rune) bool { return r == ',' || r == ' ' }) {
@@ -153,21 +180,6 @@ func (r *reader) readPullSecret(ctx context.Context) error {
 	var pull secret
 	err := r.required(ctx, secretsIn("openshift-config"), "pull-secret", &pull)
 	r.install.PullSecret = config.Secret(pullsecret.Tidy(string(pull.Data[".dockerconfigjson"])))
-	return err
-}
-
-func (r *reader) readTrustBundle(ctx context.Context) error {
-	var bundle kube.ConfigMap
-	_, err := r.optional(ctx, kube.ConfigMaps("openshift-config"), "user-ca-bundle", &bundle)
-	seen := map[string]bool{}
-	var kept strings.Builder
-	for block, rest := pem.Decode([]byte(bundle.Data["ca-bundle.crt"])); block != nil; block, rest = pem.Decode(rest) {
-		if !seen[string(block.Bytes)] {
-			seen[string(block.Bytes)] = true
-			kept.Write(pem.EncodeToMemory(block))
-		}
-	}
-	r.install.AdditionalTrustBundle = kept.String()
 	return err
 }
 

@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -18,9 +19,13 @@ import (
 )
 
 var (
-	machineConfigs = kube.Resource{Group: "machineconfiguration.openshift.io", Version: "v1", Plural: "machineconfigs"}
+	machineConfigs = machineConfiguration("machineconfigs")
 	sourcePolicies = kube.Resource{Group: "operator.openshift.io", Version: "v1alpha1", Plural: "imagecontentsourcepolicies"}
 )
+
+func machineConfiguration(plural string) kube.Resource {
+	return kube.Resource{Group: "machineconfiguration.openshift.io", Version: "v1", Plural: plural}
+}
 
 type machineConfig struct {
 	Spec struct {
@@ -97,9 +102,8 @@ func (r *reader) readChrony(ctx context.Context) error {
 	const name = "50-workers-chrony-configuration"
 	var chrony machineConfig
 	_, err := r.optional(ctx, machineConfigs, name, &chrony)
-	if errors.As(err, &forbidden{}) {
-		r.log.Warn("The hosts get no time servers from the cluster: " + err.Error())
-		return nil
+	if err != nil {
+		return r.warnIfForbidden(err, "The hosts get no time servers from the cluster")
 	}
 	for _, file := range chrony.Spec.Config.Storage.Files {
 		if file.Path == "/etc/chrony.conf" && file.Contents.Source != nil {
@@ -108,7 +112,30 @@ func (r *reader) readChrony(ctx context.Context) error {
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+// readOSImageStream finds the OS that the workers run, which an upgrade does not change.
+func (r *reader) readOSImageStream(ctx context.Context) error {
+	if !r.release.HasOSImageStream() || r.release.IsOKD() {
+		return nil
+	}
+	var pool struct {
+		Spec struct{ OSImageStream reference }
+	}
+	var streams struct {
+		Spec, Status struct{ DefaultStream string }
+	}
+	_, poolErr := r.optional(ctx, machineConfiguration("machineconfigpools"), "worker", &pool)
+	_, streamsErr := r.optional(ctx, machineConfiguration("osimagestreams"), "cluster", &streams)
+	stream := cmp.Or(pool.Spec.OSImageStream.Name, streams.Status.DefaultStream, streams.Spec.DefaultStream, r.firstRelease.DefaultOSImageStream())
+	if stream != "rhel-9" && stream != "rhel-10" {
+		r.log.Warn(fmt.Sprintf("The workers follow the OS stream %q, which this bareboot does not know, so the hosts boot the release's default; --base-iso gives them another", stream))
+		return nil
+	}
+	r.install.OSImageStream = stream
+	consequence := "The workers' OS stream is taken to be " + stream
+	return cmp.Or(r.warnIfForbidden(poolErr, consequence), r.warnIfForbidden(streamsErr, consequence))
 }
 
 func contentOf(resource types.Resource) ([]byte, error) {

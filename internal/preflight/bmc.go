@@ -41,7 +41,7 @@ func (s *site) checkBMC(ctx context.Context, server config.Server) (checks []sta
 			clock := checkClock(subject{"bmc-clock", name}, facts.Clock)
 			checks = slices.Concat(login.passed(fmt.Sprintf("%s, serial number %s, power %s", facts.Model, facts.Serial, facts.Power)),
 				checkMACs(ctx, c, subject{"bmc-macs", name}, server.MACs()), checkMedia(ctx, c, subject{"bmc-media", name}), clock,
-				checkHardware(ctx, c, subject{"hardware", name}, s.minimumFor(server.Role)))
+				checkHardware(ctx, c, subject{"hardware", name}, s.minimumFor(server.Role), s.advisedMemory(server.Host)))
 			return nil
 		})
 	}
@@ -103,7 +103,19 @@ func (s *site) minimumFor(role string) config.Hardware {
 	return minimums.Master
 }
 
-func checkHardware(ctx context.Context, c *bmc.Client, about subject, least config.Hardware) []status.Check {
+// advisedMemory returns the MiB that a host needs if it may be the rendezvous host, or else 0.
+// The live system keeps the bootstrap's images in half of its memory, and they reach 9.4 GiB.
+func (s *site) advisedMemory(host config.Host) int {
+	rendezvous, _ := s.RendezvousIP()
+	isAt := func(host config.Host) bool { return slices.Contains(host.StaticAddresses(), rendezvous) }
+	mayGetItByDHCP := !slices.ContainsFunc(s.Hosts, isAt) && (host.Role == "" || host.Role == config.RoleMaster)
+	if s.Version().PullsNodeImageToBootstrap() && (isAt(host) || mayGetItByDHCP) {
+		return 20 << 10
+	}
+	return 0
+}
+
+func checkHardware(ctx context.Context, c *bmc.Client, about subject, least config.Hardware, advisedMiB int) []status.Check {
 	threads, err := c.Threads(ctx)
 	memory := c.Facts().MemoryMiB
 	shown := func(count int, unit string) string {
@@ -116,6 +128,9 @@ func checkHardware(ctx context.Context, c *bmc.Client, about subject, least conf
 	switch {
 	case threads > 0 && threads < int(least.CPUCores) || memory > 0 && memory < int(least.MemoryMiB):
 		return about.is(status.CheckFailed, detail, "give it more, or for a lab lower hardwareMinimums in "+config.SettingsFile)
+	case memory > 0 && memory < advisedMiB:
+		detail += fmt.Sprintf(", but a rendezvous host with under %d MiB can run out of space for the bootstrap's images", advisedMiB)
+		return about.is(status.CheckWarning, detail, "give it more, or give rendezvousIP to a control-plane host that has more")
 	case err != nil || threads == 0 || memory == 0:
 		return about.is(status.NotChecked, detail, "")
 	}

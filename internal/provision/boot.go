@@ -77,7 +77,7 @@ func (r *Run) checkIdentity() error {
 // launch boots a batch. Meanwhile it follows the hosts that are up, so that a hung BMC delays no other.
 func (r *Run) launch(ctx context.Context, batch *rollout.Batch) error {
 	defer r.stopFollowing()
-	err := r.rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sum}, func() {
+	err := r.rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs}, func() {
 		r.tellReaders()
 		if r.watcher != nil || r.scope.IsForNodes {
 			r.startFollowing(ctx)

@@ -156,7 +156,7 @@ func (r *Run) bootTheRest(ctx context.Context, change rollout.Change) error {
 	if err := failures(ctx, batch); err != nil {
 		return err
 	}
-	r.rollout.NoteImage(cmp.Or(r.sum, givenImage))
+	r.rollout.NoteImage(rollout.Image{Sum: cmp.Or(r.sums.Image, givenImage), Inputs: r.sums.Inputs})
 	return nil
 }
 

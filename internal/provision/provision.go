@@ -48,8 +48,9 @@ type Run struct {
 	details map[*rollout.Host]*hostDetails
 	started time.Time
 
-	// url is the image's, and sum that of the media if they are ours.
-	url, sum string
+	// url is the image's, and sums those of the media if they are ours.
+	url  string
+	sums build.Sums
 	// server is nil unless this run serves.
 	server *serve.Server
 	close  func()
@@ -160,14 +161,19 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 	}
 	r.rollout.Refresh()
 	before, isServed := r.rollout.Saved(), r.scope.IsServed()
-	set, err := r.plan.Media(ctx, func(sum string) error {
+	set, err := r.plan.Media(ctx, func(sums build.Sums) error {
+		r.sums = sums
 		switch {
-		case isServed && sum != before.Serving.Image:
+		case isServed && sums.Image != before.Serving.Image:
 			return errors.New("the files have changed since `bareboot agent serve` started; start it again")
-		case sum == before.Image || before.Image == "" || before.Image == givenImage:
+		case sums.Image == before.Image || before.Image == "" || before.Image == givenImage:
 		case r.scope.IsForNodes && len(before.Holders("")) == 0: // each node installs on its own
 		case r.scope.IsForNodes && r.hasExpired():
 			return fmt.Errorf("the image in %s has expired; start over with %s", strings.Join(before.Holders(""), ", "), r.startOver())
+		case sums.Inputs == before.Inputs:
+			r.info("The hosts were booted by another version of bareboot, from the same files")
+		case before.Inputs == "" && r.plan.MatchesLastBuild():
+			r.warn("The hosts were booted by an earlier bareboot, so an edit of the files since then cannot be detected; they go on with what they booted")
 		case mustKeepImage:
 			return fmt.Errorf("the files have changed since hosts were booted, and all hosts need the same image; undo the change, or start over with %s", r.startOver())
 		case len(before.Holders(before.Serving.URL)) > 0:
@@ -178,7 +184,7 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 	if err != nil {
 		return err
 	}
-	r.sum, r.close = set.Sum(), func() { set.Base.Close() }
+	r.close = func() { set.Base.Close() }
 	if err := r.rollout.Adopt(); err != nil {
 		return err
 	}
@@ -187,7 +193,11 @@ func (r *Run) offer(ctx context.Context, mustKeepImage bool) error {
 		r.info("Using the `serve` that runs for this directory")
 		return nil
 	}
-	if r.server, err = serve.Start(ctx, set, r.serveOptions(set.HasMinimal())); err != nil {
+	options := r.serveOptions(set.HasMinimal())
+	if options.Minimal {
+		r.plan.WarnIfFullISOIsNeeded()
+	}
+	if r.server, err = serve.Start(ctx, set, options); err != nil {
 		return err
 	}
 	r.url, r.close = r.server.URL, func() {

@@ -16,7 +16,7 @@ import (
 const disarmTime = time.Minute
 
 // Image is what hosts boot. Sum is empty if it is not this run's to serve.
-type Image struct{ URL, Sum string }
+type Image struct{ URL, Sum, Inputs string }
 
 // Launch boots the allowed hosts of a batch, and sets the Err of those that fail. It calls onArming before it changes a host.
 func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming func()) error {
@@ -81,9 +81,12 @@ func (r *Rollout) Rehearse(ctx context.Context, b *Batch) {
 }
 
 // NoteImage records that the hosts were given an image, even if all of them are booted by hand.
-func (r *Rollout) NoteImage(sum string) {
+func (r *Rollout) NoteImage(image Image) {
 	if r.Saved().Image == "" {
-		r.ledger.note(func(state *assetdir.State) { r.Store.Rollout(state).Image = sum })
+		r.ledger.note(func(state *assetdir.State) {
+			saved := r.Store.Rollout(state)
+			saved.Image, saved.Inputs = image.Sum, image.Inputs
+		})
 		r.Refresh()
 	}
 }
@@ -115,7 +118,7 @@ func (r *Rollout) noteCluster(saved *assetdir.Rollout) {
 func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
 	saved := r.Store.Rollout(state)
 	if image.Sum != "" {
-		saved.Image = image.Sum
+		saved.Image, saved.Inputs = image.Sum, image.Inputs
 	}
 	if b.Change == AddNode {
 		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) })

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/pullsecret"
@@ -20,11 +21,10 @@ var secretKey = regexp.MustCompile(`(?i)^(auth|psk|mka-cak)$|password$|token$`)
 func Of(set *ztp.Set, others ...any) []string {
 	var found []string
 	walk("", decoded(append(others, set.AgentClusterInstall, set.InfraEnv, set.Secret, set.NMStateConfigs)), &found)
-	registries, _ := pullsecret.Parse(set.PullSecret())
-	for _, entry := range registries {
-		_, password, _ := entry.Login()
-		found = append(found, password)
-	}
+	return spellings(found)
+}
+
+func spellings(found []string) []string {
 	var lines []string
 	for _, secret := range found {
 		lines = append(lines, strings.Split(secret, "\n")...)
@@ -57,10 +57,17 @@ func walk(key string, value any, found *[]string) {
 		for _, child := range value {
 			walk(key, child, found)
 		}
+	case float64:
+		if secretKey.MatchString(key) {
+			*found = append(*found, strconv.FormatFloat(value, 'f', -1, 64))
+		}
 	case string:
 		var nested map[string]any
 		if secretKey.MatchString(key) {
 			*found = append(*found, value)
+			if _, password, ok := (pullsecret.Entry{Auth: value}).Login(); ok && strings.EqualFold(key, "auth") {
+				*found = append(*found, password)
+			}
 		} else if json.Unmarshal([]byte(value), &nested) == nil {
 			walk(key, nested, found)
 		} else if address, err := url.Parse(value); err == nil && address.User != nil {

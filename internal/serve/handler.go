@@ -23,6 +23,7 @@ type handler struct {
 	// files are by their paths.
 	files   map[string]func() (*io.SectionReader, error)
 	traffic *traffic
+	base    *baseFile
 }
 
 // offer returns the paths of the ISO to boot and of the other media, which are made when first asked for.
@@ -62,6 +63,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	isAllowed := len(h.allowed) == 0 || slices.ContainsFunc(h.allowed, func(network netip.Prefix) bool { return network.Contains(client) })
 	var content *io.SectionReader
 	if open := h.files[r.URL.Path]; open != nil && isAllowed {
+		if h.base.check() != nil {
+			http.Error(w, "the base ISO has changed", http.StatusServiceUnavailable)
+			return
+		}
 		content, _ = open() // what this base cannot give is not there
 	}
 	switch {
@@ -74,7 +79,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("ETag", `"`+h.sum+`"`)
 		own := io.NewSectionReader(content.Outer())
-		http.ServeContent(&sender{w, own, h.traffic.of(client)}, r, "", time.Time{}, own)
+		http.ServeContent(&sender{w, own, h.traffic.of(client), h.base}, r, "", time.Time{}, own)
 	}
 }
 
@@ -83,14 +88,19 @@ type sender struct {
 	http.ResponseWriter
 	content *io.SectionReader
 	sent    *atomic.Int64
+	base    *baseFile
 }
 
-func (s *sender) extendDeadline() {
+// prepare is called before each piece is sent.
+func (s *sender) prepare() error {
 	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(stallLimit))
+	return s.base.check()
 }
 
 func (s *sender) Write(p []byte) (int, error) {
-	s.extendDeadline()
+	if err := s.prepare(); err != nil {
+		return 0, err
+	}
 	n, err := s.ResponseWriter.Write(p)
 	s.sent.Add(int64(n))
 	return n, err
@@ -105,7 +115,9 @@ func (s *sender) ReadFrom(r io.Reader) (done int64, err error) {
 	const step = 4 << 20
 	start, err := s.content.Seek(0, io.SeekCurrent)
 	for n := int64(1); done < limited.N && n > 0 && err == nil; done += n {
-		s.extendDeadline()
+		if err := s.prepare(); err != nil {
+			return done, err
+		}
 		n, err = media.Copy(s.ResponseWriter, s.content, start+done, min(step, limited.N-done))
 		s.sent.Add(n)
 	}

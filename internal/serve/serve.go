@@ -52,6 +52,7 @@ type Server struct {
 	http    *http.Server
 	lock    *flock.Flock
 	traffic traffic
+	base    *baseFile
 	stop    context.CancelFunc
 }
 
@@ -78,8 +79,13 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	if err != nil {
 		return nil, err
 	}
+	if s.base, err = watchBase(set.BasePath, o.Logger); err != nil {
+		listener.Close()
+		return nil, err
+	}
 	if err := s.prepare(ctx, set, o, rollout, listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		listener.Close()
+		s.base.file.Close()
 		return nil, err
 	}
 	if s.http.TLSConfig != nil {
@@ -93,7 +99,7 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 
 func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) (err error) {
 	serving := before.Serving
-	h := &handler{sum: set.Sum(), traffic: &s.traffic}
+	h := &handler{sum: set.Sum(), traffic: &s.traffic, base: s.base}
 	if h.allowed, err = parseNetworks(o.Allow); err != nil {
 		return err
 	}
@@ -131,6 +137,7 @@ func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before a
 func (s *Server) Close() {
 	s.stop()
 	s.http.Close()
+	s.base.file.Close()
 	s.lock.Close()
 }
 

@@ -147,6 +147,8 @@ func ServiceProblem(service *assisted.Client, err error) status.Problem {
 	}[kind]
 	if errors.Is(err, assisted.ErrForeign) {
 		remedy = "boot the host from this directory's image, or give the --dir that built the image it runs"
+	} else if errors.Is(err, assisted.ErrOldTokens) {
+		remedy = "create the image again, which renews them, and boot every host from it"
 	}
 	return status.Problem{ID: "service-unreachable", Message: fmt.Sprintf("Cannot read the service at %s: %s", service.Address, cause), Remedy: remedy}
 }

@@ -25,7 +25,7 @@ var anyType = reflect.TypeFor[any]()
 //
 // A string tagged `text:"json"` also takes a mapping, which becomes its JSON.
 func (d *Document) Decode(into any) (json.RawMessage, []Problem) {
-	r := reader{places: d.places}
+	r := reader{places: d.places, counts: map[Kind]int{}}
 	tidy, err := json.Marshal(r.value(d.root, reflect.TypeOf(into), ""))
 	if err == nil {
 		err = json.Unmarshal(tidy, into)
@@ -39,9 +39,14 @@ func (d *Document) Decode(into any) (json.RawMessage, []Problem) {
 type reader struct {
 	places   map[string]Place
 	problems []Problem
+	// counts is by kind, so that unknown keys, which a caller may ignore, hide no other.
+	counts map[Kind]int
 }
 
 func (r *reader) report(kind Kind, node *yaml.Node, path, message, remedy string) {
+	if r.counts[kind]++; r.counts[kind] > maxProblems {
+		return
+	}
 	r.problems = append(r.problems, Problem{Place: placeOf(node), Kind: kind, Path: path, Message: message, Remedy: remedy})
 }
 
@@ -59,6 +64,9 @@ func (r *reader) value(node *yaml.Node, want reflect.Type, path string) any {
 	}
 	isList := node.Kind == yaml.SequenceNode
 	switch kind := want.Kind(); {
+	case isList && kind == reflect.Slice && len(node.Content) > maxListLength:
+		r.report(WrongType, node, path, fmt.Sprintf("the list has %d entries, over the limit of %d", len(node.Content), maxListLength), "shorten it; a cluster has at most 2000 hosts")
+		return nil
 	case isList && kind == reflect.Slice:
 		return r.list(node, want.Elem(), path)
 	case isList && kind == reflect.Interface:

@@ -23,6 +23,10 @@ const (
 	MaxSize         = 8 << 20
 	maxDepth        = 100
 	maxExpandedSize = 4 * MaxSize
+	// The parser takes some hundred bytes for each value, however short.
+	maxLinesAndCommas = 400_000
+	maxListLength     = 10_000
+	maxProblems       = 1000
 )
 
 // Kind sorts problems by cause.
@@ -79,6 +83,10 @@ func ReadText(path string) ([]byte, error) {
 
 // Parse returns the documents of a file, without the empty ones.
 func Parse(text []byte) ([]*Document, *Problem) {
+	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxLinesAndCommas {
+		return nil, &Problem{Place: Place{1, 1}, Message: fmt.Sprintf("the file is over the limit of %d lines and commas", maxLinesAndCommas),
+			Remedy: "check that it is the right file; a cluster has at most 2000 hosts"}
+	}
 	var documents []*Document
 	budget := maxExpandedSize
 	decoder := yaml.NewDecoder(bytes.NewReader(text))

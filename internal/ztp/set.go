@@ -117,3 +117,6 @@ func (s *Set) install() *AgentClusterInstall {
 
 // Total returns the number of hosts of all roles.
 func (c HostCounts) Total() int { return c.ControlPlane + c.Arbiters + c.Workers }
+
+// HasOverrides reports whether there are install-config overrides.
+func (s *Set) HasOverrides() bool { return s.install().Metadata.Annotations[OverridesAnnotation] != "" }

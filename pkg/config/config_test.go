@@ -53,6 +53,7 @@ func validate(t *testing.T, edits string) config.Diagnostics {
 }
 
 const mirrored = "imageDigestSources=[{source: quay.io/a, mirrors: [mirror.example.com/a]}]"
+const blocked = "imageDigestSources=[{source: quay.io/a, mirrors: [mirror.example.com/a], sourcePolicy: NeverContactSource}]"
 
 func TestRules(t *testing.T) {
 	expired := fmt.Sprintf("additionalTrustBundle=%q", testca.NewUntil(time.Now().Add(-time.Hour)).PEM())
@@ -68,6 +69,16 @@ func TestRules(t *testing.T) {
 		{"fips=true; sshKey=", "advice fips-build-machine", "this build machine"},
 		{"additionalTrustBundle=text", "error trust-bundle", "not PEM"},
 		{expired, "advice ca-expired", "expired on"},
+		{`pullSecret='{"auths":{"a":{"auth":"dTphOmI="}}}'; release=4.15.16`, "fails pull-secret-auth", "has a colon"},
+		{"additionalTrustBundlePolicy=Always; release=4.18.17", "advice no-effect", "4.18.20"},
+		{"platform={external: {platformName: oci, cloudControllerManager: External}}; release=4.14.7", "fails service-refuses", "4.14.11"},
+		{"networking.networkType=Calico; networking.clusterNetwork.0.hostPrefix=; release=4.14.3", "fails service-refuses", "needs a hostPrefix"},
+		{"osImageStream=rhel-10; release=5.0.0-okd-scos.0", "error value", "centos-10"},
+		{"osImageStream=centos-10; release=5.0.0", "error value", "rhel-10"},
+		{blocked + "; release=4.15.30", "advice no-effect", "does not reach the cluster"},
+		{strings.Replace(blocked, "mirror.example.com", "quay.io", 1), "advice no-effect", "its own mirrors"},
+		{"proxy.httpProxy='http://me:12/secret@proxy'", "error value", `"http://***@proxy" has a /`},
+		{"proxy.httpsProxy='http://me:#secret@proxy:3128'", "error value", "%23"},
 		{"proxy.httpProxy=proxy:3128", "error value", "not an http URL"},
 		{"proxy.httpProxy=http://proxy:3128", "advice proxy-catches-cluster", "add .compact.example.com"},
 		{"proxy={httpProxy: 'http://proxy:3128', noProxy: 'a, b'}", "error value", "no spaces"},
@@ -154,12 +165,28 @@ func TestAccepted(t *testing.T) {
 	for _, edits := range []string{
 		"networking.networkType=OpenShiftSDN; release=4.14.0",
 		"controlPlane.replicas=2; arbiter.replicas=1; hosts.2.role=arbiter; release=4.20.0",
+		"osImageStream=centos-10; release=5.0.0-okd-scos.0",
+		"networking.networkType=Calico; networking.clusterNetwork.0.hostPrefix=; release=4.14.8",
 		"rendezvousIP=; hosts.0.role=; platform={none: {}}",
 		"BM.loadBalancer.type=UserManaged; BM.apiVIPs=[10.0.0.1]; BM.ingressVIPs=[10.0.0.1]",
 		"proxy={httpProxy: 'http://proxy:3128', noProxy: '*'}",
 	} {
 		assert.Empty(t, validate(t, edits), edits)
 	}
+}
+
+func TestHugeInputGetsAShortRefusal(t *testing.T) {
+	install := example(t, config.InstallConfigFile)
+	for hosts, want := range map[int]string{1_000_000: "400000 lines", 100_000: "100000 entries"} {
+		found := load(t, install, "apiVersion: v1beta1\nhosts:\n"+strings.Repeat("- {}\n", hosts)).Validate(version.Version{})
+		assert.Contains(t, found.String(), want)
+		assert.Less(t, len(found), 5)
+	}
+	var keys strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&keys, "key%d: 1\n", i)
+	}
+	assert.Len(t, load(t, install, example(t, config.AgentConfigFile)+keys.String()).Validate(version.Version{}), 1000)
 }
 
 func TestTextThatIsNotYAMLNamesItsCause(t *testing.T) {

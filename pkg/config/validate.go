@@ -52,6 +52,7 @@ func (c *checker) checkInstallConfig() {
 	c.checkTrustBundle()
 	c.checkProxy()
 	c.checkMirrors()
+	c.checkSourcePolicies()
 	c.checkNetworking()
 	c.checkPools()
 	c.checkPlatform()

@@ -29,12 +29,15 @@ func (c *checker) checkPullSecret() {
 	}
 	for _, registry := range slices.Sorted(maps.Keys(secret)) {
 		entry, name := secret[registry], withoutLogin(registry)
-		switch _, _, ok := entry.Login(); {
+		switch _, password, ok := entry.Login(); {
 		case entry.Auth == "" && entry.CredsStore == "":
 			c.fail("pull-secret", at, fmt.Sprintf("the entry for %q has no auth", name), remedy)
 		case !ok:
 			c.willFail("pull-secret-auth", at, fmt.Sprintf("the service refuses the entry for %q, whose auth is not the base64 of user:password", name),
 				"make it with: printf %s 'user:password' | base64 -w0")
+		case strings.Contains(password, ":") && !c.release.HasColonInPassword():
+			c.willFail("pull-secret-auth", at, fmt.Sprintf("the service of release %s refuses the entry for %q, whose password has a colon", c.release, name),
+				"change the password, or use 4.14.31, 4.15.19 or later")
 		}
 	}
 }
@@ -63,7 +66,7 @@ func (c *checker) checkSSHKeys(at field, keys string) {
 func (c *checker) checkTrustBundle() {
 	policy := inInstall("additionalTrustBundlePolicy")
 	if c.oneOf(policy, c.Install.AdditionalTrustBundlePolicy, "Proxyonly", "Always") && c.Install.AdditionalTrustBundlePolicy == "Always" && !c.release.HasTrustBundlePolicy() {
-		c.advise(checkNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not take it", c.release), "use 4.18 or later, or set spec.trustedCA of the cluster's Proxy after the install")
+		c.advise(checkNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not take it", c.release), "use 4.18.20, 4.19.2 or later, or set spec.trustedCA of the cluster's Proxy after the install")
 	}
 	c.checkCertificates(inInstall("additionalTrustBundle"), []byte(c.Install.AdditionalTrustBundle))
 }
@@ -124,6 +127,11 @@ func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
 	parsed, err := url.Parse(text)
 	if err != nil || !slices.Contains(schemes, parsed.Scheme) || !isHostOrIP(parsed.Hostname()) || strings.ContainsAny(text, " \"\\") {
 		c.fail(checkValue, at, fmt.Sprintf("%q is not an %s URL", withoutLogin(text), strings.Join(schemes, " or ")), "write it as in http://proxy.example.com:3128, and percent-encode a password")
+		return
+	}
+	// In http://me:12/secret@host the host is "me", and the rest would be written out as no secret.
+	if strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.EscapedFragment(), "@") {
+		c.fail(checkValue, at, fmt.Sprintf("the login in %q has a /, ? or #, which ends the host's name", withoutLogin(text)), "write them as %2F, %3F and %23")
 		return
 	}
 	address, _ := netip.ParseAddr(parsed.Hostname())

@@ -34,13 +34,26 @@ func (c *checker) checkFeatures() {
 	} else if ic.BootstrapInPlace != nil {
 		c.advise(checkNoEffect, inInstall("bootstrapInPlace"), "this has no effect, and does not choose the disk", "use rootDeviceHints in "+AgentConfigFile)
 	}
-	if at := inInstall("osImageStream"); ic.OSImageStream != "" && c.oneOf(at, ic.OSImageStream, "rhel-9", "rhel-10") {
-		c.needs(c.release.HasOSImageStream(), at, "osImageStream", "4.23")
-		if !c.release.DefaultsToRHEL10() || c.release.IsZero() {
-			c.gated(at, "OSStreams")
-		}
-	}
+	c.checkOSImageStream()
 	c.noEffect(inInstall(""), "pki", "metadata.labels", "metadata.annotations")
+}
+
+func (c *checker) checkOSImageStream() {
+	stream, at := c.Install.OSImageStream, inInstall("osImageStream")
+	const okdStream = "centos-10"
+	streams := []string{"rhel-9", "rhel-10"}
+	if c.release.IsOKD() {
+		streams = []string{okdStream}
+	} else if c.release.IsZero() {
+		streams = append(streams, okdStream)
+	}
+	if stream == "" || !c.oneOf(at, stream, streams...) {
+		return
+	}
+	c.needs(c.release.HasOSImageStream(), at, "osImageStream", "4.23")
+	if stream != okdStream && (!c.release.DefaultsToRHEL10() || c.release.IsZero()) {
+		c.gated(at, "OSStreams")
+	}
 }
 
 func (c *checker) checkFeatureSet() {

@@ -127,6 +127,9 @@ func (c *checker) checkHostPrefixes() {
 	for i, entry := range n.ClusterNetwork {
 		prefix, err := netip.ParsePrefix(entry.CIDR)
 		bits, at := int(entry.HostPrefix), inInstall("networking.clusterNetwork").index(i).key("hostPrefix")
+		if bits == 0 && isThirdParty && c.release.AlwaysNeedsHostPrefix() {
+			c.willFail("service-refuses", at, fmt.Sprintf("the service of release %s needs a hostPrefix with any network plugin", c.release), "add one, such as 23, or use 4.14.8 or later")
+		}
 		if err != nil || bits == 0 && isThirdParty {
 			continue
 		}

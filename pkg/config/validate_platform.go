@@ -43,6 +43,9 @@ func (c *checker) checkPlatform() {
 		if c.oneOf(manager, p.External.CloudControllerManager, "External") && p.External.PlatformName == "oci" && p.External.CloudControllerManager == "" {
 			c.fail(checkRequired, manager, "platform oci needs an external cloud controller manager", "add cloudControllerManager: External")
 		}
+		if p.External.CloudControllerManager != "" && !c.release.HasExternalCloudController() {
+			c.willFail("service-refuses", manager, fmt.Sprintf("the service of release %s refuses this key", c.release), "use 4.14.11 or later")
+		}
 	}
 }
 
