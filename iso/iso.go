@@ -55,6 +55,9 @@ func Open(path string) (*Image, error) {
 	return img, nil
 }
 
+// ErrTruncated is the cause of a failure to open an image whose end is missing.
+var ErrTruncated = errors.New("it is cut short")
+
 func (img *Image) check() error {
 	volumes, err := img.volumes()
 	if err != nil {
@@ -65,7 +68,7 @@ func (img *Image) check() error {
 		want = max(want, (gpt.backupBlock()+1)*blockSize)
 	}
 	if img.size < want {
-		return fmt.Errorf("it is cut short, at %d of %d bytes", img.size, want)
+		return fmt.Errorf("%w, at %d of %d bytes", ErrTruncated, img.size, want)
 	}
 	_, err = img.ignitionArea()
 	return err
@@ -144,7 +147,7 @@ func (img *Image) with(patches ...patch) *Image {
 
 func (img *Image) read(e extent) ([]byte, error) {
 	if !e.within(extent{0, img.size}) {
-		return nil, fmt.Errorf("it is cut short or damaged: %d bytes at %d lie outside its %d", e.length, e.offset, img.size)
+		return nil, fmt.Errorf("%w or damaged: %d bytes at %d lie outside its %d", ErrTruncated, e.length, e.offset, img.size)
 	}
 	data := make([]byte, e.length)
 	_, err := img.ReadAt(data, e.offset)

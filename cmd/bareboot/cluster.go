@@ -101,6 +101,7 @@ func (a *app) discover() *cobra.Command {
 	flags.StringSliceVar(&r.NTPSources, "ntp", nil, "the name or `address` of a time server")
 	flags.StringVar(&r.CAFile, "bmc-ca", "", "the `file` with the CA of the BMCs' certificates")
 	flags.BoolVar(&r.Insecure, "insecure", false, "take any certificate from the BMCs, now and when booting")
+	flags.BoolVar(&r.LegacyTLS, "legacy-tls", false, "allow TLS 1.0 and CBC ciphers for the BMCs, now and when booting")
 	flags.BoolVar(&r.Force, "force", false, "replace files that exist")
 	_ = command.MarkFlagRequired("hosts")
 	return a.out.withFormat(command)

@@ -29,6 +29,7 @@ func TestDiscoverFromRecordedBMCs(t *testing.T) {
 	s.ok(discoverLine).says("master-0: the port is a guess", "master-2: the disk is a guess").omits(bmctest.Password, "master-1: the port", "prefix length")
 	written := result{t: t, stdout: s.read("agent-config.yaml")}
 	written.says("rendezvousIP: 192.168.111.20", `serialNumber: "233442ABA3AB"`, `# Or serialNumber: "233442ABA28A"`, `wwn: "0x600062b2218e23802fdc23942a65f7aa"`, "# Not used: port NIC3").omits("0a:8f:c3", bmctest.Password)
+	assert.Regexp(t, `(?s)idrac-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/System.Embedded.1\n.*redfish-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/1\n`, s.read("bmc.yaml"))
 	s.ok("agent validate --strict").says("Warnings: 0")
 	assert.Contains(t, s.build().files, "/etc/assisted/network/host0/bond0.100.nmconnection")
 	s.moveToLoopback()

@@ -363,3 +363,21 @@ func TestBootServesOnWhileTheOldFailureShows(t *testing.T) {
 	r.ok("agent eject master-1")
 	boot.finish()
 }
+
+func TestASerialNumberVouchesForUnlistedMACs(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.bmcs[0].Change(func() { r.bmcs[0].System()["SerialNumber"] = "ON-THE-LABEL" })
+	r.set("agent-config.yaml", "hosts.0.interfaces", []object{{"name": "eth0", "macAddress": "52:54:00:00:09:00"}})
+	const line = "agent boot master-0 --yes --image-url http://127.0.0.1:1/agent.iso"
+	r.ok("agent create image")
+	r.run(line).exits(1).says("MAC mismatch", "serialNumber")
+	r.set("bmc.yaml", "hosts.0.serialNumber", "0123456789")
+	r.run(line).exits(1).says("placeholder")
+	r.set("bmc.yaml", "hosts.0.serialNumber", "ANOTHER")
+	r.run(line).exits(1).says("serial number mismatch")
+	assert.Equal(t, []int{0, 0, 0}, r.counts(boots))
+	r.set("bmc.yaml", "hosts.0.serialNumber", "on-the-label")
+	r.ok(line)
+	assert.Equal(t, []int{1, 0, 0}, r.counts(boots))
+}

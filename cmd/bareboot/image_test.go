@@ -212,7 +212,7 @@ func TestReleaseTable(t *testing.T) {
 		s.ok("agent create image").says(warning)
 	}
 	s := newSite(t, "single-node")
-	s.useRelease("5.0.0")
+	s.set("bareboot.yaml", "release", rhel9OnlyRelease(t, "5.0.0"))
 	s.run("agent create image").exits(1).says("has no /coreos/coreos10-x86_64.iso")
 }
 

@@ -1,3 +1,6 @@
+// Some BMCs have a certificate with a negative serial number, which Go would not even parse.
+//go:debug x509negativeserial=1
+
 // Command bareboot installs OpenShift and OKD on physical servers.
 package main
 

@@ -124,10 +124,10 @@ func TestHubTakesTheKustomization(t *testing.T) {
 	s.set("bmc.yaml", "defaults", object{"username": "admin", "password": bmctest.Password, "disableCertificateVerification": true})
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-1", "address": "192.0.2.11"}, {"hostname": "master-2", "address": "http://192.0.2.12:8000"}})
 	s.write("openshift/extra.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: plain}\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: extra-marker}\n")
-	s.ok("agent create hub-manifests")
+	s.ok("agent create hub-manifests").says("master-1: the BMC's address has no system path", "its own mirrors").omits("master-0: the BMC")
 	for name, content := range s.files() {
 		if strings.HasPrefix(name, "hub-manifests/") && !strings.HasPrefix(name, "hub-manifests/secrets/") {
-			result{t: t, stdout: content}.omits(bmctest.Password, "dXNlcjpwYXNzd29yZA==", "extra-marker")
+			result{t: t, stdout: content}.omits(bmctest.Password, "dXNlcjpwYXNzd29yZA==", "extra-marker", "mirrorRegistryRef")
 		}
 	}
 	assert.FileExists(t, s.path("hub-manifests/agent-cluster-install.yaml"))

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -21,6 +22,7 @@ import (
 	"github.com/bareboot/bareboot/internal/assetdir"
 	"github.com/bareboot/bareboot/internal/identity"
 	"github.com/bareboot/bareboot/internal/kubetest"
+	"github.com/bareboot/bareboot/internal/releasetest"
 	"github.com/bareboot/bareboot/internal/testca"
 )
 
@@ -237,6 +239,72 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 	})
 }
 
+func pushRelease(t *testing.T, release releasetest.Release) releasetest.Pushed {
+	server := httptest.NewServer(releasetest.NewRegistry(t.TempDir()))
+	t.Cleanup(server.Close)
+	release.ISOs = map[string]string{"x86_64": baseISO(t, "x86_64")}
+	pushed, err := release.Push(server.Listener.Addr().String())
+	require.NoError(t, err)
+	return pushed
+}
+
 func rhel9OnlyRelease(t *testing.T, version string) string {
-	return standinRelease(t, version).ByDigest
+	return pushRelease(t, releasetest.Release{Version: version, Prefixes: []string{"coreos"}}).ByDigest
+}
+
+func TestPreflightDemandsTheSignaturesThatNodesWill(t *testing.T) {
+	t.Parallel()
+	const line = "agent preflight --skip-check address-in-use,dns,gateway,ntp"
+	mirrored := func(version string, isUnsigned bool) *site {
+		s, pushed := newSite(t, "single-node"), pushRelease(t, releasetest.Release{Version: version, Mirrored: true, IsUnsigned: isUnsigned})
+		s.moveToLoopback()
+		host, _, _ := strings.Cut(pushed.ByTag, "/")
+		s.set("bareboot.yaml", "release", version)
+		s.set("install-config.yaml", "imageDigestSources", []object{
+			{"source": releasetest.ReleaseSource, "mirrors": []string{host + "/ocp/release"}},
+			{"source": releasetest.ComponentSource, "mirrors": []string{host + "/ocp/components"}},
+		})
+		return s
+	}
+	s := mirrored("4.20.2", true)
+	s.ok(line).omits("release-signatures")
+	s.set("install-config.yaml", "featureSet", "TechPreviewNoUpgrade")
+	s.run(line).exits(1).says("1 of 1 are missing (release)")
+
+	s = mirrored("4.21.3", true)
+	s.run(line).exits(1).says("1 of 1 are missing (release)", "/ocp/release:sha256-", "--remove-signatures=false", "--skip-check release-signatures")
+	s.ok(line + ",release-signatures").says("images are present")
+	s.env = append(s.env, "OPENSHIFT_INSTALL_EXPERIMENTAL_DISABLE_IMAGE_POLICY=true")
+	s.ok(line)
+
+	mirrored("4.22.1", true).run(line).exits(1).says("6 of 6 are missing", "agent-installer-api-server")
+	mirrored("4.22.1", false).ok(line).says("signature that the nodes demand is present (6)")
+}
+
+func TestSettingsOfRegistriesConfAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "single-node")
+	s.ok("agent create cluster-manifests")
+	require.NoError(t, os.Remove(s.path("install-config.yaml")))
+	require.NoError(t, os.Remove(s.path("agent-config.yaml")))
+	s.write("mirror/registries.conf", `short-name-mode = "enforcing"
+[[registry]]
+location = "quay.io/a"
+[[registry.mirror]]
+location = "registry.example.com/a"
+insecure = true
+[[registry.mirror]]
+location = "registry.example.com/tags"
+pull-from-mirror = "tag-only"
+[[registry]]
+prefix = "*.redhat.io"
+[[registry.mirror]]
+location = "registry.example.com/all"
+`)
+	s.ok("agent create image").says("line 1: short-name-mode is not passed on", "verify the certificate of registry.example.com/a",
+		"tag-only mirror registry.example.com/tags is left out", "wildcard source *.redhat.io is left out")
+	onHosts := s.systemOf(agentISO).files["/etc/containers/registries.conf"]
+	assert.Contains(t, onHosts, "registry.example.com/a")
+	assert.NotContains(t, onHosts, "tags")
+	assert.NotContains(t, onHosts, "*")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -11,13 +13,14 @@ import (
 const (
 	targetKey  = "BootSourceOverrideTarget"
 	enabledKey = "BootSourceOverrideEnabled"
+	modeKey    = "BootSourceOverrideMode"
 )
 
 // Arm leaves the system off, and set to boot an image once. Every step can be repeated.
 func (c *Client) Arm(ctx context.Context, image string) error {
 	slots, err := c.slots(ctx)
 	if err == nil && len(slots) == 0 {
-		err = errNoSlot
+		err = c.noSlot()
 	}
 	if err != nil {
 		return during("read the virtual media", err)
@@ -66,7 +69,15 @@ func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
 	}
 	own := cmp.Or(c.system.Boot, &bootOverride{})
 	values := c.overrideTo(c.cdTarget(s, slices.Concat(own.Targets, settings.Targets)), "Once")
-	if err = c.override(ctx, values); err != nil && c.isMadeBy("lenovo") && ctx.Err() == nil {
+	err = c.override(ctx, values)
+	// AMI's firmware insists on the mode, also under the name of another maker.
+	if statusOf(err) == http.StatusBadRequest && values[modeKey] == nil && own.Mode != "" {
+		values[modeKey] = own.Mode
+		if c.override(ctx, values) == nil {
+			return nil
+		}
+	}
+	if err != nil && c.isMadeBy("lenovo") && ctx.Err() == nil {
 		err = c.override(ctx, object{targetKey: "UefiTarget", "UefiTargetBootSourceOverride": s.ID, enabledKey: "Once"})
 	}
 	return err
@@ -75,7 +86,7 @@ func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
 func (c *Client) overrideTo(target, enabled string) object {
 	values := object{targetKey: target, enabledKey: enabled}
 	if own := c.system.Boot; c.isAMI() && own != nil && own.Mode != "" {
-		values["BootSourceOverrideMode"] = own.Mode
+		values[modeKey] = own.Mode
 	}
 	return values
 }
@@ -101,8 +112,36 @@ func (c *Client) currentOverride(ctx context.Context) (target, enabled string, e
 	return *cmp.Or(settings.Target, own.Target, new("")), *cmp.Or(settings.Enabled, own.Enabled, new("")), err
 }
 
-// override writes each value to the settings object if that has it, else to the system, and reads it back.
+// override sets the values, and reads them back.
 func (c *Client) override(ctx context.Context, values object) error {
+	mode := c.bootMode()
+	if err := c.writeOverride(ctx, values); err != nil {
+		return err
+	}
+	if err := c.awaitOverride(ctx, values); err != nil {
+		return err
+	}
+	// Some Supermicros fall back to Legacy when the target is set. Other makes refuse a mode that is sent alone.
+	if !c.isMadeBy("supermicro") || mode == "" || c.bootMode() == mode {
+		return nil
+	}
+	if err := c.patch(ctx, request{path: c.system.Path, body: object{"Boot": object{modeKey: mode}}}); err != nil {
+		return during("restore the boot mode "+mode, err)
+	}
+	failure := fmt.Sprintf("the BMC changed the boot mode from %s, and does not change it back; set it in the BIOS, and update the firmware", mode)
+	if err := c.await(ctx, overrideLimit, failure, func() (bool, error) {
+		err := c.refresh(ctx)
+		return c.bootMode() == mode, err
+	}); err != nil {
+		return err
+	}
+	return c.awaitOverride(ctx, values)
+}
+
+func (c *Client) bootMode() string { return cmp.Or(c.system.Boot, &bootOverride{}).Mode }
+
+// writeOverride writes each value to the settings object if that has it, else to the system.
+func (c *Client) writeOverride(ctx context.Context, values object) error {
 	settings, err := c.settings(ctx)
 	if err != nil {
 		return err
@@ -120,11 +159,11 @@ func (c *Client) override(ctx context.Context, values object) error {
 			err = c.patch(ctx, request{path: path, body: object{"Boot": part}})
 		}
 	}
-	if err != nil {
-		return err
-	}
-	const limit = 10
-	return c.await(ctx, limit, "the BMC took the override, but does not show it; choose the virtual CD in the server's boot menu by hand", func() (bool, error) {
+	return err
+}
+
+func (c *Client) awaitOverride(ctx context.Context, values object) error {
+	return c.await(ctx, overrideLimit, "the BMC took the override, but does not show it; choose the virtual CD in the server's boot menu by hand", func() (bool, error) {
 		target, enabled, err := c.currentOverride(ctx)
 		if values[enabledKey] == "Disabled" {
 			return enabled == "Disabled", err
@@ -142,10 +181,11 @@ func (c *Client) Eject(ctx context.Context, images ...string) (found bool, err e
 	}
 	for _, s := range slots {
 		if s.isFull() && (len(images) == 0 || slices.ContainsFunc(images, s.holds)) {
+			wasInserted := s.Inserted
 			if err := c.eject(ctx, &s); err != nil {
 				return false, during("eject slot "+s.ID, err)
 			}
-			found = true
+			found = found || wasInserted
 		}
 	}
 	return found, nil

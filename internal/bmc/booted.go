@@ -11,7 +11,7 @@ func (c *Client) HasBooted(ctx context.Context, image string) (bool, error) {
 		return true, nil
 	}
 	slots, err := c.slots(ctx)
-	if err != nil || c.needsDellImport() || !slices.ContainsFunc(slots, func(s slot) bool { return s.holds(image) }) {
+	if err != nil || c.needsDellImport() || !slices.ContainsFunc(slots, func(s slot) bool { return s.Inserted && s.holds(image) }) {
 		return false, during("read the virtual media", err)
 	}
 	_, enabled, err := c.currentOverride(ctx)

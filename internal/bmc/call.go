@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +23,10 @@ const (
 	// patience covers several of the 20 s that an iDRAC can need between operations.
 	patience = 150
 	// taskLimit covers an import on a Dell, and an emulator that downloads the whole ISO.
-	taskLimit = 600
+	taskLimit     = 600
+	overrideLimit = 10
+	// lateTaskLimit is how long an iDRAC may answer 404 for a job that it has just made.
+	lateTaskLimit = 45
 )
 
 type object = map[string]any
@@ -37,8 +39,12 @@ type request struct {
 	limit int
 	// retriesServerErrors is for a write that a BMC fails while it is still busy with the last.
 	retriesServerErrors bool
-	// isDone is asked before a write whose reply was lost is sent again.
+	// retriesConflict is for a reset: an iDRAC 10 refuses to power on for up to a minute after a power-off.
+	retriesConflict bool
+	// isDone is asked before a write is sent again after a conflict or a lost reply, and while its task is not found.
 	isDone func() bool
+	// needsTask is for a write whose result cannot be read back.
+	needsTask bool
 }
 
 var errUnreadable = errors.New("its reply is not the JSON that Redfish describes")
@@ -89,12 +95,12 @@ func (c *Client) retry(ctx context.Context, r request, try func() (reply, error)
 	for n, pause := 1, c.ticks(firstPause); ; n, pause = n+1, min(2*pause, c.ticks(longestPause)) {
 		answer, err := try()
 		if err == nil || !c.mayPass(r, err, n) || time.Now().After(end) {
-			return answer, explain(err)
+			return answer, c.explain(err)
 		}
 		if err := sleep(ctx, min(cmp.Or(answer.retryAfter(c.endpoint.Tick), pause), time.Until(end))); err != nil {
 			return reply{}, err
 		}
-		if statusOf(err) == 0 && r.isDone != nil && r.isDone() {
+		if (statusOf(err) == 0 || statusOf(err) == http.StatusConflict) && r.isDone != nil && r.isDone() {
 			return reply{status: http.StatusNoContent}, nil
 		}
 	}
@@ -103,7 +109,8 @@ func (c *Client) retry(ctx context.Context, r request, try func() (reply, error)
 func (c *Client) mayPass(r request, err error, tries int) bool {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		isServerError := refused.status >= http.StatusInternalServerError && refused.status != http.StatusNotImplemented
-		return !refused.isFinal() && (refused.isBusy() || isServerError && (r.method == http.MethodGet || r.retriesServerErrors))
+		isConflict := r.retriesConflict && refused.status == http.StatusConflict && refused.mentions("ActionParameterValueConflict")
+		return !refused.isFinal() && (refused.isBusy() || isConflict || isServerError && (r.method == http.MethodGet || r.retriesServerErrors))
 	}
 	switch kind, _ := netcause.Of(err); {
 	case kind == netcause.Other || kind == netcause.TLS || kind == netcause.DNS:
@@ -146,37 +153,6 @@ func (c *Client) get(ctx context.Context, path string, into any) error {
 		return fmt.Errorf("%s: %w", path, errUnreadable)
 	}
 	return nil
-}
-
-// write also waits for the task that the BMC may make of it.
-func (c *Client) write(ctx context.Context, r request) error {
-	answer, err := c.call(ctx, r)
-	if err != nil || answer.status != http.StatusAccepted || answer.header.Get("Location") == "" {
-		return err
-	}
-	monitor := request{method: http.MethodGet, path: answer.header.Get("Location")}
-	for end := time.Now().Add(c.ticks(taskLimit)); time.Now().Before(end); {
-		if answer, err = c.call(ctx, monitor); statusOf(err) == http.StatusNotFound {
-			return nil // a finished task may be gone, and the caller reads the result back
-		} else if err != nil {
-			return err
-		}
-		var task struct {
-			TaskState, TaskStatus string
-			Messages              messages
-		}
-		_ = json.Unmarshal(answer.body, &task)
-		switch {
-		case slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState), task.TaskState == "Completed" && task.TaskStatus == "Critical":
-			return fmt.Errorf("its task failed: %s", cmp.Or(task.Messages.String(), task.TaskState))
-		case answer.status != http.StatusAccepted && (task.TaskState == "" || task.TaskState == "Completed"):
-			return nil
-		}
-		if err := sleep(ctx, min(cmp.Or(answer.retryAfter(c.endpoint.Tick), c.ticks(1)), time.Until(end))); err != nil {
-			return err
-		}
-	}
-	return errors.New("its task does not end; see the BMC's job queue")
 }
 
 // patch tries each form of If-Match that some BMC insists on.

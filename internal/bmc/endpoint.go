@@ -8,7 +8,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,6 +25,8 @@ type Endpoint struct {
 	Username string
 	Password config.Secret
 	TLS      *tls.Config
+	// Serial, if set, is the serial number that the system must have.
+	Serial string
 	// Warn, if set, hears of a session that may have been left open.
 	Warn func(string)
 	// Tick scales every pause and time limit. Zero means a second.
@@ -35,16 +39,19 @@ func NewEndpoint(entry config.BMCHost, dir string, getenv func(string) string) (
 	if err != nil {
 		return Endpoint{}, fmt.Errorf("the BMC's address cannot be used: %w; give a Redfish address in %s", err, config.BMCFile)
 	}
-	e := Endpoint{Address: address, Username: entry.Username, Password: entry.Password}
+	e := Endpoint{Address: address, Username: entry.Username, Password: entry.Password, Serial: entry.SerialNumber}
 	switch {
 	case entry.PasswordEnv != "":
 		if e.Password = config.Secret(getenv(entry.PasswordEnv)); e.Password == "" {
-			return e, fmt.Errorf("the variable %s is empty; set it to the BMC's password", entry.PasswordEnv)
+			return e, emptyVariable(entry.PasswordEnv)
 		}
 	case entry.PasswordFile != "":
 		text, err := readFrom(dir, entry.PasswordFile)
+		if withPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = withPath.Err // the path may be the password itself
+		}
 		if err != nil {
-			return e, fmt.Errorf("%w; correct passwordFile in %s", err, config.BMCFile)
+			return e, fmt.Errorf("cannot read the file that passwordFile names: %w; in %s give its path there, or the password itself as password", err, config.BMCFile)
 		}
 		e.Password = config.Secret(strings.TrimRight(string(text), "\r\n"))
 	}
@@ -53,6 +60,16 @@ func NewEndpoint(entry config.BMCHost, dir string, getenv func(string) string) (
 	}
 	e.TLS, err = trustOf(entry.BMCAccess, dir)
 	return e, err
+}
+
+var variableName = regexp.MustCompile(`^[A-Z]+(_[A-Z0-9]+)+$`)
+
+// emptyVariable quotes only what is plainly a name, and no password in the wrong key.
+func emptyVariable(name string) error {
+	if variableName.MatchString(name) {
+		return fmt.Errorf("the variable %s is empty; set it to the BMC's password", name)
+	}
+	return fmt.Errorf("the variable that passwordEnv names is empty; set it to the BMC's password, or in %s give the password itself as password", config.BMCFile)
 }
 
 func readFrom(dir, path string) ([]byte, error) {
@@ -71,6 +88,14 @@ func trustOf(access config.BMCAccess, dir string) (*tls.Config, error) {
 	trust.CipherSuites = []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}
 	for _, suite := range tls.CipherSuites() {
 		trust.CipherSuites = append(trust.CipherSuites, suite.ID)
+	}
+	if access.LegacyTLS != nil && *access.LegacyTLS {
+		trust.MinVersion = tls.VersionTLS10
+		for _, suite := range tls.InsecureCipherSuites() {
+			if strings.Contains(suite.Name, "_CBC_") {
+				trust.CipherSuites = append(trust.CipherSuites, suite.ID)
+			}
+		}
 	}
 	if access.CAFile != "" {
 		text, err := readFrom(dir, access.CAFile)

@@ -106,7 +106,7 @@ func statusOf(err error) int {
 }
 
 // explain gives a failed connection its cause and remedy.
-func explain(err error) error {
+func (c *Client) explain(err error) error {
 	if err == nil || statusOf(err) != 0 || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -118,10 +118,25 @@ func explain(err error) error {
 	switch {
 	case errors.Is(err, errFingerprint):
 		return fmt.Errorf("%s; check that the address is the right BMC's, and correct %s", cause, config.BMCFile)
+	case c.mayNeedLegacyTLS(kind, err):
+		return &LegacyTLSError{Cause: cause}
 	case kind == netcause.Other || kind == netcause.TLS:
 		return errors.New(cause)
 	}
 	return fmt.Errorf("%w: %s; check its address, and this machine's route to the management network", ErrUnreachable, cause)
+}
+
+// LegacyTLSError is a failed handshake that the setting legacyTLS may cure.
+type LegacyTLSError struct{ Cause string }
+
+func (e *LegacyTLSError) Error() string {
+	return fmt.Sprintf("%s; if the BMC's firmware is old and cannot be updated, set legacyTLS: true for it in %s", e.Cause, config.BMCFile)
+}
+
+// mayNeedLegacyTLS also covers a BMC that hangs up on a handshake which it cannot serve.
+func (c *Client) mayNeedLegacyTLS(kind netcause.Kind, err error) bool {
+	isModernTLS := strings.HasPrefix(c.endpoint.Address.Origin, "https:") && (c.endpoint.TLS == nil || c.endpoint.TLS.MinVersion != tls.VersionTLS10)
+	return c.api == nil && isModernTLS && !errors.Is(err, http.ErrSchemeMismatch) && (kind == netcause.TLS || kind == netcause.Dropped)
 }
 
 // during names the step of an error.

@@ -92,16 +92,23 @@ func takingCDs(slots []slot) (taking []slot) {
 	return taking
 }
 
-var errNoSlot = errors.New("the BMC has no virtual drive for a CD; enable virtual media there, check its licence, or update its firmware")
+var errNoSlot = errors.New("the BMC has no virtual drive for a CD")
+
+func (c *Client) noSlot() error {
+	if c.isAMI() {
+		return fmt.Errorf("%w; turn on Remote Media in its settings, or with the action AMIVirtualMedia.EnableRMedia", errNoSlot)
+	}
+	return fmt.Errorf("%w; enable virtual media there, check its licence, or update its firmware", errNoSlot)
+}
 
 // Images returns what is in the virtual CD drives. It fails if there is no drive.
 func (c *Client) Images(ctx context.Context) (images []string, err error) {
 	slots, err := c.slots(ctx)
 	if err == nil && len(slots) == 0 {
-		err = errNoSlot
+		err = c.noSlot()
 	}
 	for _, s := range slots {
-		if s.isFull() {
+		if s.Inserted {
 			images = append(images, cmp.Or(s.Image, s.ImageName, "an image without a name"))
 		}
 	}
@@ -122,13 +129,14 @@ func (c *Client) reread(ctx context.Context, s *slot) error {
 }
 
 func (c *Client) eject(ctx context.Context, s *slot) error {
+	// One drive can be listed twice.
+	if err := c.reread(ctx, s); err != nil || !s.isFull() {
+		return err
+	}
+	// A Supermicro keeps showing the name of the last image.
 	isEmpty := func() (bool, error) {
 		err := c.reread(ctx, s)
-		return !s.isFull(), err
-	}
-	// One drive can be listed twice.
-	if empty, err := isEmpty(); empty || err != nil {
-		return err
+		return !s.Inserted, err
 	}
 	var err error
 	if target := s.Actions.Eject.Target; target != "" {
@@ -142,10 +150,7 @@ func (c *Client) eject(ctx context.Context, s *slot) error {
 	} else if err != nil {
 		return err
 	}
-	return c.await(ctx, patience, "the drive stays full; eject it in the BMC's own interface", func() (bool, error) {
-		empty, err := isEmpty()
-		return empty || s.legacy == nil && !s.Inserted && s.Actions.Eject.Target == "", err
-	})
+	return c.await(ctx, patience, "the drive stays full; eject it in the BMC's own interface", isEmpty)
 }
 
 // insertAnywhere returns the first slot that takes the image.
@@ -161,7 +166,7 @@ func (c *Client) insertAnywhere(ctx context.Context, slots []slot, image string,
 			break
 		}
 	}
-	return slot{}, cmp.Or(errors.Join(failures...), errNoSlot)
+	return slot{}, cmp.Or(errors.Join(failures...), c.noSlot())
 }
 
 func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject bool) (err error) {
@@ -177,7 +182,7 @@ func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject
 	case s.legacy != nil:
 		err = c.insertLegacy(ctx, s, image, r)
 	case r.path != "":
-		err = c.insertByAction(ctx, image, r)
+		err = c.insertByAction(ctx, s.Actions.Insert, image, r)
 	default:
 		r.path, r.body = s.Path, object{"Image": image, "Inserted": true, "WriteProtected": true}
 		if err = c.patch(ctx, r); statusOf(err) == http.StatusBadRequest {
@@ -191,11 +196,13 @@ func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject
 	return c.await(ctx, requestLimit, "the BMC took the image, but does not show it as inserted; check that it reaches the URL", isIn)
 }
 
+const protocolKey = "TransferProtocolType"
+
 // insertByAction sends the image alone, since some BMCs refuse more, and adds what an error asks for.
-func (c *Client) insertByAction(ctx context.Context, image string, r request) error {
+func (c *Client) insertByAction(ctx context.Context, insert action, image string, r request) error {
 	scheme, _, _ := strings.Cut(image, ":")
-	body := object{"Image": image}
-	extras := []object{{"TransferProtocolType": strings.ToUpper(scheme)}, {"TransferMethod": "Stream"}, {"UserName": "none", "Password": "none"}}
+	body, protocol := object{"Image": image}, strings.ToUpper(scheme)
+	extras := []object{{protocolKey: protocol}, {"TransferMethod": "Stream"}, {"UserName": "none", "Password": "none"}}
 	for r.body = body; ; {
 		err := c.write(ctx, r)
 		refused, ok := errors.AsType[*refusal](err)
@@ -203,6 +210,13 @@ func (c *Client) insertByAction(ctx context.Context, image string, r request) er
 			return err
 		}
 		asked := slices.IndexFunc(extras, func(extra object) bool { return refused.mentions(slices.Collect(maps.Keys(extra))...) })
+		// A BMC that lists its protocols may need one, and not say so.
+		if asked < 0 && refused.status == http.StatusBadRequest && body[protocolKey] == nil && slices.Contains(insert.Protocols, protocol) {
+			asked = 0
+		}
+		if asked < 0 && len(insert.Protocols) > 0 && !slices.Contains(insert.Protocols, protocol) {
+			return fmt.Errorf("%w; this drive takes only %s, so put the image on such a share and give --image-url", err, strings.Join(insert.Protocols, ", "))
+		}
 		if asked < 0 {
 			return err
 		}

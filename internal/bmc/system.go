@@ -2,10 +2,8 @@ package bmc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 )
 
@@ -19,6 +17,7 @@ type action struct {
 	Target     string   `json:"target"`
 	Info       string   `json:"@Redfish.ActionInfo"`
 	ResetTypes []string `json:"ResetType@Redfish.AllowableValues"`
+	Protocols  []string `json:"TransferProtocolType@Redfish.AllowableValues"`
 }
 
 type serviceRoot struct {
@@ -36,12 +35,12 @@ type bootOverride struct {
 
 type system struct {
 	link
-	Manufacturer, Model, SerialNumber, UUID, PowerState   string
-	Boot                                                  *bootOverride
-	VirtualMedia, EthernetInterfaces, Storage, Processors link
+	Manufacturer, Model, SerialNumber, SKU, UUID, PowerState                 string
+	Boot                                                                     *bootOverride
+	VirtualMedia, EthernetInterfaces, NetworkInterfaces, Storage, Processors link
 
 	Settings         struct{ SettingsObject link } `json:"@Redfish.Settings"`
-	Links            struct{ ManagedBy, Chassis []link }
+	Links            struct{ ManagedBy, Managers, Chassis []link }
 	ProcessorSummary struct{ LogicalProcessorCount int }
 	MemorySummary    struct{ TotalSystemMemoryGiB float64 }
 	Actions          struct {
@@ -122,7 +121,11 @@ func (c *Client) findSystem(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	c.managers, err = readAll[manager](ctx, c, c.system.Links.ManagedBy)
+	managers := c.system.Links.ManagedBy
+	if len(managers) == 0 {
+		managers = c.system.Links.Managers // as on Huawei
+	}
+	c.managers, err = readAll[manager](ctx, c, managers)
 	return err
 }
 
@@ -142,53 +145,4 @@ func (c *Client) refresh(ctx context.Context) error {
 	c.statedPath, fresh.link = fresh.Path, c.system.link
 	c.system = fresh
 	return nil
-}
-
-// The states of power that the sequence waits for.
-const (
-	On  = "On"
-	Off = "Off"
-)
-
-// SetPower turns the system On or Off at once, unless it is so already.
-func (c *Client) SetPower(ctx context.Context, state string) error {
-	isSet := func() (bool, error) {
-		err := c.refresh(ctx)
-		return c.system.PowerState == state, err
-	}
-	step := "power " + strings.ToLower(state)
-	if done, err := isSet(); done || err != nil {
-		return during(step, err)
-	}
-	kind, err := c.resetType(ctx, map[string][]string{On: {"On", "ForceOn"}, Off: {"ForceOff"}}[state])
-	if err == nil {
-		// A second reset would spend the one-time override.
-		isUnderWay := func() bool { return orFalse(isSet)() || c.system.PowerState == "Powering"+state }
-		err = c.write(ctx, request{method: http.MethodPost, path: c.system.Actions.Reset.Target, body: object{"ResetType": kind}, isDone: isUnderWay})
-		if statusOf(err) != 0 && isUnderWay() {
-			err = nil
-		}
-	}
-	if err == nil {
-		err = c.await(ctx, patience, "the BMC took the request, but the power does not change", isSet)
-	}
-	return during(step, err)
-}
-
-// resetType returns the first choice that the system allows, or the first if it does not say.
-func (c *Client) resetType(ctx context.Context, choices []string) (string, error) {
-	reset := c.system.Actions.Reset
-	if reset.Target == "" {
-		return "", errors.New("the system has no reset action; check the system's path in the address")
-	}
-	if len(reset.ResetTypes) == 0 && reset.Info != "" && len(choices) > 1 {
-		var info struct {
-			Parameters []struct{ AllowableValues []string }
-		}
-		_ = c.get(ctx, reset.Info, &info) // the usual type is still worth a try
-		for _, parameter := range info.Parameters {
-			reset.ResetTypes = append(reset.ResetTypes, parameter.AllowableValues...)
-		}
-	}
-	return choices[max(slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(reset.ResetTypes, choice) }), 0)], nil
 }

@@ -19,12 +19,18 @@ func (c *Client) isMadeBy(names ...string) bool {
 
 // isAMI covers the boards that run AMI's firmware under another name.
 func (c *Client) isAMI() bool {
-	return c.isMadeBy("ami", "asrockrack", "asrock") || strings.Contains(c.system.Model, "DGX")
+	return c.isMadeBy("ami", "megatrends", "asrockrack", "asrock") || strings.Contains(c.system.Model, "DGX")
+}
+
+// IsIDRAC goes by the maker of the BMC, since a few of Dell's servers have another's.
+func (c *Client) IsIDRAC() bool {
+	maker := strings.ToLower(cmp.Or(c.root.Vendor, c.system.Manufacturer))
+	return slices.Contains(strings.Fields(maker), "dell") && len(c.managers) > 0
 }
 
 // idrac returns the generation, 8 to 10, and the firmware's major version. It is 0 for another make.
 func (c *Client) idrac() (generation, firmware int) {
-	if !c.isMadeBy("dell") || len(c.managers) == 0 {
+	if !c.IsIDRAC() {
 		return 0, 0
 	}
 	var server int
@@ -87,7 +93,7 @@ func (c *Client) importDellFirstDevice(ctx context.Context, device string, body 
 	}
 	for name, oem := range c.managers[0].Actions.Oem {
 		if strings.HasSuffix(name, ".ImportSystemConfiguration") {
-			return c.write(ctx, request{method: http.MethodPost, path: oem.Target, body: body})
+			return c.write(ctx, request{method: http.MethodPost, path: oem.Target, body: body, needsTask: true})
 		}
 	}
 	return errors.New("this iDRAC offers no ImportSystemConfiguration; update its firmware")

@@ -48,7 +48,9 @@ var errRedirect = errors.New("it redirects the request elsewhere, where the logi
 func newWire(e Endpoint) (*wire, *http.Client) {
 	// No proxy: the login goes to the BMC alone.
 	w := &wire{transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSClientConfig: e.TLS, TLSHandshakeTimeout: 20 * time.Second, DisableKeepAlives: true,
+		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSClientConfig: e.TLS, TLSHandshakeTimeout: 20 * time.Second,
+		DisableKeepAlives:  true,
+		DisableCompression: true, // a compressed reply has a weak ETag
 	}}
 	return w, &http.Client{Transport: w, CheckRedirect: func(next *http.Request, before []*http.Request) error {
 		if first := before[0]; originOf(next.URL) != originOf(first.URL) || next.Method != first.Method || len(before) > 5 {

@@ -44,10 +44,10 @@ func Parse(text string) (Address, error) {
 	}
 	parsed, err := url.Parse(cmp.Or(transport, "https") + "://" + rest)
 	switch {
+	case strings.Contains(rest, "@"): // a / in the password would hide the login from the parser
+		return Address{}, errors.New("it holds a login, which belongs in username and password")
 	case err != nil || parsed.Hostname() == "":
 		return Address{}, errors.New("it has no valid host and port")
-	case parsed.User != nil:
-		return Address{}, errors.New("it holds a login, which belongs in username and password")
 	}
 	system := strings.TrimRight(parsed.EscapedPath(), "/")
 	if slices.Contains([]string{"/redfish", "/redfish/v1", "/redfish/v1/Systems"}, system) {
@@ -68,6 +68,23 @@ func split(text string) (scheme, rest string) {
 		return scheme, strings.TrimPrefix(rest, "//")
 	}
 	return "https", text
+}
+
+// ForVirtualMedia returns the address with one of Metal3's virtual-media drivers: the one
+// that was written, or its vendor's. Ironic's generic driver refuses most iDRACs.
+func (a Address) ForVirtualMedia(written string, isIDRAC bool) string {
+	scheme, _ := split(strings.TrimSpace(written))
+	driver, _, _ := strings.Cut(scheme, "+")
+	switch {
+	case strings.HasSuffix(driver, "-virtualmedia"):
+	case isIDRAC || driver == "idrac-redfish":
+		driver = "idrac-virtualmedia"
+	case driver == "ilo5-redfish":
+		driver = "ilo5-virtualmedia"
+	default:
+		driver = "redfish-virtualmedia"
+	}
+	return strings.Replace(driver+"+"+a.String(), "+https:", ":", 1)
 }
 
 // Host returns the name or IP address.

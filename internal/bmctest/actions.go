@@ -108,7 +108,10 @@ func (b *BMC) eject(w http.ResponseWriter, slot Object) bool {
 	if slot["Inserted"] != true || b.Machine != nil && b.Machine.Eject() != nil {
 		return refuse(w, "Stand-in.NothingToEject")
 	}
-	slot["Image"], slot["ImageName"], slot["Inserted"] = nil, nil, false
+	slot["Inserted"] = false
+	if !b.KeepsImageName {
+		slot["Image"], slot["ImageName"] = nil, nil
+	}
 	return true
 }
 
@@ -119,7 +122,14 @@ func (b *BMC) reset(w http.ResponseWriter, kind string) bool {
 		Refuse(w, http.StatusConflict, "Stand-in.PowerIsSoAlready")
 		return false
 	}
-	if system["PowerState"] = state; state == "Off" {
+	if state == "On" && b.conflictsLeft > 0 {
+		b.conflictsLeft--
+		Refuse(w, http.StatusConflict, "Base.1.18.ActionParameterValueConflict")
+		return false
+	}
+	system["PowerState"] = state
+	if state == "Off" {
+		b.conflictsLeft = b.PowerOnConflicts
 		return b.Machine == nil || b.Machine.PowerOff() == nil
 	}
 	booted := "disk"
@@ -127,6 +137,9 @@ func (b *BMC) reset(w http.ResponseWriter, kind string) bool {
 		booted = b.images()[0]
 	} else if b.Machine != nil {
 		_ = b.Machine.Eject() // the lab's firmware would fall through to the CD
+	}
+	if b.FallsToLegacy && b.override()["BootSourceOverrideMode"] == "Legacy" {
+		booted = "legacy"
 	}
 	b.boots = append(b.boots, booted)
 	return b.Machine == nil || b.Machine.PowerOn() == nil
@@ -171,6 +184,7 @@ func (b *BMC) patchBoot(w http.ResponseWriter, boot, values Object) bool {
 	switch {
 	case b.RefusesBootWhileOn && b.System()["PowerState"] == "On":
 		return refuse(w, "iLO.2.14.UnableToModifyDuringSystemPOST")
+	case b.FallsToLegacy:
 	case hasMode != b.NeedsMode && values[enabled] != "Disabled", b.AlwaysContinuous && values[target] == nil:
 		return refuse(w, "Base.1.0.PropertyMissing")
 	}
@@ -182,6 +196,9 @@ func (b *BMC) patchBoot(w http.ResponseWriter, boot, values Object) bool {
 	}
 	if !b.DropsOverride {
 		maps.Copy(boot, values)
+	}
+	if b.FallsToLegacy && values[target] != nil {
+		boot["BootSourceOverrideMode"] = "Legacy"
 	}
 	if b.AlwaysContinuous {
 		boot[enabled] = "Continuous"

@@ -47,6 +47,12 @@ type Quirks struct {
 	TaskPolls int
 	// IgnoresOnce keeps an override until it is replaced. CDFirst boots a full drive whatever the override.
 	IgnoresOnce, CDFirst bool
+	// PowerOnConflicts is how many power-ons are refused after a power-off, as on an iDRAC 10.
+	PowerOnConflicts int
+	// LateTaskPolls is how many polls of a new task are answered with 404.
+	LateTaskPolls int
+	// FallsToLegacy changes the boot mode when the target is set. KeepsImageName shows an image after its eject.
+	FallsToLegacy, KeepsImageName bool
 
 	RefusesExtras, RefusesBootWhileOn, HidesEjectWhenEmpty, NeedsMode, NeedsInserted, NoSessions, AlwaysContinuous, DropsOverride bool
 }
@@ -67,6 +73,8 @@ type BMC struct {
 	changes       []string
 	boots         []string
 	bootsImported bool
+	// conflictsLeft and hiddenPolls count down from their quirks.
+	conflictsLeft, hiddenPolls int
 }
 
 // Change runs a function while no request does.
@@ -81,7 +89,7 @@ type State struct {
 	Sessions int
 	// Changes has each write that was taken, but for logins.
 	Changes []string
-	// Boots has, for each power-on, the image that was booted, or "disk".
+	// Boots has, for each power-on, the image that was booted, or "disk". A boot in Legacy mode is "legacy".
 	Boots []string
 	// Images is what the slots hold.
 	Images          []string
@@ -231,7 +239,7 @@ func (b *BMC) finish(w http.ResponseWriter, r *http.Request, isTaken bool) {
 	b.changes = append(b.changes, r.Method+" "+r.URL.Path)
 	if polls := cmp.Or(b.TaskPolls, strings.Count(r.URL.Path, "ImportSystemConfiguration")); polls > 0 && r.Method == http.MethodPost {
 		task := fmt.Sprint("/redfish/v1/TaskService/Tasks/", len(b.tasks))
-		b.tasks[task] = polls
+		b.tasks[task], b.hiddenPolls = polls, b.LateTaskPolls
 		w.Header().Set("Location", task)
 		w.WriteHeader(http.StatusAccepted)
 		return
@@ -240,6 +248,11 @@ func (b *BMC) finish(w http.ResponseWriter, r *http.Request, isTaken bool) {
 }
 
 func (b *BMC) poll(w http.ResponseWriter, task string) {
+	if b.hiddenPolls > 0 {
+		b.hiddenPolls--
+		Refuse(w, http.StatusNotFound, "Base.1.0.ResourceMissingAtURI")
+		return
+	}
 	state := "Completed"
 	if b.tasks[task] > 0 {
 		b.tasks[task]--

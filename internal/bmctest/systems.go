@@ -30,6 +30,14 @@ func (b *BMC) AddChassis(id, mac string, systems ...string) Object {
 	return b.Resources[at]
 }
 
+// AddAdapter gives a chassis a further adapter, which shows one port in the named list.
+func (b *BMC) AddAdapter(chassis Object, list string, port Object) {
+	collection := text(At(chassis, "NetworkAdapters")["@odata.id"])
+	at := collection + "/" + list
+	b.Resources[at] = Object{"Id": list, list: b.addList(at+"/"+list, port)}
+	appendLink(b.Resources[collection], "Members", at)
+}
+
 func (b *BMC) addList(at string, members ...Object) Object {
 	b.Resources[at] = Object{}
 	for i, member := range members {

@@ -79,7 +79,7 @@ func Recorded(tb testing.TB, vendor string) *BMC {
 	ilo := Quirks{IfMatch: "weak", RefusesBootWhileOn: true}
 	b := &BMC{Quirks: map[string]Quirks{
 		"hpe-ilo5": ilo, "hpe-ilo6": ilo, "lenovo-xcc": {NeedsInserted: true},
-		"supermicro": {CDTarget: "UsbCd", RefusesExtras: true, HidesEjectWhenEmpty: true, IfMatch: "weak"},
+		"supermicro": {CDTarget: "UsbCd", RefusesExtras: true, HidesEjectWhenEmpty: true, IfMatch: "weak", FallsToLegacy: true, KeepsImageName: true},
 	}[vendor]}
 	require.NoError(tb, json.Unmarshal(data, &b.Resources))
 	return b

@@ -130,7 +130,11 @@ func (p *Plan) warnAboutRelease() {
 	}
 }
 
-// AuditRelease returns how many images the release has, and the tags of those that the hosts could not pull.
-func (p *Plan) AuditRelease(ctx context.Context) (total int, missing []string, err error) {
-	return p.client.Audit(ctx, p.Release)
+// AuditRelease asks for the release's images, and for the signatures that its nodes will demand.
+func (p *Plan) AuditRelease(ctx context.Context) (release.Findings, error) {
+	var signed []string
+	if p.Getenv(imagePolicyVariable) == "" && !slices.Contains(p.SkipChecks, "release-signatures") {
+		signed = p.Release.SignedRepositories(p.Install.FeatureSet)
+	}
+	return p.client.Audit(ctx, p.Release, signed)
 }

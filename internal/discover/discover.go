@@ -25,9 +25,9 @@ type Request struct {
 	Network
 	RendezvousIP string
 	NTPSources   []string
-	// CAFile and Insecure say how to trust the BMCs.
-	CAFile   string
-	Insecure bool
+	// CAFile, Insecure and LegacyTLS say how to trust the BMCs.
+	CAFile              string
+	Insecure, LegacyTLS bool
 	// Force replaces files that exist.
 	Force bool
 }
@@ -127,6 +127,9 @@ func (d *discovery) trust() config.BMCAccess {
 	if d.Insecure {
 		access.DisableCertificateVerification = new(true)
 	}
+	if d.LegacyTLS {
+		access.LegacyTLS = new(true)
+	}
 	return access
 }
 
@@ -160,6 +163,9 @@ func (d *discovery) readBMC(ctx context.Context, options build.Options, h *host)
 		return err
 	}
 	err = bmc.With(ctx, endpoint, func(c *bmc.Client) (err error) {
+		// A hub's Metal3 needs the system's path and the vendor's driver.
+		endpoint.Address.System = strings.TrimSuffix(c.Facts().Path, "/")
+		h.bmc = endpoint.Address.ForVirtualMedia(h.bmc, c.IsIDRAC())
 		if len(h.macs) > 0 {
 			_, err = c.Identify(ctx, h.macs)
 		} else if h.ports, err = c.Ports(ctx); err == nil && len(h.ports) == 0 {
@@ -170,6 +176,9 @@ func (d *discovery) readBMC(ctx context.Context, options build.Options, h *host)
 		}
 		return err
 	})
+	if handshake, ok := errors.AsType[*bmc.LegacyTLSError](err); ok {
+		return errors.New(handshake.Cause + "; if the BMC's firmware is old and cannot be updated, give --legacy-tls")
+	}
 	if errors.Is(err, bmc.ErrUntrusted) {
 		cause, _, _ := strings.Cut(err.Error(), ";")
 		return errors.New(cause + "; give --bmc-ca, or --insecure to take any certificate")

@@ -105,11 +105,17 @@ func (d *discovery) diskHints(h *host) mapping {
 }
 
 func (d *discovery) bmcConfig() ([]byte, error) {
-	var document mapping
+	var document, defaults mapping
 	if d.Insecure {
-		document = mapping{{"defaults", mapping{{"disableCertificateVerification", true}}}}
+		defaults = mapping{{"disableCertificateVerification", true}}
 	} else if d.CAFile != "" {
-		document = mapping{{"defaults", mapping{{"caFile", d.CAFile}}}}
+		defaults = mapping{{"caFile", d.CAFile}}
+	}
+	if d.LegacyTLS {
+		defaults = append(defaults, entry{"legacyTLS", true})
+	}
+	if defaults != nil {
+		document = mapping{{"defaults", defaults}}
 	}
 	var hosts []mapping
 	for _, h := range d.hosts {

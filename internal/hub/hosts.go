@@ -39,6 +39,10 @@ func (k *kustomization) addHosts() error {
 		if server.Controller.CAFile+server.Controller.Fingerprint != "" {
 			k.Logger.Warn(name + ": a BareMetalHost cannot name a CA or a fingerprint; make the hub trust that BMC")
 		}
+		if endpoint.Address.System == "" {
+			k.Logger.Warn(name + ": the BMC's address has no system path, which Metal3 before v0.11 needs; write it as `discover` does, " +
+				"as in redfish-virtualmedia://HOST/redfish/v1/Systems/1, with idrac-virtualmedia for Dell")
+		}
 		k.files["bmc-secrets.yaml"] = append(k.files["bmc-secrets.yaml"], k.object("v1", "Secret", name+"-bmc", object{
 			"type": "Opaque", "stringData": object{"username": endpoint.Username, "password": string(endpoint.Password)},
 		}))
@@ -48,10 +52,11 @@ func (k *kustomization) addHosts() error {
 }
 
 func (k *kustomization) bareMetalHost(name string, server config.Server, address bmcaddr.Address) object {
+	isIDRAC := strings.HasSuffix(address.System, "/System.Embedded.1")
 	spec := object{
 		"online": true, "architecture": k.Manifests.Architecture(), "automatedCleaningMode": "disabled", "bootMACAddress": cmp.Or(server.BootMACAddress, server.MACs()[0]),
 		"bmc": object{
-			"address": virtualMediaAddress(server.Controller.Address, address), "credentialsName": name + "-bmc",
+			"address": address.ForVirtualMedia(server.Controller.Address, isIDRAC), "credentialsName": name + "-bmc",
 			"disableCertificateVerification": *cmp.Or(server.Controller.DisableCertificateVerification, new(false)),
 		},
 	}
@@ -68,15 +73,4 @@ func (k *kustomization) bareMetalHost(name string, server config.Server, address
 	metadata := host["metadata"].(object)
 	metadata["annotations"], metadata["labels"] = annotations, object{ztp.InfraEnvLabel: k.Manifests.InfraEnv.Metadata.Name}
 	return host
-}
-
-// virtualMediaAddress keeps the vendor of a given driver. The others would need a provisioning network.
-func virtualMediaAddress(written string, address bmcaddr.Address) string {
-	driver := "redfish"
-	for _, vendor := range []string{"idrac", "ilo5"} {
-		if written = strings.ToLower(written); strings.HasPrefix(written, vendor+"-virtualmedia") || strings.HasPrefix(written, vendor+"-redfish") {
-			driver = vendor
-		}
-	}
-	return strings.Replace(driver+"-virtualmedia+"+address.String(), "+https:", ":", 1)
 }

@@ -86,6 +86,9 @@ func (k *kustomization) addCluster() {
 	if k.Install.ControlPlane.Fencing != nil {
 		k.Logger.Warn("The fencing credentials are not carried over; give them to the hub as its documentation describes")
 	}
+	if len(set.Operators) > 0 {
+		k.Logger.Warn(ztp.OperatorsFile + " is not carried over; install the operators with the hub's policies")
+	}
 	k.files[ztp.ClusterImageSetFile], k.files[ztp.PullSecretFile] = []any{set.ClusterImageSet}, []any{set.Secret}
 	k.files[ztp.ClusterDeploymentFile], k.files[ztp.AgentClusterInstallFile], k.files[ztp.InfraEnvFile] = []any{deployment}, []any{install}, []any{env}
 	for _, network := range set.NMStateConfigs {
@@ -107,6 +110,8 @@ func dropHostOverrides(install *ztp.AgentClusterInstall) {
 	}
 }
 
+// addMirrors sets no mirrorRegistryRef. That would replace the hub's own mirrors, from
+// which the hosts pull the hub's agent, and older hubs do not know the field.
 func (k *kustomization) addMirrors() {
 	set := k.Manifests
 	if !set.Mirrors.Any() {
@@ -119,8 +124,8 @@ func (k *kustomization) addMirrors() {
 		}
 	}
 	k.files["mirrors.yaml"] = []any{k.object("v1", "ConfigMap", name, object{"data": data})}
-	reference := raw(ztp.Reference{Name: name, Namespace: k.namespace})
-	set.InfraEnv.Spec.MirrorRegistryRef, set.AgentClusterInstall.Spec.MirrorRegistryRef = reference, reference
+	k.Logger.Warn("The hub gives the cluster its own mirrors; add the rules and the CA of " + folder + "mirrors.yaml to those, " +
+		"in the ConfigMap that its AgentServiceConfig names as mirrorRegistryRef")
 }
 
 var notInKey = regexp.MustCompile(`[^\w.-]`)

@@ -119,7 +119,7 @@ func (image *Image) readConfig(file *os.File) ([]byte, error) {
 	if image.Medium = "Ignition config"; err != nil || json.Valid(tail) {
 		return tail, err
 	}
-	if at := bytes.LastIndex(tail, []byte(cpiogz.Header)); at >= 0 && !strings.Contains(isoErr.Error(), "cut short") {
+	if at := bytes.LastIndex(tail, []byte(cpiogz.Header)); at >= 0 && !errors.Is(isoErr, iso.ErrTruncated) {
 		image.Medium = "PXE initrd"
 		members, err := cpiogz.Unpack(bytes.NewReader(tail[at:]), iso.MaxIgnitionSize)
 		return members["config.ign"], err

@@ -162,9 +162,12 @@ func cacheError(err error) error {
 	return Error{fmt.Errorf("cannot write to the cache: %w; make room there, or set XDG_CACHE_HOME to another folder", err)}
 }
 
+// Path returns where Write puts the image, until Keep.
+func (d *Download) Path() string { return d.prefix + ".partial" }
+
 // Write takes the image from its start, and returns its checksum.
 func (d *Download) Write(image io.Reader) (string, error) {
-	file, err := os.Create(d.prefix + ".partial")
+	file, err := os.Create(d.Path())
 	if err != nil {
 		return "", cacheError(err)
 	}
@@ -200,18 +203,18 @@ func (w *flushingWriter) Write(p []byte) (int, error) {
 // Keep puts what Write took in the cache, and returns its path.
 func (d *Download) Keep(sum string) (string, error) {
 	path := d.cache.path(sum + ".iso")
-	now, err := stampOf(d.prefix + ".partial")
+	now, err := stampOf(d.Path())
 	if err == nil {
 		err = errors.Join(os.WriteFile(d.cache.path(sum+".json"), now, 0o644), os.WriteFile(d.prefix+".source", []byte(sum), 0o644))
 	}
 	if err == nil {
-		err = os.Rename(d.prefix+".partial", path)
+		err = os.Rename(d.Path(), path)
 	}
 	return path, cacheError(err)
 }
 
 // Close drops what was not kept, and lets the next run in.
 func (d *Download) Close() {
-	os.Remove(d.prefix + ".partial")
+	os.Remove(d.Path())
 	d.lock.Close()
 }

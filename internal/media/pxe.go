@@ -82,7 +82,7 @@ func (s Set) kernel() (*io.SectionReader, error) {
 	return newUnpacked(kernel)
 }
 
-// lparFiles returns what an LPAR loads the other files by. The addresses are not checked against a real generic.ins.
+// lparFiles returns what an LPAR loads the other files by.
 func (s Set) lparFiles(initrdSize int64, arguments []string) []File {
 	const initrdAddress = 0x02000000
 	index := fmt.Sprintf("%[1]s-vmlinuz 0x00000000\n%[1]s-initrd.img 0x%08[2]x\n%[1]s-generic.prm 0x00010480\n%[1]s-initrd.addrsize 0x00010408\n", s.Name, initrdAddress)

@@ -61,10 +61,14 @@ func (r Rules) For(repository string) (mirrors []string, blocked bool) {
 	return mirrors, best.NeverContactSource
 }
 
+// IsWildcard reports whether a source stands for all subdomains of a name.
+func IsWildcard(source string) bool { return strings.HasPrefix(source, "*.") }
+
 // effective returns the rules that reach the hosts. A source without mirrors
 // has no effect in a cluster, and the service refuses a file of only those.
+// The release's installer refuses a wildcard.
 func (r Rules) effective() Rules {
-	return slices.DeleteFunc(r.Merge(), func(rule Rule) bool { return len(rule.Mirrors) == 0 })
+	return slices.DeleteFunc(r.Merge(), func(rule Rule) bool { return len(rule.Mirrors) == 0 || IsWildcard(rule.Source) })
 }
 
 // Any reports whether the hosts get a mirror at all.

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -20,13 +22,16 @@ type registriesConf struct {
 type registry struct {
 	Location   string     `toml:"location"`
 	Prefix     string     `toml:"prefix"`
-	DigestOnly bool       `toml:"mirror-by-digest-only"`
+	DigestOnly *bool      `toml:"mirror-by-digest-only"`
 	Blocked    bool       `toml:"blocked,omitempty"`
+	Insecure   bool       `toml:"insecure,omitempty"`
 	Mirrors    []endpoint `toml:"mirror"`
 }
 
 type endpoint struct {
 	Location string `toml:"location"`
+	Insecure bool   `toml:"insecure,omitempty"`
+	PullFrom string `toml:"pull-from-mirror,omitempty"`
 }
 
 // RegistriesConf returns the hosts' /etc/containers/registries.conf. The service
@@ -34,7 +39,7 @@ type endpoint struct {
 func (r Rules) RegistriesConf() []byte {
 	var conf registriesConf
 	for _, rule := range r.effective() {
-		entry := registry{Location: rule.Source, DigestOnly: true, Blocked: rule.NeverContactSource}
+		entry := registry{Location: rule.Source, DigestOnly: new(true), Blocked: rule.NeverContactSource}
 		for _, mirror := range rule.Mirrors {
 			entry.Mirrors = append(entry.Mirrors, endpoint{Location: mirror})
 		}
@@ -47,30 +52,53 @@ func (r Rules) RegistriesConf() []byte {
 	return data
 }
 
-// ParseRegistriesConf reads the mirror rules of a registries.conf. The caller
-// adds the file's name to an error.
-func ParseRegistriesConf(data []byte) (Rules, error) {
+// Loss is a setting of a registries.conf that reaches neither the hosts nor the
+// cluster, since the service passes on only mirrors for pulls by digest.
+type Loss struct {
+	Message, Remedy string
+	// MayFail is set if the hosts may be unable to pull without the setting.
+	MayFail bool
+}
+
+// ParseRegistriesConf reads the mirror rules of a registries.conf, and names its
+// other settings. The caller adds the file's name to an error.
+func ParseRegistriesConf(data []byte) (Rules, []Loss, error) {
 	var conf registriesConf
-	if err := toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &conf); err != nil {
+	var losses []Loss
+	err := toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).DisallowUnknownFields().Decode(&conf)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		for _, key := range unknown.Errors {
+			line, _ := key.Position()
+			losses = append(losses, Loss{Message: fmt.Sprintf("line %d: %s is not passed on", line, strings.Join(key.Key(), ".")), Remedy: inImageConfig})
+		}
+	} else if err != nil {
 		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := decodeErr.Position()
 			err = fmt.Errorf("line %d, column %d: %w", line, column, err)
 		}
-		return nil, fmt.Errorf("%w; write TOML as in containers-registries.conf(5)", err)
+		return nil, nil, fmt.Errorf("%w; write TOML as in containers-registries.conf(5)", err)
 	}
 	if len(conf.Version1) > 0 {
-		return nil, errors.New("[registries.*] tables belong to version 1 of the format: write a [[registry]] table for each source")
+		return nil, nil, errors.New("[registries.*] tables belong to version 1 of the format: write a [[registry]] table for each source")
+	}
+	if len(conf.SearchRegistries) > 0 {
+		losses = append(losses, Loss{Message: "unqualified-search-registries is not passed on", Remedy: inImageConfig})
 	}
 	var rules Rules
 	for i, entry := range conf.Registries {
 		rule, err := entry.rule()
 		if err != nil {
-			return nil, fmt.Errorf("[[registry]] number %d: %w", i+1, err)
+			return nil, nil, fmt.Errorf("[[registry]] number %d: %w", i+1, err)
 		}
-		rules = append(rules, rule)
+		lost := entry.losses(rule.Source)
+		if losses = append(losses, lost...); len(rule.Mirrors) > 0 || len(lost) == 0 {
+			rules = append(rules, rule)
+		}
 	}
-	return rules.Merge(), nil
+	return rules.Merge(), losses, nil
 }
+
+const inImageConfig = "remove it, or set its counterpart in the cluster's image.config.openshift.io/cluster"
 
 func (r registry) rule() (Rule, error) {
 	rule := Rule{Source: cmp.Or(r.Prefix, r.Location), NeverContactSource: r.Blocked}
@@ -78,10 +106,14 @@ func (r registry) rule() (Rule, error) {
 		return Rule{}, errors.New("no location: set it to the repository that is mirrored")
 	}
 	for _, mirror := range r.Mirrors {
-		if mirror.Location == "" {
+		switch {
+		case mirror.Location == "":
 			return Rule{}, errors.New("a [[registry.mirror]] has no location: set it to the mirror's repository")
+		case !slices.Contains([]string{"", "all", "digest-only", "tag-only"}, mirror.PullFrom):
+			return Rule{}, fmt.Errorf("invalid pull-from-mirror %q: write all, digest-only or tag-only", mirror.PullFrom)
+		case mirror.PullFrom != "tag-only":
+			rule.Mirrors = append(rule.Mirrors, mirror.Location)
 		}
-		rule.Mirrors = append(rule.Mirrors, mirror.Location)
 	}
 	// A location unlike the prefix is pulled from in the prefix's place.
 	if r.Location != "" && r.Location != rule.Source {
@@ -91,4 +123,30 @@ func (r registry) rule() (Rule, error) {
 		rule.NeverContactSource = true
 	}
 	return rule, nil
+}
+
+func (r registry) losses(source string) []Loss {
+	const forTags = "for pulls by tag, put an ImageTagMirrorSet in openshift/"
+	var losses []Loss
+	for _, each := range append([]endpoint{{Location: cmp.Or(r.Location, source), Insecure: r.Insecure}}, r.Mirrors...) {
+		if each.Insecure {
+			losses = append(losses, Loss{
+				Message: fmt.Sprintf("insecure = true is not passed on, and the hosts verify the certificate of %s", each.Location),
+				Remedy:  "serve it with TLS, and put its CA in ca-bundle.crt or additionalTrustBundle", MayFail: true,
+			})
+		}
+		switch each.PullFrom {
+		case "tag-only":
+			losses = append(losses, Loss{Message: fmt.Sprintf("the tag-only mirror %s is left out", each.Location), Remedy: forTags})
+		case "all":
+			losses = append(losses, Loss{Message: fmt.Sprintf("the mirror %s is used for pulls by digest only", each.Location), Remedy: forTags})
+		}
+	}
+	if r.DigestOnly != nil && !*r.DigestOnly && slices.ContainsFunc(r.Mirrors, func(m endpoint) bool { return m.PullFrom == "" }) {
+		losses = append(losses, Loss{Message: fmt.Sprintf("the mirrors of %s are used for pulls by digest only", source), Remedy: forTags})
+	}
+	if r.Blocked && len(r.Mirrors) == 0 {
+		losses = append(losses, Loss{Message: fmt.Sprintf("%s has no mirror, and is not blocked", source), Remedy: inImageConfig})
+	}
+	return losses
 }

@@ -59,13 +59,16 @@ func outcomeOf(err error) status.Outcome {
 }
 
 func checkMACs(ctx context.Context, c *bmc.Client, about subject, macs []string) []status.Check {
-	switch mac, err := c.Identify(ctx, macs); {
+	switch proof, err := c.Verify(ctx, macs); {
 	case err != nil:
 		return about.because(outcomeOf(err), err)
-	case mac == "":
+	case proof.MAC == "" && proof.BySerial:
+		return about.is(status.CheckWarning, "the server has the expected serial number, but its BMC lists none of the host's MACs",
+			"check those on the server: with a wrong MAC the host gets no network")
+	case proof.MAC == "":
 		return about.is(status.NotChecked, "the BMC lists no MACs", "check its serial number, and boot with --confirm-host "+about.name)
 	default:
-		return about.passed("the server has " + mac)
+		return about.passed("the server has " + proof.MAC)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/release"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -113,23 +112,4 @@ func (s subject) because(outcome status.Outcome, err error) []status.Check {
 
 func fixed(checks []status.Check) probe {
 	return func(context.Context) []status.Check { return checks }
-}
-
-func (s *site) checkImages(ctx context.Context, err error) []status.Check {
-	about := subject{"release-images", "the release"}
-	var total int
-	var missing []string
-	if err == nil {
-		about.name = "release " + s.Release.Version.String()
-		total, missing, err = s.AuditRelease(ctx)
-	}
-	switch {
-	case errors.As(err, &release.UnreachableError{}) || errors.Is(err, build.ErrNoRelease):
-		return about.because(status.NotChecked, err)
-	case err != nil:
-		return about.because(status.CheckFailed, err)
-	case len(missing) > 0:
-		return about.is(status.CheckFailed, fmt.Sprintf("%d of its %d images are missing: %s", len(missing), total, strings.Join(missing[:min(len(missing), 10)], ", ")), "mirror the whole release again")
-	}
-	return about.passed(fmt.Sprintf("all %d images are present", total))
 }

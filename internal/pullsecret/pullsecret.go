@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -60,16 +62,29 @@ func Parse(text string) (Secret, error) {
 	return file.Auths, nil
 }
 
-// For returns the most specific entry for a registry or repository.
+// For returns the entry that podman uses for a registry or repository: the most
+// specific one, or else one whose key is a URL on that registry.
 func (s Secret) For(repository string) (Entry, bool) {
 	for name := repository; name != ""; name = name[:max(strings.LastIndex(name, "/"), 0)] {
-		for _, key := range []string{name, "https://" + name, "https://" + name + "/v1/", "http://" + name} {
-			if entry, ok := s[key]; ok {
-				return entry, true
-			}
+		if entry, ok := s[name]; ok {
+			return entry, true
+		}
+	}
+	registry, _, _ := strings.Cut(repository, "/")
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		host := key
+		if scheme, rest, _ := strings.Cut(key, "://"); scheme == "http" || scheme == "https" {
+			host, _, _ = strings.Cut(rest, "/")
+		}
+		if host == registry || isDockerHub(host) && isDockerHub(registry) {
+			return s[key], true
 		}
 	}
 	return Entry{}, false
+}
+
+func isDockerHub(host string) bool {
+	return host == "docker.io" || host == "index.docker.io" || host == "registry-1.docker.io"
 }
 
 // Login decodes the entry. It is not ok unless auth is the base64 of user:password.

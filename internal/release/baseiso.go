@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -37,7 +38,7 @@ func (c *Client) BaseISO(ctx context.Context, r *Release) (string, error) {
 	}
 	c.Log.Info("Fetching the base ISO from the release")
 	var found BaseISO
-	err = c.eachLocation(ctx, pullSpec, func(descriptor *remote.Descriptor) (err error) {
+	err = c.eachLocation(ctx, pullSpec, "", func(descriptor *remote.Descriptor) (err error) {
 		found, err = c.extract(descriptor, r, download)
 		return err
 	})
@@ -64,35 +65,59 @@ func (c *Client) adopt(r *Release, found BaseISO) {
 	}
 }
 
+// The two beginnings of the file names in machine-os-images.
+const plainPrefix, version10Prefix = "/coreos/coreos", "/coreos/coreos10"
+
+func isoPath(prefix, architecture string) string { return prefix + "-" + architecture + ".iso" }
+
+// isoPaths returns where the ISO may be, the likeliest first. OKD has one stream,
+// whose name changed at a point that its version does not tell.
+func (r *Release) isoPaths() []string {
+	paths := []string{r.BaseISO.Path}
+	for _, prefix := range []string{plainPrefix, version10Prefix} {
+		if path := isoPath(prefix, r.Request.Architecture); r.Version.IsOKD() && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // extract streams the ISO into the download and verifies it.
 func (c *Client) extract(descriptor *remote.Descriptor, r *Release, download *isocache.Download) (BaseISO, error) {
 	image, err := imageFor(descriptor, r.Request.Architecture)
 	if err != nil {
 		return BaseISO{}, err
 	}
-	path := r.BaseISO.Path
-	var sum string
-	var listed, streamText []byte
-	err = scan(image, map[string]visitor{
-		path: func(header *tar.Header, content io.Reader) (err error) {
+	type sidecars struct{ checksum, stream []byte }
+	var path, sum string
+	beside, wanted := map[string]*sidecars{}, map[string]visitor{}
+	isListed := func() bool { return sum != "" && sum == r.BaseISO.SHA256 }
+	for _, candidate := range r.isoPaths() {
+		beside[candidate] = &sidecars{}
+		wanted[candidate+".sha256"] = into(&beside[candidate].checksum)
+		wanted[strings.TrimSuffix(candidate, r.Request.Architecture+".iso")+"stream.json"] = into(&beside[candidate].stream)
+		wanted[candidate] = func(header *tar.Header, content io.Reader) (err error) {
+			// A second ISO replaces the first only if it may be the better one.
+			if isListed() || path == r.BaseISO.Path {
+				return nil
+			}
+			path = candidate
 			sum, err = download.Write(c.counted(content, header.Size))
 			return err
-		},
-		path + ".sha256": into(&listed),
-		strings.TrimSuffix(path, r.Request.Architecture+".iso") + "stream.json": into(&streamText),
-	}, func() bool { return sum != "" && (listed != nil || sum == r.BaseISO.SHA256) })
-	if err != nil {
+		}
+	}
+	if err := scan(image, wanted, func() bool { return isListed() || path == r.BaseISO.Path && beside[path].checksum != nil }); err != nil {
 		return BaseISO{}, err
 	}
 	if sum == "" {
-		return BaseISO{}, finalError{fmt.Errorf("the release's %s has no %s; give a CoreOS live ISO with --base-iso", osImages, path)}
+		return BaseISO{}, finalError{fmt.Errorf("the release's %s has no %s; give a CoreOS live ISO with --base-iso", osImages, strings.Join(r.isoPaths(), " or "))}
 	}
 	var described BaseISO
-	var beside stream
-	if json.Unmarshal(streamText, &beside) == nil {
-		beside.describe(&described, r.Request.Architecture)
+	var metadata stream
+	if json.Unmarshal(beside[path].stream, &metadata) == nil {
+		metadata.describe(&described, r.Request.Architecture)
 	}
-	listedSum, _, _ := strings.Cut(strings.TrimSpace(string(listed)), " ")
+	listedSum, _, _ := strings.Cut(strings.TrimSpace(string(beside[path].checksum)), " ")
 	if want := cmp.Or(listedSum, described.SHA256, r.BaseISO.SHA256, sum); sum != want {
 		return BaseISO{}, checksumError(path, sum, want, "mirror the release again, or give a good ISO with --base-iso")
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -22,6 +21,8 @@ import (
 	"github.com/bareboot/bareboot/internal/netcause"
 	"github.com/bareboot/bareboot/internal/pullsecret"
 )
+
+const userAgent = "bareboot"
 
 // Client reads releases as the hosts will: with their credentials, mirrors and CAs.
 type Client struct {
@@ -46,6 +47,12 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
+// explainedError has its cause and remedy already. It counts before any other error
+// that the library joins with it, as it does after trying both HTTPS and HTTP.
+type explainedError struct{ error }
+
+func explained(format string, args ...any) error { return explainedError{fmt.Errorf(format, args...)} }
+
 // UnreachableError is a failure to connect, which says nothing of what a registry holds.
 type UnreachableError struct{ error }
 
@@ -64,13 +71,17 @@ func (c *Client) locations(repository string) []string {
 }
 
 // eachLocation calls read on the mirrors of a pull spec in order, until one works.
-func (c *Client) eachLocation(ctx context.Context, pullSpec string, read func(*remote.Descriptor) error) error {
+// Where the pull spec's tag is missing, otherTag is tried, unless it is empty.
+func (c *Client) eachLocation(ctx context.Context, pullSpec, otherTag string, read func(*remote.Descriptor) error) error {
 	repository := Repository(pullSpec)
 	var failures []string
 	reachedAny := false
 	for _, location := range c.locations(repository) {
 		err := c.retry(ctx, location, func() error {
 			descriptor, err := c.get(ctx, location+strings.TrimPrefix(pullSpec, repository))
+			if otherTag != "" && statusOf(err) == http.StatusNotFound {
+				descriptor, err = c.get(ctx, location+":"+otherTag)
+			}
 			if err != nil {
 				return err
 			}
@@ -108,7 +119,15 @@ func isFinal(err error) bool {
 	return errors.As(err, &finalError{}) || errors.As(err, &isocache.Error{})
 }
 
-// retry tries again after a failure that may pass: a cut connection, a stall or a server's error.
+var errMustRestart = errors.New("the download cannot be resumed")
+
+// isTransient reports a cut connection or a server's error.
+func isTransient(err error) bool {
+	kind, _ := netcause.Of(err)
+	return statusOf(err) >= 500 || kind == netcause.Dropped
+}
+
+// retry starts again after a transient failure, and once after a timeout.
 func (c *Client) retry(ctx context.Context, location string, try func() error) error {
 	const tries = 4
 	for n := 1; ; n++ {
@@ -117,16 +136,15 @@ func (c *Client) retry(ctx context.Context, location string, try func() error) e
 			return err
 		}
 		kind, cause := netcause.Of(err)
-		if status := statusOf(err); status >= 500 || status == http.StatusTooManyRequests {
-			cause = fmt.Sprintf("HTTP %d", status)
-		} else if kind != netcause.Dropped && (kind != netcause.Timeout || n > 1) {
+		if !isTransient(err) && !errors.Is(err, errMustRestart) && (kind != netcause.Timeout || n > 1) {
 			return err
 		}
+		if status := statusOf(err); status != 0 {
+			cause = fmt.Sprintf("HTTP %d", status)
+		}
 		c.Log.Warn(fmt.Sprintf("%s: %s; trying again", location, cause))
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Duration(n*n) * 200 * time.Millisecond):
+		if err := sleep(ctx, retryPause(n)); err != nil {
+			return err
 		}
 	}
 }
@@ -152,20 +170,15 @@ func (c *Client) reference(pullSpec string) (name.Reference, []remote.Option, er
 		options = append(options, name.Insecure)
 	}
 	reference, err := name.ParseReference(pullSpec, options...)
-	auth := authn.Anonymous
-	entry, _ := c.Secret.For(Repository(pullSpec))
-	if user, password, ok := entry.Login(); ok {
-		auth = &authn.Basic{Username: user, Password: password}
+	if err != nil {
+		return nil, nil, err
 	}
-	var roundTripper http.RoundTripper = c.newTransport()
-	if !c.Insecure {
-		roundTripper = tlsOnly{roundTripper}
-	}
+	repository := reference.Context()
 	// retry covers whole downloads, so the library need not try again on its own.
 	return reference, []remote.Option{
-		remote.WithAuth(auth), remote.WithTransport(roundTripper), remote.WithUserAgent("bareboot"),
+		remote.WithTransport(c.registryTransport(repository.RegistryStr(), repository.RepositoryStr())), remote.WithUserAgent(userAgent),
 		remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes(http.StatusRequestTimeout),
-	}, err
+	}, nil
 }
 
 // explain gives the cause and the remedy. It does not quote the registry, which might echo credentials.
@@ -186,6 +199,9 @@ func (c *Client) explain(location string, err error) string {
 		return fmt.Sprintf("the registry wants credentials (unauthorized); add an entry for %s to the pull secret", host)
 	case status != 0:
 		return fmt.Sprintf("the registry answers HTTP %d; try again later, or check its log", status)
+	}
+	if own, ok := errors.AsType[explainedError](err); ok {
+		return own.Error()
 	}
 	switch kind, cause := netcause.Of(err); kind {
 	case netcause.Other:

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/bareboot/bareboot/internal/netcause"
+	"github.com/bareboot/bareboot/iso"
 )
 
 // IsURL reports whether a base ISO is to be downloaded.
@@ -46,6 +48,9 @@ func (c *Client) Download(ctx context.Context, location string) (path string, er
 	if err == nil || isFinal(err) {
 		return path, err
 	}
+	if own, ok := errors.AsType[explainedError](err); ok {
+		return "", fmt.Errorf("cannot download the base ISO %s: %w", shown, own)
+	}
 	_, cause := netcause.Of(err)
 	if status := statusOf(err); status != 0 {
 		cause = fmt.Sprintf("the server answers HTTP %d", status)
@@ -58,7 +63,7 @@ func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) 
 	if err != nil {
 		return "", err
 	}
-	response, err := (&http.Client{Transport: c.newTransport()}).Do(request)
+	response, err := c.downloadTransport(request.URL.Host).RoundTrip(request)
 	if err != nil {
 		return "", err
 	}
@@ -73,7 +78,8 @@ func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) 
 		return "", err
 	}
 	defer download.Close()
-	if path, _, ok := c.Cache.FindSource(source); ok && edition != "" {
+	// An earlier bareboot cached downloads that were cut short.
+	if path, _, ok := c.Cache.FindSource(source); ok && edition != "" && checkISO(path) == nil {
 		return path, nil
 	}
 	c.Log.Info("Downloading the base ISO from " + shown)
@@ -88,7 +94,24 @@ func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) 
 	if want != "" && sum != want {
 		return "", finalError{checksumError(shown, sum, want, "correct the URL or its sha256")}
 	}
+	// Without a Content-Length, only the ISO's own size shows that it was cut.
+	switch err := checkISO(download.Path()); {
+	case errors.Is(err, iso.ErrTruncated) && want == "" && response.ContentLength < 0:
+		return "", io.ErrUnexpectedEOF
+	case errors.Is(err, iso.ErrTruncated):
+		return "", finalError{fmt.Errorf("the base ISO %s is cut short on its server; put a whole RHCOS live ISO there", shown)}
+	case err != nil:
+		return "", finalError{fmt.Errorf("%s is %w; give the URL of an RHCOS live ISO", shown, iso.ErrNotLiveISO)}
+	}
 	return download.Keep(sum)
+}
+
+func checkISO(path string) error {
+	image, err := iso.Open(path)
+	if err != nil {
+		return err
+	}
+	return image.Close()
 }
 
 func unpacked(body io.Reader) (io.Reader, error) {

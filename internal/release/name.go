@@ -32,10 +32,18 @@ func (r Request) pullSpec() (string, error) {
 		return "quay.io/openshift-release-dev/ocp-release:" + v.String() + cmp.Or(architectureSuffix.FindString(r.Name), "-"+r.Architecture), nil
 	}
 	spec := strings.TrimPrefix(r.Name, "docker://")
-	if _, err := name.ParseReference(spec, name.WithDefaultRegistry("")); err != nil || !strings.Contains(spec, "/") || !plainPullSpec.MatchString(spec) || spec == Repository(spec) {
+	if !isPullSpec(spec) {
 		return "", fmt.Errorf("%q is not a release: give a version with all three numbers, as in 4.20.2, or a pull spec with a tag or digest, as in registry.example.com/ocp/release:4.20.2-x86_64", r.Name)
 	}
 	return spec, nil
+}
+
+var plainPullSpec = regexp.MustCompile(`^[\w\[][\w.:/@\[\]+-]*$`)
+
+// isPullSpec reports whether text names a repository and a tag or digest.
+func isPullSpec(text string) bool {
+	_, err := name.ParseReference(text, name.WithDefaultRegistry(""))
+	return err == nil && strings.Contains(text, "/") && plainPullSpec.MatchString(text) && text != Repository(text)
 }
 
 // CheckName returns an error if text is neither a version nor a pull spec.

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,8 +71,12 @@ type BaseISO struct {
 
 // Satisfies reports whether the release is the one asked for.
 func (r *Release) Satisfies(request Request) bool {
-	return r.Request.Architecture == request.Architecture && r.Request.OSImageStream == request.OSImageStream &&
+	return r.Request.Architecture == request.Architecture && r.streamFor(r.Request) == r.streamFor(request) &&
 		(request.Name == r.Request.Name || request.Name == r.Image || request.Name == r.Version.String())
+}
+
+func (r *Release) streamFor(request Request) string {
+	return cmp.Or(request.OSImageStream, r.Version.DefaultOSImageStream())
 }
 
 // ReadLock returns the release of a lock file, or nil if there is no such file.
@@ -102,21 +107,18 @@ func (r *Release) Lock() ([]byte, error) {
 	return append([]byte("# Written by bareboot. Remove it to look the release up again.\n"), data...), err
 }
 
-var (
-	plainPullSpec = regexp.MustCompile(`^[\w\[][\w.:/@\[\]+-]*$`)
-	plainURL      = regexp.MustCompile(`^[\w.:/@\[\]%?=+~-]*$`)
-)
+var plainURL = regexp.MustCompile(`^[\w.:/@\[\]%?=+~-]*$`)
 
 // check also keeps a registry's or a file's text from becoming syntax on a host.
 func (r *Release) check() error {
 	if r.Format != lockFormat || r.Version.IsZero() || r.BaseISO.Path == "" {
 		return errors.New("its format, version or base ISO is missing")
 	}
-	if !plainPullSpec.MatchString(r.Image) || !strings.Contains(r.Image, "@sha256:") {
+	if !isPullSpec(r.Image) || !strings.Contains(r.Image, "@sha256:") {
 		return fmt.Errorf("%q is not a pull spec with a digest", r.Image)
 	}
-	for _, tag := range hostComponents {
-		if !plainPullSpec.MatchString(r.Components[tag]) {
+	for _, tag := range slices.Concat(hostComponents, slices.Sorted(maps.Keys(r.Components))) {
+		if !isPullSpec(r.Components[tag]) {
 			return fmt.Errorf("it names no valid image for %s", tag)
 		}
 	}
@@ -168,6 +170,7 @@ func (r *Release) PublicRegistries(secret pullsecret.Secret, rules mirror.Rules)
 		hosts[Host(rule.Source)] = true
 	}
 	for _, image := range append(r.HostImages(), r.MirrorImage(rules)) {
+		// The service takes only the bare host as a key.
 		if _, known := secret[Host(image)]; !known && image != "" {
 			hosts[Host(image)] = true
 		}

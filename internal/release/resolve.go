@@ -21,8 +21,12 @@ func (c *Client) Resolve(ctx context.Context, request Request) (*Release, error)
 	if err != nil {
 		return nil, err
 	}
+	var mirroredTag string
+	if named := VersionOf(request.Name); named.IsOKD() {
+		mirroredTag = named.String() + "-" + request.Architecture // as `oc adm release mirror` tags it
+	}
 	var r *Release
-	err = c.eachLocation(ctx, pullSpec, func(descriptor *remote.Descriptor) error {
+	err = c.eachLocation(ctx, pullSpec, mirroredTag, func(descriptor *remote.Descriptor) error {
 		r = &Release{Format: lockFormat, Request: request, Image: Repository(pullSpec) + "@" + descriptor.Digest.String(), IsMulti: descriptor.MediaType.IsIndex()}
 		return r.read(descriptor)
 	})
@@ -127,24 +131,27 @@ func (s stream) describe(iso *BaseISO, architecture string) {
 }
 
 func (r *Release) fillBaseISO(bootImages []byte) error {
-	name, prefix := "rhel-9", "coreos"
-	if asked := r.Request.OSImageStream; asked == "rhel-10" || asked == "" && r.Version.DefaultsToRHEL10() {
-		name, prefix = "rhel-10", "coreos10"
-	}
-	r.BaseISO.Path = fmt.Sprintf("/coreos/%s-%s.iso", prefix, r.Request.Architecture)
 	var configMap struct {
 		Data struct{ Stream, Streams string }
 	}
-	var streams map[string]stream
-	if err := errors.Join(yaml.Unmarshal(bootImages, &configMap), json.Unmarshal([]byte(cmp.Or(configMap.Data.Streams, "{}")), &streams)); err != nil {
+	if err := yaml.Unmarshal(bootImages, &configMap); err != nil {
 		return err
 	}
-	chosen, listed := streams[name]
-	// The single stream stays RHEL 9 in releases that have both.
-	if !listed && name == "rhel-9" {
+	var streams map[string]stream
+	if err := json.Unmarshal([]byte(cmp.Or(configMap.Data.Streams, "{}")), &streams); err != nil {
+		return err
+	}
+	name := r.streamFor(r.Request)
+	chosen, isListed := streams[name]
+	// The single stream is OKD's only one, and stays RHEL 9 in releases that have two.
+	if !isListed && name != "rhel-10" {
 		if err := json.Unmarshal([]byte(cmp.Or(configMap.Data.Stream, "{}")), &chosen); err != nil {
 			return err
 		}
+	}
+	r.BaseISO.Path = isoPath(plainPrefix, r.Request.Architecture)
+	if name == "rhel-10" || name == "centos-10" && isListed {
+		r.BaseISO.Path = isoPath(version10Prefix, r.Request.Architecture)
 	}
 	chosen.describe(&r.BaseISO, r.Request.Architecture)
 	return nil

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -8,80 +9,122 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"strings"
+	"syscall"
 	"time"
 )
 
-// newTransport trusts the system's CAs and the bundle, and follows the proxy variables.
-func (c *Client) newTransport() *http.Transport {
+// roundTripperFunc lets a function be one layer of a transport.
+type roundTripperFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripperFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// registryTransport reads one repository. It logs in and follows redirects itself, since
+// the registry library refuses the private addresses that a site's mirror points to.
+func (c *Client) registryTransport(host, repository string) http.RoundTripper {
+	wire := c.newWire(host)
+	if !c.Insecure {
+		wire = tlsOnly(wire)
+	}
+	wire = c.honorRetryAfter(wire)
+	return c.resumable(following(newAuthenticator(wire, c.Secret, host, repository)))
+}
+
+// downloadTransport reads files from a web server.
+func (c *Client) downloadTransport(host string) http.RoundTripper {
+	return c.resumable(following(c.honorRetryAfter(c.newWire(host))))
+}
+
+var errLinkLocal = explained("it points to a link-local address, which bareboot does not follow; correct the server's external URL")
+
+// newWire trusts the system's CAs and the bundle, and follows the proxy variables.
+// Only the host that the user chose may be link-local, where clouds keep their credentials.
+func (c *Client) newWire(chosenHost string) http.RoundTripper {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
 	roots.AppendCertsFromPEM(c.CABundle)
-	dialer := &net.Dialer{Timeout: 10 * time.Second}
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return idleConn{conn, c.idleTimeout()}, nil
-		},
+	type strangerKey struct{}
+	dialer := &net.Dialer{Timeout: 10 * time.Second, ControlContext: func(ctx context.Context, _, address string, _ syscall.RawConn) error {
+		if ctx.Value(strangerKey{}) != nil && isLinkLocal(hostname(address)) {
+			return errLinkLocal
+		}
+		return nil
+	}}
+	wire := c.withStallLimit(&http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         dialer.DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, InsecureSkipVerify: c.Insecure},
 		TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout:     30 * time.Second,
 		DisableCompression:  true,
-		ReadBufferSize:      256 << 10,
-	}
+	})
+	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
+		switch target := request.URL.Hostname(); {
+		case strings.EqualFold(target, hostname(chosenHost)):
+			return wire.RoundTrip(request)
+		case isLinkLocal(target): // the dialer would see only a proxy
+			return nil, errLinkLocal
+		}
+		return wire.RoundTrip(request.WithContext(context.WithValue(request.Context(), strangerKey{}, true)))
+	})
 }
 
-func (c *Client) idleTimeout() time.Duration {
-	if c.IdleTimeout == 0 {
-		return 20 * time.Second
-	}
-	return c.IdleTimeout
-}
+func hostname(hostAndPort string) string { return (&url.URL{Host: hostAndPort}).Hostname() }
 
-// idleConn fails a read from a server that has stalled. A limit on the whole
-// request would also fail a large download on a slow link.
-type idleConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c idleConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-// Write restarts the wait of a connection that was kept open for reuse.
-func (c idleConn) Write(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-func isLoopback(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
+func isLinkLocal(host string) bool {
 	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
+	return address.Unmap().IsLinkLocalUnicast()
 }
 
-// tlsOnly keeps credentials off the wire: the registry library would fall back
-// to plain HTTP for any private address.
-type tlsOnly struct{ http.RoundTripper }
+func isLoopback(hostAndPort string) bool {
+	address, _ := netip.ParseAddr(hostname(hostAndPort))
+	return hostname(hostAndPort) == "localhost" || address.IsLoopback()
+}
+
+// origin is the same for all spellings of a URL's scheme, host and port.
+func origin(address *url.URL) string {
+	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
+}
 
 var errPlainHTTP = errors.New("plain HTTP is used on loopback only")
 
-func (t tlsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	isBlobRedirect := request.Response != nil && request.Header.Get("Authorization") == ""
-	if request.URL.Scheme == "http" && !isLoopback(request.URL.Host) && !isBlobRedirect {
-		return nil, errPlainHTTP
-	}
-	return t.RoundTripper.RoundTrip(request)
+// tlsOnly keeps credentials off the wire: the registry library would fall back
+// to plain HTTP for any private address.
+func tlsOnly(next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
+		isBlobRedirect := request.Response != nil && request.Header.Get("Authorization") == ""
+		if request.URL.Scheme == "http" && !isLoopback(request.URL.Host) && !isBlobRedirect {
+			return nil, errPlainHTTP
+		}
+		return next.RoundTrip(request)
+	})
+}
+
+const redirectLimit = 10
+
+var errRedirectLoop = explained("it redirects more than %d times, probably in a loop; correct the server's external URL", redirectLimit)
+
+// following follows redirects. A request's credentials go to its own origin only.
+func following(next http.RoundTripper) http.RoundTripper {
+	client := &http.Client{Transport: next, CheckRedirect: func(request *http.Request, via []*http.Request) error {
+		if len(via) > redirectLimit {
+			return errRedirectLoop
+		}
+		request.Header.Del("Referer") // it may hold a signed query
+		if origin(request.URL) != origin(via[0].URL) {
+			request.Header.Del("Authorization")
+		}
+		return nil
+	}}
+	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
+		response, err := client.Do(request)
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			return nil, wrapped.Err // its URL may be a signed one
+		}
+		return response, err
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -37,7 +38,11 @@ type Release struct {
 	Components map[string]v1.Image
 	// Mirrored has the release name its components by ComponentSource.
 	Mirrored bool
-	Remote   []remote.Option
+	// Prefixes replaces the beginnings of the ISOs' names, which follow the version.
+	Prefixes []string
+	// IsUnsigned leaves out the sigstore signatures, as `oc adm release mirror` does.
+	IsUnsigned bool
+	Remote     []remote.Option
 }
 
 // Pushed is a release in a registry: <host>/ocp/release, with its components in <host>/ocp/components.
@@ -84,11 +89,34 @@ func (r Release) Push(host string) (Pushed, error) {
 		return Image(arch.OCI(architecture), v1.Config{Labels: map[string]string{"io.openshift.release": r.Version}}, []File{
 			{Path: "release-manifests/image-references", Text: asJSON(object{"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": object{"name": r.Version}, "spec": object{"tags": tags}})},
 			{Path: "release-manifests/release-metadata", Text: asJSON(object{"kind": "cincinnati-metadata-v0", "version": r.Version})},
-			{Path: "release-manifests/0000_50_installer_coreos-bootimages.yaml", Text: asJSON(object{"kind": "ConfigMap", "data": object{"stream": stream}})},
+			{Path: "release-manifests/0000_50_installer_coreos-bootimages.yaml", Text: asJSON(object{"kind": "ConfigMap", "data": r.bootImages(stream)})},
 		})
 	})
 	pushed.ByDigest = host + "/ocp/release@" + pushed.Digest
 	return pushed, err
+}
+
+// streams returns the names of the release's OS streams, and the beginnings of their ISOs' names.
+func (r Release) streams() map[string]string {
+	isOKD, isVersion5 := strings.Contains(r.Version, "okd"), strings.HasPrefix(r.Version, "5.")
+	switch {
+	case isOKD && isVersion5:
+		return map[string]string{"centos-10": "coreos10"}
+	case !isOKD && (isVersion5 || strings.HasPrefix(r.Version, "4.23.")):
+		return map[string]string{"rhel-9": "coreos", "rhel-10": "coreos10"}
+	}
+	return map[string]string{"": "coreos"}
+}
+
+func (r Release) bootImages(stream string) object {
+	named := object{}
+	for name := range r.streams() {
+		if name == "" {
+			return object{"stream": stream}
+		}
+		named[name] = json.RawMessage(stream)
+	}
+	return object{"stream": stream, "streams": asJSON(named)}
 }
 
 func asJSON(value any) string {
@@ -115,10 +143,17 @@ func (r Release) component(tag, architecture, stream string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := "coreos/coreos-" + architecture + ".iso"
-	return Image(arch.OCI(architecture), v1.Config{}, []File{
-		{Path: "coreos/coreos-stream.json", Text: stream}, {Path: path, From: r.ISOs[architecture]}, {Path: path + ".sha256", Text: cmp.Or(r.ListedSHA256, sum)},
-	}, top)
+	prefixes := r.Prefixes
+	if prefixes == nil {
+		prefixes = slices.Sorted(maps.Values(r.streams()))
+	}
+	var files []File
+	for _, prefix := range prefixes {
+		path := "coreos/" + prefix + "-" + architecture + ".iso"
+		files = append(files, File{Path: "coreos/" + prefix + "-stream.json", Text: stream},
+			File{Path: path, From: r.ISOs[architecture]}, File{Path: path + ".sha256", Text: cmp.Or(r.ListedSHA256, sum)})
+	}
+	return Image(arch.OCI(architecture), v1.Config{}, files, top)
 }
 
 // push uploads an image, or an index of one for each architecture, and returns the digest.
@@ -137,6 +172,9 @@ func (r Release) push(pullSpec string, imageFor func(architecture string) (v1.Im
 		if err != nil {
 			return "", err
 		}
+		if err := r.sign(reference.Context(), image); err != nil {
+			return "", err
+		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch.OCI(architecture)}}})
 		if whole = index; len(r.ISOs) == 1 {
 			whole = image
@@ -147,4 +185,16 @@ func (r Release) push(pullSpec string, imageFor func(architecture string) (v1.Im
 	}
 	digest, err := whole.Digest()
 	return digest.String(), err
+}
+
+// sign uploads an empty image where the image's sigstore signature belongs.
+func (r Release) sign(repository name.Repository, image v1.Image) error {
+	if r.IsUnsigned {
+		return nil
+	}
+	digest, err := image.Digest()
+	if err != nil {
+		return err
+	}
+	return remote.Push(repository.Tag("sha256-"+digest.Hex+".sig"), empty.Image, r.Remote...)
 }

@@ -173,13 +173,13 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 func (r *Rollout) session(ctx context.Context, c *Case, work func(Controller) error) error {
 	return c.Connect(ctx, func(controller Controller) error {
 		defer func() { c.Power = controller.Facts().Power }()
-		mac, err := controller.Identify(ctx, c.MACs)
+		proof, err := controller.Verify(ctx, c.MACs)
 		if err != nil && !errors.Is(err, bmc.ErrWrongServer) {
 			return err
 		}
 		facts := controller.Facts()
 		c.Server = Server{
-			IsListed: c.IsListed, WasAdded: c.WasAdded, IsConfirmed: c.IsConfirmed, MAC: mac, Mismatch: err,
+			IsListed: c.IsListed, WasAdded: c.WasAdded, IsConfirmed: c.IsConfirmed || proof.BySerial, MAC: proof.MAC, Mismatch: err,
 			Model: facts.Model, Serial: facts.Serial, UUID: facts.UUID, IsOn: facts.Power != bmc.Off,
 		}
 		return work(controller)

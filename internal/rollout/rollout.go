@@ -21,6 +21,7 @@ import (
 // Controller is a session with one system of a BMC. *bmc.Client is one.
 type Controller interface {
 	Facts() bmc.Facts
+	Verify(ctx context.Context, macs []string) (bmc.Proof, error)
 	Identify(ctx context.Context, macs []string) (string, error)
 	Images(ctx context.Context) ([]string, error)
 	HasBooted(ctx context.Context, image string) (bool, error)

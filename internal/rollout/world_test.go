@@ -317,6 +317,11 @@ func (c controller) Facts() bmc.Facts {
 	return bmc.Facts{Serial: c.serial, Power: map[bool]string{true: bmc.Off, false: bmc.On}[c.life == poweredOff]}
 }
 
+func (c controller) Verify(ctx context.Context, macs []string) (bmc.Proof, error) {
+	mac, err := c.Identify(ctx, macs)
+	return bmc.Proof{MAC: mac}, err
+}
+
 func (c controller) Identify(_ context.Context, macs []string) (mac string, err error) {
 	err = c.run.call(func() error {
 		i := slices.IndexFunc(macs, func(mac string) bool { return slices.Contains(c.macs, mac) })

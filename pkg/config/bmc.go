@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/bmcaddr"
 	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/suggest"
 )
 
 // BMCFile says how to reach the hosts' BMCs. It is for booting only, and never goes into an image.
@@ -30,6 +28,8 @@ type BMCHost struct {
 	Hostname   string `json:"hostname,omitempty"`
 	MACAddress string `json:"macAddress,omitempty"`
 	Address    string `json:"address,omitempty"`
+	// SerialNumber is the one on the server's label. It identifies a server whose BMC does not list the host's MACs.
+	SerialNumber string `json:"serialNumber,omitempty"`
 	BMCAccess
 }
 
@@ -45,6 +45,8 @@ type BMCAccess struct {
 	// Fingerprint is the SHA-256 of the BMC's certificate, in hex.
 	Fingerprint                    string `json:"fingerprint,omitempty"`
 	DisableCertificateVerification *bool  `json:"disableCertificateVerification,omitempty"`
+	// LegacyTLS allows TLS 1.0 and CBC ciphers, for old firmware.
+	LegacyTLS *bool `json:"legacyTLS,omitempty"`
 }
 
 func (a BMCAccess) passwordSources() int {
@@ -60,7 +62,7 @@ func countTrue(facts ...bool) int {
 }
 
 func (a BMCAccess) or(defaults BMCAccess) BMCAccess {
-	a.Username = cmp.Or(a.Username, defaults.Username)
+	a.Username, a.LegacyTLS = cmp.Or(a.Username, defaults.Username), cmp.Or(a.LegacyTLS, defaults.LegacyTLS)
 	if a.passwordSources() == 0 {
 		a.Password, a.PasswordEnv, a.PasswordFile = defaults.Password, defaults.PasswordEnv, defaults.PasswordFile
 	}
@@ -223,99 +225,6 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 		access.DisableCertificateVerification = new(true)
 	}
 	return BMCHost{Address: given.Address, BMCAccess: access.or(c.bmcs.Defaults)}
-}
-
-func (c *checker) checkBMCFile() {
-	c.checkBMCAccess(c.bmcs.Defaults, inBMCs("defaults"))
-	c.checkUnlistedBMCs()
-	addresses, owners := map[bmcaddr.Address]field{}, map[string]field{}
-	for i, entry := range c.bmcs.Hosts {
-		at := inBMCs("hosts").index(i)
-		c.checkBMCAccess(entry.BMCAccess, at)
-		access := entry.or(c.bmcs.Defaults)
-		c.required(at.key("username"), access.Username)
-		if access.passwordSources() == 0 {
-			c.fail(checkRequired, at.key("password"), "a value is required", "add password, passwordEnv or passwordFile")
-		}
-		if address, err := bmcaddr.Parse(entry.Address); c.required(at.key("address"), entry.Address) && err != nil {
-			c.fail("bmc", at.key("address"), fmt.Sprintf("%q cannot be used: %v", withoutLogin(entry.Address), err), "write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
-		} else if err == nil {
-			unique(addresses, address, at.key("address"), func(first field) {
-				c.fail("bmc", at.key("address"), fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each host its own BMC, or its own system's path")
-			})
-		}
-		c.checkBMCOwner(entry, at, owners)
-	}
-}
-
-// checkUnlistedBMCs speaks where the cluster lacks hosts that an entry might have been meant for.
-func (c *checker) checkUnlistedBMCs() {
-	missing := c.HostCount() - len(c.Hosts)
-	if !c.describesCluster() || missing <= 0 {
-		return
-	}
-	unlisted := c.unlisted()
-	if len(c.Hosts) == 0 {
-		doubt := c.doubtAbout(unlisted)
-		if doubt != "" && len(unlisted) > 0 {
-			c.advise(checkUnmatched, inBMCs("hosts"), doubt+", so none of them is booted",
-				"correct that, or list the cluster's hosts in "+AgentConfigFile)
-		}
-		return
-	}
-	// A host that was never listed looks the same as one that was taken out to spare it.
-	for _, i := range unlisted {
-		c.willFail(checkUnmatched, inBMCs("hosts").index(i).key("macAddress"),
-			fmt.Sprintf("no listed host has %q, and only listed hosts are booted: the cluster lacks %d of its %d",
-				c.bmcs.Hosts[i].MACAddress, missing, c.HostCount()),
-			"to install that server, list the host in "+c.Position(c.Hosts[0].at.file, "").File+
-				"; to leave it alone, correct the replicas or remove this entry")
-	}
-}
-
-func (c *checker) checkBMCOwner(entry BMCHost, at field, owners map[string]field) {
-	owner := slices.IndexFunc(c.Hosts, func(h Host) bool { return entry.describes(&h) })
-	key, name := entry.MACAddress, ""
-	if owner >= 0 {
-		key, name = fmt.Sprint(owner), c.Hosts[owner].Hostname
-	}
-	switch {
-	case entry.Hostname+entry.MACAddress == "":
-		c.fail(checkRequired, at, "the entry names no host", "add hostname or macAddress")
-	case entry.MACAddress != "" && !c.mac(at.key("macAddress"), entry.MACAddress):
-	case entry.Hostname != "" && name != "" && !strings.EqualFold(entry.Hostname, name):
-		c.fail("bmc", at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, name, entry.Hostname),
-			"correct the name or the MAC")
-	case key != "":
-		unique(owners, key, at, func(first field) {
-			c.fail("bmc", at, "this host is also in "+c.where(first), "keep one of the two")
-		})
-	case !c.other.has(entry) && c.isNearAHostWithoutBMC(entry.Hostname):
-		// The near name is not offered: worker-1 is as near to worker-2 as any misspelling.
-		c.advise(checkUnmatched, at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname),
-			"correct the name only if it is misspelt; a host with a like name needs an entry with its own BMC's address")
-	}
-}
-
-func (c *Config) isNearAHostWithoutBMC(name string) bool {
-	var names []string
-	for _, host := range c.Hosts {
-		names = append(names, host.Hostname)
-	}
-	near := suggest.Closest(name, names)
-	return near != "" && c.controllerOf(&c.Hosts[slices.Index(names, near)]).Address == ""
-}
-
-func (c *checker) checkBMCAccess(access BMCAccess, at field) {
-	if access.passwordSources() > 1 {
-		c.fail("bmc", at, "the password has more than one source", "keep one of password, passwordEnv and passwordFile")
-	}
-	if countTrue(access.CAFile != "", access.Fingerprint != "", access.isUnverified()) > 1 {
-		c.fail("bmc", at, "there is more than one way to trust the certificate", "keep one of caFile, fingerprint and disableCertificateVerification")
-	}
-	if _, err := access.CertificateSum(); err != nil {
-		c.fail(checkValue, at.key("fingerprint"), err.Error(), "write its 64 hex digits, with or without colons")
-	}
 }
 
 // CertificateSum returns the bytes of Fingerprint, or nil without one.

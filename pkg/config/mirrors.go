@@ -68,9 +68,16 @@ func (c *checker) addMirror(source ImageDigestSource, written field) {
 func (c *checker) readMirrorFiles() {
 	at := field{file: path.Join(ztp.MirrorFolder, ztp.RegistriesConfFile)}
 	text, _ := c.text(at.file)
-	rules, err := mirror.ParseRegistriesConf(text)
+	rules, losses, err := mirror.ParseRegistriesConf(text)
 	if err != nil {
 		c.fail("registries-conf", at, err.Error(), "")
+	}
+	for _, loss := range losses {
+		if loss.MayFail {
+			c.mayFail("registries-conf", at, loss.Message, loss.Remedy)
+		} else {
+			c.advise(checkNoEffect, at, loss.Message, loss.Remedy)
+		}
 	}
 	for i, rule := range rules {
 		source := ImageDigestSource{Source: rule.Source, Mirrors: rule.Mirrors}

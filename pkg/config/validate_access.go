@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/bareboot/bareboot/internal/mirror"
 	"github.com/bareboot/bareboot/internal/noproxy"
 	"github.com/bareboot/bareboot/internal/pullsecret"
 )
@@ -174,6 +175,9 @@ func (c *checker) checkMirrors() {
 		c.oneOf(at.key("sourcePolicy"), source.SourcePolicy, "NeverContactSource", "AllowContactingSource")
 		if len(source.Mirrors) == 0 {
 			c.advise(checkNoEffect, at, "a source without mirrors has no effect", "list its mirrors, or remove it")
+		} else if mirror.IsWildcard(source.Source) {
+			c.advise(checkNoEffect, at, fmt.Sprintf("the wildcard source %s is left out, since the release's installer refuses it", source.Source),
+				"name each registry, or put the rule in an ImageDigestMirrorSet in openshift/")
 		}
 		for j, mirror := range source.Mirrors {
 			host, _, _ := strings.Cut(mirror, "/")
