@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -141,6 +143,10 @@ func (c outsideCase) meaning(t *testing.T, name, text string) any {
 		var table object
 		require.NoError(t, toml.Unmarshal([]byte(text), &table))
 		values = append(values, table)
+	case name == "chrony.conf":
+		// Ours is written otherwise. The servers must be the same, and the clock stepped and saved.
+		directives := regexp.MustCompile(`(?m)^(server .*|makestep|rtcsync)`).FindAllString(text, -1)
+		return slices.Sorted(slices.Values(directives))
 	case strings.HasSuffix(name, ".yaml"):
 		for _, path := range append(c.Ignore, "status") {
 			if !strings.Contains(text, "\n---\n") {

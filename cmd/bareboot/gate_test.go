@@ -369,7 +369,7 @@ func TestASerialNumberVouchesForUnlistedMACs(t *testing.T) {
 	r := newRack(t)
 	r.bmcs[0].Change(func() { r.bmcs[0].System()["SerialNumber"] = "ON-THE-LABEL" })
 	r.set("agent-config.yaml", "hosts.0.interfaces", []object{{"name": "eth0", "macAddress": "52:54:00:00:09:00"}})
-	const line = "agent boot master-0 --yes --image-url http://127.0.0.1:1/agent.iso"
+	line := "agent boot master-0 --yes --image-url " + fileServer(t, withRanges)
 	r.ok("agent create image")
 	r.run(line).exits(1).says("MAC mismatch", "serialNumber")
 	r.set("bmc.yaml", "hosts.0.serialNumber", "0123456789")

@@ -150,7 +150,7 @@ func TestNoSecretLeaks(t *testing.T) {
 	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
 	require.NotEmpty(t, controller.State().Boots)
 
-	service.Replace(`"status_info": "`, `"status_info": "by look http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
+	service.Replace(`"status": "pending`, `"status": "by look http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
 	for _, line := range []string{"agent status", "agent status -o json"} {
 		said.WriteString(s.ok(line).says("by look http://me:", "and by text").omits("unlisted").all())
 	}

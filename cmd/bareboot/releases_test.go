@@ -227,13 +227,17 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 			apply(kubetest.New(configAPI, "ClusterVersion", "version", object{"spec": object{"clusterID": "4c1b7a5e-7d0e-4b53-9a54-0d2f6c1e8a90"},
 				"status": object{"desired": now, "history": []object{now, {"version": first}}}}))
 		}
-		const wantsRHEL10 = "coreos10-x86_64.iso"
+		failsForRHEL10 := func() {
+			// The stand-in lists one checksum for both streams, so a cached ISO would do.
+			s.env = append(s.env, "XDG_CACHE_HOME="+t.TempDir())
+			s.run(asLimited).exits(1).says("coreos10-x86_64.iso")
+		}
 		installedAs("5.0.0")
-		s.run(asLimited).exits(1).says(wantsRHEL10)
+		failsForRHEL10()
 		installedAs("4.22.3")
 		s.ok(asLimited).omits("OS stream")
 		apply(kubetest.New(machineAPI, "OSImageStream", "cluster", object{"status": object{"defaultStream": "rhel-10"}}))
-		s.run(asLimited).exits(1).says(wantsRHEL10)
+		failsForRHEL10()
 		apply(kubetest.New(machineAPI, "MachineConfigPool", "worker", object{"spec": object{"osImageStream": object{"name": "rhel-9"}}}))
 		s.ok(asLimited)
 	})

@@ -152,7 +152,8 @@ func (r *reader) readInfrastructure(ctx context.Context) error {
 	}
 	name, domain, _ := strings.Cut(strings.TrimPrefix(api.Hostname(), "api."), ".")
 	r.joining.Name, r.joining.APIHost, r.joining.UserManagedNetworking = name, api.Hostname(), r.platform == "None" || r.platform == "External"
-	r.install.Metadata, r.install.BaseDomain = config.Metadata{Name: name, Namespace: name}, domain
+	// Nothing reads the namespace. It is part of the format that `oc adm node-image` writes.
+	r.install.Metadata, r.install.BaseDomain = config.Metadata{Name: name, Namespace: "cluster0"}, domain
 	return nil
 }
 

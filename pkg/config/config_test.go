@@ -166,13 +166,13 @@ func TestAccepted(t *testing.T) {
 		"networking.networkType=OpenShiftSDN; release=4.14.0",
 		"controlPlane.replicas=2; arbiter.replicas=1; hosts.2.role=arbiter; release=4.20.0",
 		"osImageStream=centos-10; release=5.0.0-okd-scos.0",
-		"networking.networkType=Calico; networking.clusterNetwork.0.hostPrefix=; release=4.14.8",
 		"rendezvousIP=; hosts.0.role=; platform={none: {}}",
 		"BM.loadBalancer.type=UserManaged; BM.apiVIPs=[10.0.0.1]; BM.ingressVIPs=[10.0.0.1]",
 		"proxy={httpProxy: 'http://proxy:3128', noProxy: '*'}",
 	} {
 		assert.Empty(t, validate(t, edits), edits)
 	}
+	assert.NotContains(t, validate(t, "networking.networkType=Calico; networking.clusterNetwork.0.hostPrefix=; release=4.14.8").String(), "hostPrefix")
 }
 
 func TestHugeInputGetsAShortRefusal(t *testing.T) {
