@@ -216,6 +216,44 @@ func TestReleaseTable(t *testing.T) {
 	s.run("agent create image").exits(1).says("has no /coreos/coreos10-x86_64.iso")
 }
 
+// The client of 4.14 reads one VIP of each kind, on every platform.
+func TestEveryVIPReachesAClientThatReadsNoLists(t *testing.T) {
+	t.Parallel()
+	for _, platform := range []string{"baremetal", "vsphere"} {
+		s := newSite(t, "three-node")
+		s.useRelease("4.14.1")
+		s.set("install-config.yaml", "networking", object{
+			"machineNetwork": []object{{"cidr": "192.168.111.0/24"}, {"cidr": "fd00:1::/64"}},
+			"clusterNetwork": []object{{"cidr": "10.128.0.0/14", "hostPrefix": 23}, {"cidr": "fd01::/48", "hostPrefix": 64}},
+			"serviceNetwork": []string{"172.30.0.0/16", "fd02::/112"},
+		})
+		s.set("install-config.yaml", "platform", object{platform: object{
+			"apiVIPs": []string{"192.168.111.5", "fd00:1::5"}, "ingressVIPs": []string{"192.168.111.4", "fd00:1::4"},
+		}})
+		install := s.build().files["/etc/assisted/manifests/agent-cluster-install.yaml"]
+		assert.Contains(t, install, "apiVIP: 192.168.111.5\n", platform)
+		assert.Contains(t, install, "ingressVIP: 192.168.111.4\n", platform)
+		assert.Contains(t, install, `"`+platform+`":{"apiVIPs":["192.168.111.5","fd00:1::5"],"ingressVIPs":["192.168.111.4","fd00:1::4"]`)
+	}
+}
+
+// The service of 4.14 refuses the key "user", and with it the whole registration.
+func TestVCenterAccountsGoOnlyToAServiceThatTakesThem(t *testing.T) {
+	t.Parallel()
+	const install = "/etc/assisted/manifests/agent-cluster-install.yaml"
+	s := newSite(t, "three-node")
+	s.set("install-config.yaml", "platform", object{"vsphere": object{
+		"apiVIPs": []string{"192.168.111.5"}, "ingressVIPs": []string{"192.168.111.4"},
+		"vCenter": "vcenter.example.com", "username": "u", "password": "vcenter-secret",
+		"datacenter": "dc", "cluster": "c", "defaultDatastore": "ds", "network": "n", "folder": "/dc/vm/f",
+	}})
+	s.useRelease("4.14.1")
+	s.ok("agent create image").says("does not take a vCenter account")
+	assert.NotContains(t, s.systemOf(agentISO).files[install], "vcenters")
+	s.useRelease("4.15.1")
+	assert.Contains(t, s.build().files[install], `"user":"u"`)
+}
+
 func TestFencingCredentialsByNameAndByMAC(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "three-node")

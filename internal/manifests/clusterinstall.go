@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/bareboot/bareboot/internal/ztp"
@@ -66,12 +67,16 @@ func setPlatform(spec *ztp.AgentClusterInstallSpec, p config.Platform) {
 	if p.BareMetal == nil {
 		return
 	}
-	if len(spec.APIVIPs) > 0 && len(spec.IngressVIPs) > 0 {
-		spec.APIVIP, spec.IngressVIP = spec.APIVIPs[0], spec.IngressVIPs[0]
-	}
+	setPrimaryVIPs(spec)
 	if lb := p.BareMetal.LoadBalancer; lb.IsUserManaged() {
 		spec.LoadBalancer.Type = "UserManaged"
 	} else if lb != nil {
 		spec.LoadBalancer.Type = "ClusterManaged"
+	}
+}
+
+func setPrimaryVIPs(spec *ztp.AgentClusterInstallSpec) {
+	if len(spec.APIVIPs) > 0 && len(spec.IngressVIPs) > 0 {
+		spec.APIVIP, spec.IngressVIP = cmp.Or(spec.APIVIP, spec.APIVIPs[0]), cmp.Or(spec.IngressVIP, spec.IngressVIPs[0])
 	}
 }

@@ -39,6 +39,9 @@ func Generate(cfg *config.Config, release version.Version, image string) (*ztp.S
 			return nil, err
 		}
 	}
+	if set.AgentClusterInstall != nil && !release.ReadsVIPLists() {
+		setPrimaryVIPs(&set.AgentClusterInstall.Spec)
+	}
 	if set.ClusterImageSet.Kind == "" {
 		set.ClusterImageSet.Object = object(hiveAPI, "ClusterImageSet", imageSetName(release), meta)
 	}

@@ -30,6 +30,8 @@ type overrides struct {
 }
 
 type bareMetalOverrides struct {
+	APIVIPs                      []string               `json:"apiVIPs,omitempty"`
+	IngressVIPs                  []string               `json:"ingressVIPs,omitempty"`
 	Hosts                        []config.BareMetalHost `json:"hosts,omitempty"`
 	ClusterProvisioningIP        string                 `json:"clusterProvisioningIP,omitempty"`
 	ProvisioningNetwork          string                 `json:"provisioningNetwork,omitempty"`
@@ -64,7 +66,7 @@ func overridesOf(cfg *config.Config, release version.Version) overrides {
 	case p.BareMetal != nil:
 		o.Platform.BareMetal = bareMetal(cfg, release)
 	case p.VSphere != nil:
-		o.Platform.VSphere = vSphere(p.VSphere)
+		o.Platform.VSphere = vSphere(p.VSphere, release)
 	case p.External != nil:
 		o.Platform.External = p.External
 	case p.Nutanix != nil:
@@ -76,6 +78,10 @@ func overridesOf(cfg *config.Config, release version.Version) overrides {
 
 func bareMetal(cfg *config.Config, release version.Version) bareMetalOverrides {
 	var o bareMetalOverrides
+	p := cfg.Install.Platform.BareMetal
+	if len(p.APIVIPs) > 1 && !release.ReadsVIPLists() {
+		o.APIVIPs, o.IngressVIPs = p.APIVIPs, p.IngressVIPs
+	}
 	for _, host := range cfg.Hosts {
 		if bmc := host.BMC; release.HasBMCOverrides() && (bmc.Address != "" || bmc.Username != "" || bmc.Password != "") {
 			o.Hosts = append(o.Hosts, config.BareMetalHost{Name: host.Hostname, BMC: bmc, Role: host.Role, BootMACAddress: cmp.Or(host.BootMACAddress, host.Interfaces[0].MACAddress)})
@@ -87,7 +93,6 @@ func bareMetal(cfg *config.Config, release version.Version) bareMetalOverrides {
 	if len(o.Hosts) == 0 && !isWritten {
 		return o
 	}
-	p := cfg.Install.Platform.BareMetal
 	o.ProvisioningNetwork = p.ProvisioningNetwork
 	if release.HasBMCOverrides() {
 		o.ClusterProvisioningIP, o.ProvisioningNetworkInterface = p.ClusterProvisioningIP, p.ProvisioningNetworkInterface
@@ -96,13 +101,13 @@ func bareMetal(cfg *config.Config, release version.Version) bareMetalOverrides {
 	return o
 }
 
-func vSphere(p *config.VSphere) vSphereOverrides {
+func vSphere(p *config.VSphere, release version.Version) vSphereOverrides {
 	var o vSphereOverrides
 	if len(p.APIVIPs) > 1 {
 		o.APIVIPs, o.IngressVIPs = p.APIVIPs, p.IngressVIPs
 	}
 	for _, vcenter := range p.VCenters {
-		if vcenter.HasCredentials() {
+		if vcenter.HasCredentials() && release.HasVCenterCredentials() {
 			o.VCenters = append(o.VCenters, vcenter)
 		}
 	}

@@ -72,6 +72,7 @@ func TestRules(t *testing.T) {
 		{`pullSecret='{"auths":{"a":{"auth":"dTphOmI="}}}'; release=4.15.16`, "fails pull-secret-auth", "has a colon"},
 		{"additionalTrustBundlePolicy=Always; release=4.18.17", "advice no-effect", "4.18.20"},
 		{"platform={external: {platformName: oci, cloudControllerManager: External}}; release=4.14.7", "fails service-refuses", "4.14.11"},
+		{"platform={external: {platformName: acme}}; release=4.15.60", "fails service-refuses", "but oci"},
 		{"networking.networkType=Calico; networking.clusterNetwork.0.hostPrefix=; release=4.14.3", "fails service-refuses", "needs a hostPrefix"},
 		{"osImageStream=rhel-10; release=5.0.0-okd-scos.0", "error value", "centos-10"},
 		{"osImageStream=centos-10; release=5.0.0", "error value", "rhel-10"},

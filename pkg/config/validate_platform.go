@@ -46,6 +46,9 @@ func (c *checker) checkPlatform() {
 		if p.External.CloudControllerManager != "" && !c.release.HasExternalCloudController() {
 			c.willFail("service-refuses", manager, fmt.Sprintf("the service of release %s refuses this key", c.release), "use 4.14.11 or later")
 		}
+		if p.External.PlatformName != "oci" && !c.release.HasAnyExternalPlatform() {
+			c.willFail("service-refuses", at.key("platformName"), fmt.Sprintf("release %s knows no external platform but oci", c.release), "use platform none, or 4.16 or later")
+		}
 	}
 }
 

@@ -27,6 +27,9 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 		}
 		entry := at.key("vcenters").index(i)
 		servers = append(servers, vcenter.Server)
+		if !c.release.HasVCenterCredentials() {
+			c.advise(checkNoEffect, entry, fmt.Sprintf("this has no effect: release %s does not take a vCenter account", c.release), "use 4.15 or later, or configure the vSphere connection after the install")
+		}
 		for _, part := range [][2]string{{"server", vcenter.Server}, {"user", vcenter.Username}, {"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")}} {
 			if part[1] == "" {
 				c.fail(checkRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given", "give all of server, user, password and datacenters, or none")

@@ -42,6 +42,17 @@ func (v Version) HasMultiArchLookup() bool { return v.atLeast(4, 15) }
 // provisioning network's addresses.
 func (v Version) HasBMCOverrides() bool { return v.atLeast(4, 15) }
 
+// HasVCenterCredentials reports whether the service takes vCenter accounts.
+func (v Version) HasVCenterCredentials() bool { return v.atLeast(4, 15) }
+
+// ReadsVIPLists reports whether the client reads apiVIPs and ingressVIPs. Older
+// ones read apiVIP and ingressVIP alone.
+func (v Version) ReadsVIPLists() bool { return v.atLeast(4, 15) }
+
+// HasAnyExternalPlatform reports whether the client passes on an external
+// platform other than oci.
+func (v Version) HasAnyExternalPlatform() bool { return v.atLeast(4, 16) }
+
 // HasDigestMirrorSet reports whether the service gives the cluster its mirrors
 // as an ImageDigestMirrorSet, which alone can block a source.
 func (v Version) HasDigestMirrorSet() bool { return v.atLeast(4, 16) }

@@ -44,7 +44,8 @@ type manifest struct {
 	StringData map[string]string
 	Spec       struct {
 		ClusterName, BaseDomain, ReleaseImage, CPUArchitecture string
-		AdditionalTrustBundle                                  string
+		AdditionalTrustBundle, PlatformType, APIVIP            string
+		APIVIPs                                                []string
 		External                                               struct{ PlatformName string }
 		ProvisionRequirements                                  struct{ ControlPlaneAgents int }
 		NMStateConfigLabelSelector                             struct{ MatchLabels map[string]string }
@@ -66,6 +67,9 @@ func (c client) registerCluster(clusters []cluster) error {
 	var deployment, install, imageSet, secret manifest
 	if err := errors.Join(readManifest("cluster-deployment", &deployment), readManifest("agent-cluster-install", &install),
 		readManifest("cluster-image-set", &imageSet), readManifest("pull-secret", &secret)); err != nil {
+		return err
+	}
+	if err := played.checkPlatform(install); err != nil {
 		return err
 	}
 	wanted := registration{PullSecret: secret.StringData[".dockerconfigjson"], cluster: cluster{

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -38,12 +39,25 @@ func (r release) takesColonInPassword() bool {
 	return r.has(release{4, 14, 29}, release{4, 15, 17}, release{4, 16})
 }
 
+// checkPlatform refuses what the release's client would drop, so that the install fails later.
+func (r release) checkPlatform(install manifest) error {
+	spec := install.Spec
+	if len(spec.APIVIPs) > 0 && spec.APIVIP == "" && !r.has(release{4, 15}) {
+		return errors.New("this client reads apiVIP, not apiVIPs")
+	}
+	if spec.PlatformType == "External" && spec.External.PlatformName != "oci" && !r.has(release{4, 16}) {
+		return errors.New("this client knows no external platform but oci")
+	}
+	return nil
+}
+
 // overrideKeys has the keys of an install-config that not every release's service knows.
 var overrideKeys = map[string][]release{
 	"additionalTrustBundlePolicy":              {{4, 18, 18}, {4, 19, 1}, {4, 20}},
 	"featureGates":                             {{4, 19}},
 	"osImageStream":                            {{4, 23}},
 	"platform.external.cloudControllerManager": {{4, 14, 9}, {4, 15}},
+	"platform.vsphere.vcenters":                {{4, 15}},
 	"platform.baremetal.provisioningDHCPRange": {{4, 15}},
 	"platform.baremetal.clusterProvisioningIP": {{4, 15}},
 }

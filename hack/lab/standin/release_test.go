@@ -19,3 +19,13 @@ func TestOverridesAreDecodedStrictly(t *testing.T) {
 	assert.ErrorContains(t, release{5, 0, 0}.checkOverrides(`{"publish": "External"}`), "publish")
 	assert.Error(t, release{4, 14, 1}.checkOverrides(`{"platform": {"external": {"cloudControllerManager": "External"}}}`))
 }
+
+func TestOldClientsDropVIPListsAndOtherExternalPlatforms(t *testing.T) {
+	var lists, external manifest
+	lists.Spec.APIVIPs = []string{"192.0.2.5"}
+	assert.ErrorContains(t, release{4, 14, 60}.checkPlatform(lists), "apiVIP")
+	assert.NoError(t, release{4, 15, 0}.checkPlatform(lists))
+	external.Spec.PlatformType, external.Spec.External.PlatformName = "External", "acme"
+	assert.ErrorContains(t, release{4, 15, 60}.checkPlatform(external), "oci")
+	assert.NoError(t, release{4, 16, 0}.checkPlatform(external))
+}
