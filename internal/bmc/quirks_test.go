@@ -126,9 +126,10 @@ func TestQuirksThatOtherClientsMet(t *testing.T) {
 		},
 		"tasks that are new, or completed and still 202, fix-idrac-tasks-fwupd": func() *bmctest.BMC {
 			return with(idrac10(bmctest.Quirks{TaskPolls: 2}), rewriting(func(_ string, reply *httptest.ResponseRecorder, body object) {
-				if body["TaskState"] == "Running" {
+				switch body["TaskState"] {
+				case "Running":
 					reply.Code, body["TaskState"] = http.StatusOK, "New"
-				} else if body["TaskState"] == "Completed" {
+				case "Completed":
 					reply.Code = http.StatusAccepted
 				}
 			}))

@@ -187,13 +187,7 @@ func (s *sheet) readRow(line int, cells []string) row {
 			s.fail(line, "ip", "this is no IP address", "write it as in 192.0.2.20 or 192.0.2.20/24, in a column formatted as text")
 		}
 	}
-	for _, text := range strings.FieldsFunc(cell("mac"), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
-		if mac, err := net.ParseMAC(macaddr.Tidy(text)); err == nil && len(mac) == 6 {
-			r.macs = append(r.macs, mac.String())
-		} else {
-			s.fail(line, "mac", "this is no MAC address", "write six pairs of hex digits, in a column formatted as text")
-		}
-	}
+	r.macs = s.readMACs(line, cell("mac"))
 	switch _, err := bmcaddr.Parse(r.bmc); {
 	case r.bmc == "" && cell("mac") == "":
 		s.fail(line, "bmc", "the host has neither a BMC nor a MAC", "add one of them")
@@ -203,6 +197,17 @@ func (s *sheet) readRow(line int, cells []string) row {
 		s.fail(line, "password", "the BMC has no username or no password", "add both")
 	}
 	return r
+}
+
+func (s *sheet) readMACs(line int, cell string) (macs []string) {
+	for _, text := range strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
+		if mac, err := net.ParseMAC(macaddr.Tidy(text)); err == nil && len(mac) == 6 {
+			macs = append(macs, mac.String())
+		} else {
+			s.fail(line, "mac", "this is no MAC address", "write six pairs of hex digits, in a column formatted as text")
+		}
+	}
+	return macs
 }
 
 // paddedPassword returns a password with spaces around it, unless the row's other cells show that they are layout.

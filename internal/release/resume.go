@@ -90,7 +90,7 @@ func (b *resumingBody) reopen() error {
 	b.Close()
 	request := b.request.Clone(b.request.Context())
 	request.Header.Set("Range", fmt.Sprintf("bytes=%d-", b.offset))
-	response, err := b.next.RoundTrip(request)
+	response, err := b.next.RoundTrip(request) //nolint:bodyclose // b.Close closes it
 	if err != nil {
 		return err
 	}
