@@ -181,6 +181,29 @@ func TestServingOutlastsAMovedDirectory(t *testing.T) {
 	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
 }
 
+func TestAHostThatStillReadsKeepsItsMedium(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	boot := r.start("agent boot --yes")
+	boot.await("Serving the image until")
+	service := assistedtest.StartScripted(t, r.rendezvous)
+	hosts := r.hostsAt("installing-in-progress", "Rebooting")
+	service.Show("first", "installing", hosts...)
+	require.Eventually(t, func() bool { return r.state().Rollout.Records[rackMAC(2)].State == assetdir.Rebooting }, time.Minute, 20*time.Millisecond)
+	fetch(t, http.MethodGet, r.bmcs[0].State().Boots[0])
+	r.editState(func(state *assetdir.State) {
+		for mac, age := range map[string]time.Duration{rackMAC(1): 10 * time.Minute, rackMAC(2): time.Hour} {
+			record := state.Rollout.Records[mac]
+			record.Since = time.Now().Add(-age)
+			state.Rollout.Records[mac] = record
+		}
+	})
+	boot.await("master-2: ejected")
+	assert.Equal(t, assetdir.Rebooting, r.state().Rollout.Records[rackMAC(1)].State)
+	service.Show("first", "finalizing", r.hostsAt("installed", "Done")...)
+	boot.finish().exits(0)
+}
+
 func newSingleNode(t *testing.T) rack {
 	r := newRack(t)
 	r.bmcs = r.bmcs[:1]

@@ -131,12 +131,26 @@ func (r *Run) isFirst(topic string, h *rollout.Host) bool {
 	return !wasSaid
 }
 
-func (r *Run) whyAbsent(h *rollout.Host, record assetdir.Record) string {
+// reads returns what a host's BMC has read. That is known only of this run's server, and of a BMC that is given by its IP address.
+func (r *Run) reads(h *rollout.Host) (_ serve.Reads, isKnown bool) {
 	address, err := netip.ParseAddr(r.details[h].bmcHost)
-	if err != nil || r.server == nil || record.Time.Before(r.started) {
+	if err != nil || r.server == nil {
+		return serve.Reads{}, false
+	}
+	return r.server.Reads(address), true
+}
+
+func (r *Run) lastRead(h *rollout.Host) time.Time {
+	reads, _ := r.reads(h)
+	return reads.Last
+}
+
+func (r *Run) whyAbsent(h *rollout.Host, record assetdir.Record) string {
+	reads, isKnown := r.reads(h)
+	if !isKnown || record.Time.Before(r.started) {
 		return "; see its console"
 	}
-	switch read := r.server.Read(address); {
+	switch read := reads.Bytes; {
 	case read == 0:
 		return ", and its BMC has read nothing; check that the BMC reaches this machine, and its firewall"
 	case read < 50<<20:

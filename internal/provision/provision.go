@@ -78,7 +78,7 @@ func New(plan *build.Plan, options Options) (*Run, error) {
 	}
 	r.newLook = r.newInstallLook
 	settings := rollout.Config{
-		Store: r.scope, Cluster: assetdir.Cluster{Name: r.configuredCluster()}, Survey: r.surveyInstall,
+		Store: r.scope, Cluster: assetdir.Cluster{Name: r.configuredCluster()}, Survey: r.surveyInstall, LastRead: r.lastRead,
 		IsOverridden: slices.Contains(plan.SkipChecks, rollout.RunningCheck), RenewsIdentity: plan.NewIdentity,
 		EjectCommand: strings.Trim(r.command("eject"), "`"), Now: time.Now, Logger: plan.Logger,
 	}

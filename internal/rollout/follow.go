@@ -42,7 +42,9 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 		key, record := r.find(saved, h)
 		delete(unlisted, key)
 		if !r.isChanging(h) {
-			r.advance(key, h.Host, record, observe(known(h, record)), now)
+			o := observe(known(h, record))
+			o.LastRead = r.LastRead(h)
+			r.advance(key, h.Host, record, o, now)
 		}
 	}
 	for key, record := range unlisted {

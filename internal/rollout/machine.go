@@ -14,7 +14,13 @@ import (
 // the installer waits a minute, and the shutdown then reads from the medium.
 const RebootTime = rebootDelay + 2*time.Minute
 
-const rebootDelay = time.Minute
+const (
+	rebootDelay = time.Minute
+	// quietTime is the end of RebootTime. A host that reads in it is slow to shut down, or boots the image again.
+	quietTime = time.Minute
+	// readingTime ends the wait for proof from such a host, since its BMC may read on its own.
+	readingTime = 30 * time.Minute
+)
 
 // Service says how a host's assisted service replied.
 type Service int
@@ -44,6 +50,8 @@ type Observation struct {
 	RunsService bool
 	// RebootsAtOnce is set for a single node, whose stage Rebooting is gone before a poll can see it.
 	RebootsAtOnce bool
+	// LastRead is when the host's BMC last read the image, if that is known.
+	LastRead time.Time
 }
 
 // Next is the transition function: it returns a host's record after an observation.
@@ -111,10 +119,6 @@ func showsSecondBoot(r assetdir.Record, o Observation) bool {
 
 func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostState {
 	hasJoined := o.HasJoined || o.MustHaveJoined && r.State != assetdir.Untouched
-	wait := RebootTime
-	if o.RebootsAtOnce {
-		wait -= rebootDelay
-	}
 	runsFromImage := o.Service == Up && (r.IsRendezvous || o.RunsService)
 	switch {
 	case r.State == assetdir.Rebooted && o.InstallID == r.InstallID:
@@ -123,7 +127,7 @@ func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostSta
 		return o.Reported
 	case hasJoined && !runsFromImage:
 		return assetdir.Rebooted
-	case r.State == assetdir.Rebooting && now.Sub(r.Since) >= wait && !runsFromImage:
+	case r.State == assetdir.Rebooting && now.Sub(r.Since) >= rebootWait(r, o) && !runsFromImage:
 		return assetdir.Rebooted
 	case o.Reported == assetdir.Rebooting:
 		return assetdir.Rebooting
@@ -131,6 +135,18 @@ func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostSta
 		return assetdir.Rebooting
 	}
 	return r.State
+}
+
+// rebootWait is how long after its announcement a reboot counts as done without proof.
+func rebootWait(r assetdir.Record, o Observation) time.Duration {
+	wait := RebootTime
+	if o.RebootsAtOnce {
+		wait -= rebootDelay
+	}
+	if o.LastRead.After(r.Since.Add(wait - quietTime)) {
+		return readingTime
+	}
+	return wait
 }
 
 // learn keeps what a host's Node will be known by, which the config of a DHCP host may not say.

@@ -22,6 +22,10 @@ func TestNext(t *testing.T) {
 	single := func(service Service) Observation {
 		return Observation{Service: service, RunsService: true, RebootsAtOnce: true}
 	}
+	readAt := func(after time.Duration, o Observation) Observation {
+		o.LastRead = epoch.Add(after)
+		return o
+	}
 	again := func(state assetdir.HostState, runsService bool) Observation {
 		return Observation{Service: Up, InstallID: "second", Reported: state, RunsService: runsService}
 	}
@@ -47,6 +51,12 @@ func TestNext(t *testing.T) {
 		"its Node, after a long kill":      {assetdir.Booting, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
 		"a Node while it writes":           {assetdir.Writing, 0, Observation{Service: Up, InstallID: "first", Reported: assetdir.Writing, HasJoined: true}, assetdir.Writing, EndOverride},
 		"the service lags behind":          {assetdir.Rebooted, 0, says(assetdir.Rebooting), assetdir.Rebooted, Eject},
+
+		"its last read was the shutdown's": {assetdir.Rebooting, RebootTime, readAt(2*time.Minute, Observation{}), assetdir.Rebooted, Eject},
+		"it reads when the time is up":     {assetdir.Rebooting, RebootTime, readAt(soon, Observation{}), assetdir.Rebooting, EndOverride},
+		"single: a second boot pauses":     {assetdir.Rebooting, 20 * time.Minute, readAt(90*time.Second, single(Silent)), assetdir.Rebooting, EndOverride},
+		"its Node outweighs a read":        {assetdir.Rebooting, RebootTime, readAt(soon, Observation{HasJoined: true}), assetdir.Rebooted, Eject},
+		"a BMC that never stops reading":   {assetdir.Rebooting, time.Hour, readAt(time.Hour, Observation{}), assetdir.Rebooted, Eject},
 
 		"a rendezvous host out of reach":   {assetdir.Written, time.Hour, Observation{RunsService: true}, assetdir.Written, EndOverride},
 		"single: written, service silent":  {assetdir.Written, 0, single(Silent), assetdir.Rebooting, EndOverride},

@@ -54,7 +54,9 @@ type Config struct {
 	// Cluster is the one that the config names or the kubeconfig leads to.
 	Cluster assetdir.Cluster
 	// Survey looks for signs of life. It fills in the Phase, Answers and Nodes of a Site.
-	Survey       func(context.Context, assetdir.State) (Site, Observer, error)
+	Survey func(context.Context, assetdir.State) (Site, Observer, error)
+	// LastRead fills in that field of an Observation.
+	LastRead     func(*Host) time.Time
 	IsOverridden bool
 	// RenewsIdentity is set if the run is to replace the directory's identity.
 	RenewsIdentity bool

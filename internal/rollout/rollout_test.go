@@ -322,3 +322,16 @@ func TestPowerOffAndEjectPassTheGate(t *testing.T) {
 		assert.Equal(t, change == Tend, w.servers[2].isArmed)
 	}
 }
+
+func TestASlowShutdownKeepsItsMedium(t *testing.T) {
+	for _, count := range []int{1, 3} {
+		w := newWorld(count)
+		for _, s := range w.servers {
+			s.shutdownTicks = 15
+		}
+		r := w.start()
+		r.boot(Start)
+		r.follow(wholeInstall)
+		w.isInstalledOnce(t)
+	}
+}

@@ -44,11 +44,14 @@ type server struct {
 	image    string
 	isArmed  bool
 	hasDisk  bool
+	lastRead time.Time
 	checkIns int
 	// reported is the service's last word on it, which outlasts a restart.
 	reported assetdir.HostState
 
 	ignoresOnce, triesCDFirst bool
+	// shutdownTicks is how much longer than usual its shutdown takes.
+	shutdownTicks int
 	// failing has the BMC calls that fail. Those in lost take effect first.
 	failing, lost map[string]bool
 	hang          chan struct{}
@@ -89,6 +92,12 @@ func newWorld(count int) *world {
 	return w
 }
 
+func (w *world) now() time.Time { return epoch.Add(time.Duration(w.ticks.Load()) * tick) }
+
+func (w *world) serverOf(h *Host) *server {
+	return w.servers[slices.IndexFunc(w.servers, func(s *server) bool { return s.serial == h.BMC })]
+}
+
 func (w *world) step() {
 	w.Lock()
 	defer w.Unlock()
@@ -96,6 +105,9 @@ func (w *world) step() {
 	isReady := !slices.ContainsFunc(w.servers, func(s *server) bool { return s.life != live || s.age < 10 })
 	for _, s := range w.servers {
 		s.age++
+		if s.readsImage() {
+			s.lastRead = w.now()
+		}
 		w.stepServer(s, isReady)
 		if s.readsImage() && w.servers[0].readsImage() {
 			s.checkIns++
@@ -123,7 +135,7 @@ func (w *world) stepServer(s *server, isReady bool) {
 		s.become(shuttingDown)
 	case s.life == written && (!isRendezvous || areOthersUp):
 		s.become(announced)
-	case s.life == shuttingDown && s.age >= 3:
+	case s.life == shuttingDown && s.age >= 3+s.shutdownTicks:
 		s.become(inFirmware)
 	}
 }
@@ -205,7 +217,7 @@ func (w *world) start() *run {
 	r := &run{world: w, callsLeft: -1}
 	config := Config{
 		Store: store{r}, Cluster: assetdir.Cluster{Name: "a.example.com"}, Logger: slog.New(slog.DiscardHandler),
-		Now: func() time.Time { return epoch.Add(time.Duration(w.ticks.Load()) * tick) },
+		Now: w.now, LastRead: func(h *Host) time.Time { return w.serverOf(h).lastRead },
 		Survey: func(context.Context, assetdir.State) (Site, Observer, error) {
 			site, observe := w.look()
 			return site, observe, nil
@@ -213,7 +225,7 @@ func (w *world) start() *run {
 	}
 	for _, listed := range w.hosts {
 		h := *listed
-		s := w.servers[slices.IndexFunc(w.servers, func(s *server) bool { return s.serial == h.BMC })]
+		s := w.serverOf(&h)
 		h.Connect = func(_ context.Context, use func(Controller) error) error { return use(controller{r, s}) }
 		config.Hosts = append(config.Hosts, &h)
 	}

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/media"
@@ -87,7 +86,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type sender struct {
 	http.ResponseWriter
 	content *io.SectionReader
-	sent    *atomic.Int64
+	sent    *counter
 	base    *baseFile
 }
 
@@ -102,7 +101,7 @@ func (s *sender) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := s.ResponseWriter.Write(p)
-	s.sent.Add(int64(n))
+	s.sent.add(int64(n))
 	return n, err
 }
 
@@ -119,7 +118,7 @@ func (s *sender) ReadFrom(r io.Reader) (done int64, err error) {
 			return done, err
 		}
 		n, err = media.Copy(s.ResponseWriter, s.content, start+done, min(step, limited.N-done))
-		s.sent.Add(n)
+		s.sent.add(n)
 	}
 	return done, err
 }

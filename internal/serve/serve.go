@@ -141,5 +141,5 @@ func (s *Server) Close() {
 	s.lock.Close()
 }
 
-// Read returns how many bytes a client has read.
-func (s *Server) Read(client netip.Addr) int64 { return s.traffic.of(client).Load() }
+// Reads returns what a client has read.
+func (s *Server) Reads(client netip.Addr) Reads { return s.traffic.of(client).load() }

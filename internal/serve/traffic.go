@@ -6,16 +6,38 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// traffic counts the bytes of each client.
+// Reads is how much one client has read, and when it last did.
+type Reads struct {
+	Bytes int64
+	Last  time.Time
+}
+
+type counter struct {
+	mutex sync.Mutex
+	reads Reads
+}
+
+func (c *counter) add(bytes int64) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.reads = Reads{c.reads.Bytes + bytes, time.Now()}
+}
+
+func (c *counter) load() Reads {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.reads
+}
+
+// traffic has a counter for each client.
 type traffic struct{ clients sync.Map }
 
-func (t *traffic) of(client netip.Addr) *atomic.Int64 {
-	count, _ := t.clients.LoadOrStore(client, new(atomic.Int64))
-	return count.(*atomic.Int64)
+func (t *traffic) of(client netip.Addr) *counter {
+	count, _ := t.clients.LoadOrStore(client, new(counter))
+	return count.(*counter)
 }
 
 // log tells of a new client at once, and of more bytes now and then.
@@ -29,7 +51,7 @@ func (t *traffic) log(ctx context.Context, logger *slog.Logger) {
 		case <-time.After(time.Second):
 		}
 		for client, count := range t.clients.Range {
-			if read := count.(*atomic.Int64).Load(); read > told[client] && (told[client] == 0 || tick%quietTicks == 0) {
+			if read := count.(*counter).load().Bytes; read > told[client] && (told[client] == 0 || tick%quietTicks == 0) {
 				told[client] = read
 				logger.Info(fmt.Sprintf("%s has read %s", client, Size(read)))
 			}
