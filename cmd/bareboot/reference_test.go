@@ -14,7 +14,7 @@ import (
 	"github.com/bareboot/bareboot/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/commands.md and the golden files")
 
 func TestCommandReferenceIsCurrent(t *testing.T) {
 	root := newApp().root()
