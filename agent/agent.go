@@ -8,7 +8,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/bareboot/bareboot/internal/build"
+	"github.com/bareboot/bareboot/internal/workflow/build"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 

@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/provision"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/watch"
+	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -14,7 +14,7 @@ import (
 // Status takes one look at the cluster of an asset directory. One that does not
 // answer is no error: its phase is [status.Unreachable].
 func Status(ctx context.Context, dir string) (status.Report, error) {
-	watcher, err := watch.New(dir)
+	watcher, err := monitor.New(dir)
 	if err != nil {
 		return status.Report{}, err
 	}
@@ -34,7 +34,7 @@ type Access struct {
 
 // Credentials returns the access to the cluster of an asset directory, without the network.
 func Credentials(dir string) (Access, error) {
-	state, err := watch.ReadState(dir)
+	state, err := monitor.ReadState(dir)
 	if err != nil {
 		return Access{}, err
 	}

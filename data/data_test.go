@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/data"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {

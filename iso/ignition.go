@@ -6,7 +6,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/bareboot/bareboot/internal/cpiogz"
+	"github.com/bareboot/bareboot/internal/format/cpiogz"
 )
 
 const (

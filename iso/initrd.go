@@ -5,7 +5,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/bareboot/bareboot/internal/cpiogz"
+	"github.com/bareboot/bareboot/internal/format/cpiogz"
 )
 
 // InitrdFile is a file to add to the initramfs.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ulikunitz/xz"
 
-	"github.com/bareboot/bareboot/internal/isotest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/iso"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/bareboot/bareboot/internal/fastfile"
+	"github.com/bareboot/bareboot/internal/util/fastfile"
 )
 
 // WriteTo writes the whole image. For a file, CopyBase and Patch are faster.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/schema"
+	"github.com/bareboot/bareboot/internal/render/schema"
 )
 
 func (a *app) schema() *cobra.Command {

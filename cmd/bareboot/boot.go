@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/provision"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/isocache"
-	"github.com/bareboot/bareboot/internal/serve"
+	"github.com/bareboot/bareboot/internal/server/mediaserver"
+	"github.com/bareboot/bareboot/internal/store/isocache"
 	"github.com/bareboot/bareboot/iso"
 )
 
@@ -45,8 +45,8 @@ func (a *app) withCache(label string, work func(isocache.Cache) ([]isocache.Entr
 			build = image.VolumeID() + " " + image.Architecture()
 			image.Close()
 		}
-		rows, total = append(rows, []string{entry.Path, serve.Size(entry.Size), "last used " + entry.LastUsed.Format(time.DateOnly), build}), total+entry.Size
+		rows, total = append(rows, []string{entry.Path, mediaserver.Size(entry.Size), "last used " + entry.LastUsed.Format(time.DateOnly), build}), total+entry.Size
 	}
-	defer a.out.log(slog.LevelInfo, fmt.Sprintf("%s: %d, with %s", label, len(entries), serve.Size(total)))
+	defer a.out.log(slog.LevelInfo, fmt.Sprintf("%s: %d, with %s", label, len(entries), mediaserver.Size(total)))
 	return cmp.Or(a.out.result(map[string]any{"images": entries}, table(rows)...), err)
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/testenv"
-	"github.com/bareboot/bareboot/internal/ztp"
+	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 // outsideCase is a case.json of the outside data.

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/discover"
-	"github.com/bareboot/bareboot/internal/preflight"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/discover"
+	"github.com/bareboot/bareboot/internal/workflow/preflight"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/hub"
-	"github.com/bareboot/bareboot/internal/sitefiles"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/hub"
+	"github.com/bareboot/bareboot/internal/workflow/sitefiles"
 )
 
 func (a *app) create() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bareboot/bareboot/internal/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 )
 
 const discoverLine = "agent discover --hosts hosts.csv --force --gateway 192.168.111.1 --dns 192.168.111.1 --vlan 100 --bond 802.3ad"

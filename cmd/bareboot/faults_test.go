@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 // under runs a command through another program.

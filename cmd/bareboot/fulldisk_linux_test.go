@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 )
 
 // moveToSmallDisk gives the directory a file system of 1 MiB.

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/assistedtest"
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/testca"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 const (

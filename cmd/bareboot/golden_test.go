@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/data"
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/identity"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/release"
+	"github.com/bareboot/bareboot/internal/client/release"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
 // The golden files hold what reaches the hosts, decoded, for the inputs in testdata/golden.

@@ -22,11 +22,11 @@ import (
 	"github.com/vincent-petithory/dataurl"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bareboot/bareboot/internal/configimage"
-	"github.com/bareboot/bareboot/internal/cpiogz"
-	"github.com/bareboot/bareboot/internal/isotest"
-	"github.com/bareboot/bareboot/internal/releasetest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/media/configimage"
+	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/iso"
 	"github.com/bareboot/bareboot/pkg/config"
 )

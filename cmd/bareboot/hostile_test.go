@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assistedtest"
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/cpiogz"
+	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 )
 
 // richSite fills in the optional text fields that reach a host or another system. Each secret has a marker.

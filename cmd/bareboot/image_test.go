@@ -14,9 +14,9 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bareboot/bareboot/internal/releasetest"
-	"github.com/bareboot/bareboot/internal/testca"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 func TestRebuildKeepsIdentityAndBytesAndNeedsNoRegistry(t *testing.T) {

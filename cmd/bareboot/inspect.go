@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/inspect"
+	"github.com/bareboot/bareboot/internal/workflow/inspect"
 )
 
 func (a *app) inspect() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/secrets"
+	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -39,7 +39,7 @@ type app struct {
 
 func newApp() *app {
 	a := &app{}
-	a.out = newOutput(func() []string { return secrets.InDirectory(a.options.Dir, os.Getenv) })
+	a.out = newOutput(func() []string { return redact.InDirectory(a.options.Dir, os.Getenv) })
 	a.interrupts.out = a.out
 	a.options = agent.Options{Getenv: os.Getenv, Logger: a.out.logger(), OnDiagnostic: a.out.diagnostic, OnDownload: a.out.download}
 	return a

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/isotest"
-	"github.com/bareboot/bareboot/internal/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
 func TestMinimalISO(t *testing.T) {

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/kube"
-	"github.com/bareboot/bareboot/internal/nodes"
-	"github.com/bareboot/bareboot/internal/provision"
-	"github.com/bareboot/bareboot/internal/pullsecret"
+	"github.com/bareboot/bareboot/internal/client/kube"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/workflow/addnodes"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -86,7 +86,7 @@ func (n *nodeFlags) registry() (registry build.Registry, err error) {
 }
 
 func (n *nodeFlags) create() *cobra.Command {
-	request, boots := nodes.Request{Connect: n.connect}, false
+	request, boots := addnodes.Request{Connect: n.connect}, false
 	command := leaf("create", "Write the image that adds hosts as workers, or with --boot add them", func(ctx context.Context) (err error) {
 		if request.Single.MACAddress == "" && request.Single != (config.SingleNode{}) {
 			return errors.New("--hostname, --root-device-hint, --network-config-path, --cpu-architecture and --ssh-key-path describe a single node; give its --mac-address too")
@@ -98,11 +98,11 @@ func (n *nodeFlags) create() *cobra.Command {
 			return err
 		}
 		if !boots {
-			return n.printFiles(nodes.Create(ctx, request))
+			return n.printFiles(addnodes.Create(ctx, request))
 		}
 		limited, cancel := withTimeout(ctx, n.timeout)
 		defer cancel()
-		return n.printJoined(nodes.Boot(limited, request, provision.Options(n.bootOptions(ctx, erases)), n.approve))
+		return n.printJoined(addnodes.Boot(limited, request, provision.Options(n.bootOptions(ctx, erases)), n.approve))
 	})
 	flags, single := command.Flags(), &request.Single
 	flags.StringVarP(&request.OutputName, "output-name", "o", "", "the ISO's `name`, in place of node.<arch>.iso")
@@ -136,7 +136,7 @@ func (n *nodeFlags) monitor() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		monitor, err := nodes.NewMonitor(build.Options(n.options), client, addresses, n.approve)
+		monitor, err := addnodes.NewMonitor(build.Options(n.options), client, addresses, n.approve)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"github.com/bareboot/bareboot/internal/secrets"
+	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -58,7 +58,7 @@ type output struct {
 func newOutput(knownSecrets func() []string) *output {
 	return &output{
 		level: choice{"info", []string{"debug", "info", "warn", "error"}}, format: choice{"text", []string{"text", "json"}},
-		masker: sync.OnceValue(func() func(string) string { return secrets.Masker(secrets.WithoutWords(knownSecrets())) }),
+		masker: sync.OnceValue(func() func(string) string { return redact.Masker(redact.WithoutWords(knownSecrets())) }),
 	}
 }
 
@@ -101,7 +101,7 @@ func printable(text string) string {
 	}, text)
 }
 
-func (o *output) mask(text string) string { return o.masker()(text) }
+func (o *output) mask(text string) string { return withFlagNames(o.masker()(text)) }
 
 func (o *output) clean(text string) string { return printable(o.mask(text)) }
 
@@ -134,7 +134,7 @@ func printJSON(value any, mask func(string) string) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := os.Stdout.Write(secrets.InJSON(text.Bytes(), mask))
+	_, err := os.Stdout.Write(redact.InJSON(text.Bytes(), mask))
 	return err
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assistedtest"
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

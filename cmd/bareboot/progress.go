@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/bareboot/bareboot/internal/watch"
+	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -92,7 +92,7 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	}
 }
 
-func (f *follower) onLook(poll watch.Poll) error {
+func (f *follower) onLook(poll monitor.Poll) error {
 	f.show(poll.Report, poll.Events)
 	return nil
 }

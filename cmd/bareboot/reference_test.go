@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md and the golden files")

@@ -19,11 +19,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/identity"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/releasetest"
-	"github.com/bareboot/bareboot/internal/testca"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 // firstReleaseTokens have no claim but the persona.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/build"
-	"github.com/bareboot/bareboot/internal/gather"
-	"github.com/bareboot/bareboot/internal/watch"
+	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/gather"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -40,7 +40,7 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 
 func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Duration) *cobra.Command {
 	command := leaf(name, summary, func(ctx context.Context) error {
-		watcher, err := watch.New(a.options.Dir)
+		watcher, err := monitor.New(a.options.Dir)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ const isComplete = "The install is complete."
 // completion does not hide the hosts that the cluster still lacks.
 func completion(report status.Report) string {
 	for _, problem := range report.Problems {
-		if problem.ID == watch.MissingHostsProblem {
+		if problem.ID == monitor.MissingHostsProblem {
 			return "The cluster is installed, but " + problem.String() + "."
 		}
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/assistedtest"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/testca"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bareboot/bareboot/internal/isotest"
-	"github.com/bareboot/bareboot/internal/releasetest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 const (

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/bareboot/bareboot/internal/isotest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 const cacheFolder = "/var/cache/bareboot-lab"

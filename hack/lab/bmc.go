@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bareboot/bareboot/internal/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 )
 
 // AddWithBMC racks a server with a stand-in BMC that drives it, and lists that in bmc.yaml.

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/watch"
+	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
 // BecomeCluster plays the end of an install. When the rendezvous host has booted its
@@ -43,7 +43,7 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	if err := run("ip", "address", "replace", APIAddress+"/24", "dev", "site"); err != nil {
 		return err
 	}
-	state, err := watch.ReadState(l.Assets())
+	state, err := monitor.ReadState(l.Assets())
 	if err != nil {
 		return err
 	}

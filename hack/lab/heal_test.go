@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/bareboot/bareboot/hack/lab"
-	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 // holdBack has the host fail a check until release is called, so that the install cannot start.

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 // Options replaces the stand-ins.

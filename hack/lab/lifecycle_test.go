@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/hack/lab"
-	"github.com/bareboot/bareboot/internal/bmctest"
-	"github.com/bareboot/bareboot/internal/kubetest"
-	"github.com/bareboot/bareboot/internal/release"
+	"github.com/bareboot/bareboot/internal/client/release"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
 // background is a command whose output can be awaited.

@@ -24,8 +24,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bareboot/bareboot/internal/releasetest"
-	"github.com/bareboot/bareboot/internal/testca"
+	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 // site is the services on the gateway.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -163,7 +163,7 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 		c.Server.IsJoining = c.Server.IsJoining || record.HasMedia() && record.Host.SharesMAC(c.MACs)
 	}
 	for _, former := range state.Former {
-		if former.Name != r.Cluster.Name && slices.ContainsFunc(former.Hosts, func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) }) {
+		if former.Name != r.Cluster.Name && slices.ContainsFunc(former.Hosts, func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) }) {
 			c.Server.FormerCluster = former.Name
 		}
 	}
@@ -174,13 +174,13 @@ func (r *Rollout) session(ctx context.Context, c *Case, work func(Controller) er
 	return c.Connect(ctx, func(controller Controller) error {
 		defer func() { c.Power = controller.Facts().Power }()
 		proof, err := controller.Verify(ctx, c.MACs)
-		if err != nil && !errors.Is(err, bmc.ErrWrongServer) {
+		if err != nil && !errors.Is(err, redfish.ErrWrongServer) {
 			return err
 		}
 		facts := controller.Facts()
 		c.Server = Server{
 			IsListed: c.IsListed, WasAdded: c.WasAdded, IsConfirmed: c.IsConfirmed || proof.BySerial, MAC: proof.MAC, Mismatch: err,
-			Model: facts.Model, Serial: facts.Serial, UUID: facts.UUID, IsOn: facts.Power != bmc.Off,
+			Model: facts.Model, Serial: facts.Serial, UUID: facts.UUID, IsOn: facts.Power != redfish.Off,
 		}
 		return work(controller)
 	})
@@ -271,7 +271,7 @@ func (r *Rollout) keyByHardware(ctx context.Context, c *Case, controller Control
 		if mac != "" {
 			return key, nil
 		}
-		if err != nil && !errors.Is(err, bmc.ErrWrongServer) {
+		if err != nil && !errors.Is(err, redfish.ErrWrongServer) {
 			return "", err
 		}
 	}

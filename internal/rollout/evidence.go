@@ -8,13 +8,13 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 // Server is the gate's evidence about one server.
 type Server struct {
-	Host assetdir.Host
+	Host assetdir.HostID
 	// IsListed is set if the config of the workflow at hand lists the host, and WasAdded if this directory added it as a node.
 	IsListed, WasAdded bool
 	// IsJoining is set for an added node that still holds our image.
@@ -44,7 +44,7 @@ type Site struct {
 	Cluster, Recorded assetdir.Cluster
 	// IsResumed, HasBegun and IsInstalled are what the directory has recorded, and Members the hosts of its install.
 	IsResumed, HasBegun, IsInstalled bool
-	Members                          []assetdir.Host
+	Members                          []assetdir.HostID
 	// Phase is what this directory's service or cluster says now.
 	Phase   status.Phase
 	Answers []Answer
@@ -66,21 +66,21 @@ func (s Site) answerOf(owner Owner) (Answer, bool) {
 	return Answer{}, false
 }
 
-func (s Site) memberWith(macs []string) (assetdir.Host, bool) {
+func (s Site) memberWith(macs []string) (assetdir.HostID, bool) {
 	for _, member := range s.Members {
 		if member.SharesMAC(macs) {
 			return member, true
 		}
 	}
-	return assetdir.Host{}, false
+	return assetdir.HostID{}, false
 }
 
-func (s Site) hasNodeOf(host assetdir.Host) bool {
+func (s Site) hasNodeOf(host assetdir.HostID) bool {
 	return slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.mayBe(host, "") })
 }
 
 // hasLost reports whether a member's Node was deleted. If no member has a Node, these are another cluster's Nodes.
-func (s Site) hasLost(member assetdir.Host) bool {
+func (s Site) hasLost(member assetdir.HostID) bool {
 	return member.Name != "" && !s.hasNodeOf(member) && slices.ContainsFunc(s.Members, s.hasNodeOf)
 }
 
@@ -111,7 +111,7 @@ type Node struct {
 }
 
 // mayBe errs towards yes, which is the safe side for the gate.
-func (n Node) mayBe(host assetdir.Host, systemUUID string) bool {
+func (n Node) mayBe(host assetdir.HostID, systemUUID string) bool {
 	hasAddress := slices.ContainsFunc(n.Addresses, func(address netip.Addr) bool { return slices.Contains(host.Addresses, address) })
 	return hasAddress || shortName(host.Name) == shortName(n.Name) || isSameUUID(n.UUID, systemUUID)
 }

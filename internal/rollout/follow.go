@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 const (
@@ -44,7 +44,7 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 		if !r.isChanging(h) {
 			o := observe(known(h, record))
 			o.LastRead = r.LastRead(h)
-			r.advance(key, h.Host, record, o, now)
+			r.advance(key, h.HostID, record, o, now)
 		}
 	}
 	for key, record := range unlisted {
@@ -61,7 +61,7 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	}
 }
 
-func (r *Rollout) advance(key string, host assetdir.Host, record assetdir.Record, o Observation, now time.Time) {
+func (r *Rollout) advance(key string, host assetdir.HostID, record assetdir.Record, o Observation, now time.Time) {
 	next := func(record assetdir.Record) assetdir.Record {
 		if record.State == assetdir.Untouched {
 			record.Host = host
@@ -131,7 +131,7 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 		r.info("%s: ejected", c.Label())
 	case Stop:
 		ctx = context.WithoutCancel(ctx)
-		if err := controller.SetPower(ctx, bmc.Off); err != nil {
+		if err := controller.SetPower(ctx, redfish.Off); err != nil {
 			return err
 		}
 		if len(r.Record(c.Host).Stops) > 1 {
@@ -139,7 +139,7 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 		}
 		return r.eject(ctx, c, controller, false, "")
 	case PowerOn:
-		if err := controller.SetPower(context.WithoutCancel(ctx), bmc.On); err != nil {
+		if err := controller.SetPower(context.WithoutCancel(ctx), redfish.On); err != nil {
 			return err
 		}
 		r.warn("%s: it booted the image again, so it is restarted from its disk", c.Label())
@@ -159,7 +159,7 @@ func (r *Rollout) finish(ctx context.Context, c *Case, action Action) {
 		t.failed, t.failures = action, 0
 	}
 	t.failures++
-	if errors.As(c.Err, &RefusedError{}) || errors.As(c.Err, &UnusableError{}) || bmc.IsRefusedLogin(c.Err) {
+	if errors.As(c.Err, &RefusedError{}) || errors.As(c.Err, &UnusableError{}) || redfish.IsRefusedLogin(c.Err) {
 		t.isHopeless = true
 		r.warn("%s will not be ejected: %v. Fix that, and run `%s %s` once it has rebooted", c.Label(), c.Err, r.EjectCommand, c.Label())
 		return

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -20,13 +20,13 @@ type evidence struct {
 
 var (
 	hostAddress = netip.MustParseAddr("192.0.2.20")
-	master      = assetdir.Host{Name: "master-0", MACs: []string{"52:54:00:00:00:01"}}
-	otherMaster = assetdir.Host{Name: "master-1", MACs: []string{"52:54:00:00:00:02"}}
+	master      = assetdir.HostID{Name: "master-0", MACs: []string{"52:54:00:00:00:01"}}
+	otherMaster = assetdir.HostID{Name: "master-1", MACs: []string{"52:54:00:00:00:02"}}
 )
 
 // cleanRack is a listed server that is on, in a fresh directory, with nothing answering.
 func cleanRack() evidence {
-	host := assetdir.Host{Name: "w0", MACs: []string{"52:54:00:00:00:09"}, Addresses: []netip.Addr{hostAddress}}
+	host := assetdir.HostID{Name: "w0", MACs: []string{"52:54:00:00:00:09"}, Addresses: []netip.Addr{hostAddress}}
 	return evidence{
 		Server{Host: host, IsListed: true, MAC: host.MACs[0], IsOn: true, UUID: "00112233-4455-6677-8899-aabbccddeeff"},
 		Site{Cluster: assetdir.Cluster{Name: "a.example.com"}, Phase: status.Unreachable},
@@ -63,9 +63,11 @@ func former(e *evidence)       { e.FormerCluster = "original.example.com" }
 func otherID(e *evidence) {
 	e.Cluster.ID, e.Recorded = "b", assetdir.Cluster{Name: e.Cluster.Name, ID: "a"}
 }
-func member(e *evidence) { e.Host.MACs, e.Members = master.MACs, []assetdir.Host{master, otherMaster} }
+func member(e *evidence) {
+	e.Host.MACs, e.Members = master.MACs, []assetdir.HostID{master, otherMaster}
+}
 func namelessMember(e *evidence) {
-	e.Host.MACs, e.Members = master.MACs, []assetdir.Host{{MACs: master.MACs}, otherMaster}
+	e.Host.MACs, e.Members = master.MACs, []assetdir.HostID{{MACs: master.MACs}, otherMaster}
 }
 
 func TestJudge(t *testing.T) {

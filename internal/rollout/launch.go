@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 // disarmTime bounds the clean-up after a failed boot, which runs even after an interrupt.
@@ -25,7 +25,7 @@ func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming fu
 		now := r.Now().UTC()
 		seen := b.Observe(c.Server.Host)
 		record := assetdir.Record{
-			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.Host.Host, BMC: c.BMC, Serial: c.Server.Serial,
+			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.Host.HostID, BMC: c.BMC, Serial: c.Server.Serial,
 			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShow(c.Server),
 		}
 		err := r.ledger.save(ctx, func(state *assetdir.State) {
@@ -38,7 +38,7 @@ func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming fu
 		onArming()
 		r.info("%s: powering off, and inserting the image", c.Label())
 		err = controller.Arm(ctx, image.URL)
-		if err != nil && controller.Facts().Power == bmc.On {
+		if err != nil && controller.Facts().Power == redfish.On {
 			r.ledger.note(r.ledger.put(key, before)) // it runs on as it did
 			return err
 		}
@@ -50,7 +50,7 @@ func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming fu
 			})
 		}
 		if err == nil {
-			err = controller.SetPower(ctx, bmc.On)
+			err = controller.SetPower(ctx, redfish.On)
 		}
 		if err != nil {
 			return errors.Join(err, r.disarm(ctx, c, controller, key, image.URL))
@@ -121,8 +121,8 @@ func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image
 		saved.Image, saved.Inputs = image.Sum, image.Inputs
 	}
 	if b.Change == AddNode {
-		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.Host) bool { return host.SharesMAC(c.MACs) })
-		saved.Added = append(others, c.Host.Host)
+		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) })
+		saved.Added = append(others, c.Host.HostID)
 		return
 	}
 	// Without its rendezvous host, or any of its hosts, an install is over, and the next one starts clean.
@@ -143,7 +143,7 @@ func (r *Rollout) disarm(ctx context.Context, c *Case, controller Controller, ke
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), disarmTime)
 	defer cancel()
 	// A power-on that seemed to fail may have taken effect.
-	offErr := controller.SetPower(ctx, bmc.Off)
+	offErr := controller.SetPower(ctx, redfish.Off)
 	_, ejectErr := controller.Eject(ctx, url)
 	if err := errors.Join(offErr, ejectErr, controller.EndOverride(ctx)); err != nil {
 		return fmt.Errorf("it may still boot the image at its next power-on; run `%s %s`", r.EjectCommand, c.Label())

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 // Store keeps a rollout between runs. assetdir.Scope is one.

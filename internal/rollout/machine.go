@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 

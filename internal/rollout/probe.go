@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bareboot/bareboot/internal/assisted"
+	"github.com/bareboot/bareboot/internal/client/assisted"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/bareboot/bareboot/internal/assistedtest"
-	"github.com/bareboot/bareboot/internal/testca"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 // listenAt serves errors on a port of a new loopback address, with TLS if it has a CA.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -44,7 +44,7 @@ func TestWhichRecordIsAHosts(t *testing.T) {
 		"its BMC, but another's MAC":      {"a", "x", "52:54:00:00:01:00", "a", "x", false},
 	} {
 		r := newWorld(3).startWith(withRecords(assetdir.Record{
-			State: assetdir.Booting, BMC: c.recordBMC, Host: assetdir.Host{Name: c.recordName, MACs: []string{c.recordMAC}},
+			State: assetdir.Booting, BMC: c.recordBMC, Host: assetdir.HostID{Name: c.recordName, MACs: []string{c.recordMAC}},
 		}))
 		r.Hosts[0].Name, r.Hosts[0].BMC = c.hostName, c.hostBMC
 		assert.Equal(t, c.isFound, !r.IsUnbooted(r.Hosts[0]), name)
@@ -54,13 +54,13 @@ func TestWhichRecordIsAHosts(t *testing.T) {
 func TestAServerWithoutMACsKeepsItsRecordByItsBMC(t *testing.T) {
 	for serial, arms := range map[string]int{"SN0": 0, "": 0, "an earlier server": 1} {
 		w := newWorld(1)
-		w.startWith(withRecords(assetdir.Record{State: assetdir.Booting, BMC: "SN0", Serial: serial, Host: assetdir.Host{MACs: []string{"gone"}}})).boot(Start)
+		w.startWith(withRecords(assetdir.Record{State: assetdir.Booting, BMC: "SN0", Serial: serial, Host: assetdir.HostID{MACs: []string{"gone"}}})).boot(Start)
 		assert.Equal(t, arms, w.servers[0].arms, serial)
 	}
 }
 
 func TestWhatTheDirectoryHasRecorded(t *testing.T) {
-	host := assetdir.Host{MACs: []string{"a"}}
+	host := assetdir.HostID{MACs: []string{"a"}}
 	recorded := func(state assetdir.State, change func(*run)) Site {
 		r := newWorld(1).startWith(state)
 		change(r)
@@ -91,9 +91,9 @@ func TestWhatTheDirectoryHasRecorded(t *testing.T) {
 
 func TestTheGateHearsOfFormerClustersAndOfReportedHosts(t *testing.T) {
 	w := newWorld(3)
-	r := w.startWith(assetdir.State{Former: []assetdir.FormerCluster{{Name: "original", Hosts: []assetdir.Host{w.hosts[0].Host}}}})
+	r := w.startWith(assetdir.State{Former: []assetdir.FormerCluster{{Name: "original", Hosts: []assetdir.HostID{w.hosts[0].HostID}}}})
 	r.Survey = func(context.Context, assetdir.State) (Site, Observer, error) {
-		return Site{}, func(host assetdir.Host) Observation {
+		return Site{}, func(host assetdir.HostID) Observation {
 			return map[string]Observation{"host-1": says(assetdir.Registered), "host-2": {HasJoined: true}}[host.Name]
 		}, nil
 	}
@@ -134,7 +134,7 @@ func TestWhichBootsEndTheOldInstall(t *testing.T) {
 			r.Hosts[0].Addresses, state.Install.RendezvousIP = []netip.Addr{hostAddress}, hostAddress
 		}, 1, true},
 		"the rendezvous host, by its record": {func(r *run, state *assetdir.State) {
-			*state = withRecords(assetdir.Record{Host: r.Hosts[0].Host, State: assetdir.Rebooted, IsRendezvous: true})
+			*state = withRecords(assetdir.Record{Host: r.Hosts[0].HostID, State: assetdir.Rebooted, IsRendezvous: true})
 		}, 1, true},
 	} {
 		w := newWorld(3)
@@ -159,7 +159,7 @@ func TestAddedNodesAreRememberedForTheirCluster(t *testing.T) {
 
 	r.Cluster.ID, r.IsOverridden = "second", true
 	r.boot(AddNode, r.Hosts[2])
-	assert.Equal(t, []assetdir.Host{r.Hosts[2].Host}, r.Saved().Added)
+	assert.Equal(t, []assetdir.HostID{r.Hosts[2].HostID}, r.Saved().Added)
 	assert.Len(t, r.Saved().Records, 1)
 }
 
@@ -169,9 +169,9 @@ func TestAHostWithoutABMCIsOnlyWatched(t *testing.T) {
 	r.Hosts[0].Connect = nil
 	r.follow(1)
 	assert.Empty(t, r.Saved().Records)
-	r.Observe(t.Context(), func(assetdir.Host) Observation { return says(assetdir.BootedAgain) })
+	r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(assetdir.BootedAgain) })
 	r.Close()
-	assert.Equal(t, r.Hosts[0].Host, r.Record(r.Hosts[0]).Host)
+	assert.Equal(t, r.Hosts[0].HostID, r.Record(r.Hosts[0]).Host)
 	assert.Empty(t, r.Unfinished())
 }
 
@@ -187,7 +187,7 @@ func TestOneSessionAtATimeAndNoneAfterARefusedLogin(t *testing.T) {
 		return UnusableError{errors.New("no password")}
 	}
 	for range 2 {
-		r.Observe(t.Context(), func(assetdir.Host) Observation { return says(assetdir.Registered) })
+		r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(assetdir.Registered) })
 	}
 	close(release)
 	r.Close()
@@ -200,13 +200,13 @@ func TestAFailedOverrideDoesNotDelayTheStopOfASecondBoot(t *testing.T) {
 	r := w.start()
 	r.boot(Start)
 	observe := func(state assetdir.HostState) {
-		r.Observe(t.Context(), func(assetdir.Host) Observation { return says(state) })
+		r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(state) })
 		r.Close()
 	}
 	s := w.servers[0]
 	s.failing["EndOverride"] = true
 	observe(assetdir.Registered)
-	for _, call := range []string{bmc.Off, bmc.On} {
+	for _, call := range []string{redfish.Off, redfish.On} {
 		s.failing = map[string]bool{call: true}
 		observe(assetdir.BootedAgain)
 		w.ticks.Add(1) // less than retryPause
@@ -229,7 +229,7 @@ func TestAFailedArmLeavesNoRecordOfTheBootThatItEnded(t *testing.T) {
 func TestASecondBootThatIsNoLongerSeenIsNotStopped(t *testing.T) {
 	w := newWorld(1)
 	w.servers[0].life, w.servers[0].hasDisk = onDisk, true
-	r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].Host, URL: imageURL, State: assetdir.BootedAgain, Stops: []string{"second"}}))
+	r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].HostID, URL: imageURL, State: assetdir.BootedAgain, Stops: []string{"second"}}))
 	r.Observe(t.Context(), NoObserver)
 	r.Close()
 	assert.Zero(t, w.servers[0].powerOffs)
@@ -239,7 +239,7 @@ func TestASecondBootThatIsNoLongerSeenIsNotStopped(t *testing.T) {
 func TestAHostThatAnotherRunIsArmingIsAReader(t *testing.T) {
 	for _, state := range []assetdir.HostState{assetdir.Arming, assetdir.Armed} {
 		w := newWorld(1)
-		r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].Host, URL: imageURL, State: state, Time: epoch}))
+		r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].HostID, URL: imageURL, State: state, Time: epoch}))
 		assert.Len(t, r.Reading(), 1)
 		w.ticks.Add(int64(armTime / tick))
 		assert.Empty(t, r.Reading())

@@ -3,8 +3,8 @@ package rollout
 import (
 	"context"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 // Eject takes this directory's images, or for EjectAny every image, from the allowed hosts of a batch.
@@ -28,7 +28,7 @@ func (r *Rollout) Eject(ctx context.Context, b *Batch, alsoOurs string, forget b
 // PowerOff powers the allowed hosts of a batch off, and ejects this directory's images.
 func (r *Rollout) PowerOff(ctx context.Context, b *Batch) error {
 	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
-		if err := controller.SetPower(ctx, bmc.Off); err != nil {
+		if err := controller.SetPower(ctx, redfish.Off); err != nil {
 			return err
 		}
 		err := r.eject(ctx, c, controller, false, "")

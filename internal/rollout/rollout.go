@@ -14,14 +14,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
-// Controller is a session with one system of a BMC. *bmc.Client is one.
+// Controller is a session with one system of a BMC. *redfish.Client is one.
 type Controller interface {
-	Facts() bmc.Facts
-	Verify(ctx context.Context, macs []string) (bmc.Proof, error)
+	Facts() redfish.Facts
+	Verify(ctx context.Context, macs []string) (redfish.Proof, error)
 	Identify(ctx context.Context, macs []string) (string, error)
 	Images(ctx context.Context) ([]string, error)
 	HasBooted(ctx context.Context, image string) (bool, error)
@@ -33,7 +33,7 @@ type Controller interface {
 
 // Host is a host and the way to its BMC.
 type Host struct {
-	assetdir.Host
+	assetdir.HostID
 	// BMC is the system's address. Connect is nil for a host that is booted by hand.
 	BMC     string
 	Connect func(context.Context, func(Controller) error) error
@@ -42,10 +42,10 @@ type Host struct {
 }
 
 // Observer returns what one poll shows of a host.
-type Observer func(assetdir.Host) Observation
+type Observer func(assetdir.HostID) Observation
 
 // NoObserver shows nothing of any host.
-func NoObserver(assetdir.Host) Observation { return Observation{} }
+func NoObserver(assetdir.HostID) Observation { return Observation{} }
 
 // Config is what a rollout works with.
 type Config struct {
@@ -166,8 +166,8 @@ func (r *Rollout) isClaimed(record assetdir.Record) bool {
 }
 
 // known returns a host as the config has it, with the gaps filled from its record.
-func known(h *Host, record assetdir.Record) assetdir.Host {
-	host := h.Host
+func known(h *Host, record assetdir.Record) assetdir.HostID {
+	host := h.HostID
 	if host.Name == "" {
 		host.Name = record.Host.Name
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
 // wholeInstall is more ticks than any install takes.
@@ -65,7 +65,7 @@ func (w *world) rerun(t *rapid.T, r *run, change Change, hosts ...*Host) {
 }
 
 func TestNoServerIsErasedTwiceOrLosesItsMedium(t *testing.T) {
-	calls := []string{"Identify", "Arm", bmc.On, bmc.Off, "Eject", "EndOverride"}
+	calls := []string{"Identify", "Arm", redfish.On, redfish.Off, "Eject", "EndOverride"}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(rapid.SampledFrom([]int{1, 3}).Draw(t, "hosts"))
 		// To stop a second boot takes a record of the first, so such firmware comes with a directory that can be written.
@@ -122,8 +122,8 @@ func TestAFailedBootLeavesTheHostDisarmed(t *testing.T) {
 	for name, fault := range map[string]func(*world){
 		"nothing can be saved":       func(w *world) { w.savesLeft = 0 },
 		"the launch cannot be saved": func(w *world) { w.savesLeft = 1 },
-		"power-on is refused":        func(w *world) { w.servers[0].failing[bmc.On] = true },
-		"its reply is lost":          func(w *world) { w.servers[0].lost[bmc.On] = true },
+		"power-on is refused":        func(w *world) { w.servers[0].failing[redfish.On] = true },
+		"its reply is lost":          func(w *world) { w.servers[0].lost[redfish.On] = true },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(1)
@@ -140,7 +140,7 @@ func TestAFailedBootLeavesTheHostDisarmed(t *testing.T) {
 
 func TestAHostThatCannotBeDisarmedIsNamed(t *testing.T) {
 	w := newWorld(1)
-	w.servers[0].failing = map[string]bool{bmc.On: true, "Eject": true}
+	w.servers[0].failing = map[string]bool{redfish.On: true, "Eject": true}
 	r := w.start()
 	assert.ErrorContains(t, r.boot(Start).Cases[0].Err, "may still boot the image")
 	assert.Equal(t, []string{"host-0"}, r.Saved().Holders(imageURL))
@@ -151,7 +151,7 @@ func TestAFailedRestartLeavesARunningHostItsMedium(t *testing.T) {
 	r := w.start()
 	r.boot(Start)
 	r.follow(5)
-	w.servers[0].failing[bmc.Off] = true
+	w.servers[0].failing[redfish.Off] = true
 	assert.Error(t, r.boot(BootNamed).Cases[0].Err)
 	assert.Equal(t, assetdir.Registered, r.Record(r.Hosts[0]).State)
 	r.follow(wholeInstall)
@@ -255,7 +255,7 @@ func TestTheGateIsAskedAgainInTheSessionThatWrites(t *testing.T) {
 	// The BMC's address now leads to another server.
 	r.follow(1)
 	w.servers[0].macs = []string{"52:54:00:ff:ff:ff"}
-	r.Observe(t.Context(), func(assetdir.Host) Observation { return Observation{HasJoined: true} })
+	r.Observe(t.Context(), func(assetdir.HostID) Observation { return Observation{HasJoined: true} })
 	r.Close()
 	assert.Equal(t, imageURL, w.servers[0].image)
 	assert.Empty(t, r.Unfinished())
@@ -267,7 +267,7 @@ func TestAHostKeepsItsRecordThroughEditsButNotThroughASwapOfServers(t *testing.T
 	s := w.servers[0]
 	// No MAC, name or BMC address stays, but the server lists the recorded MAC.
 	s.serial = "moved"
-	w.hosts[0] = &Host{Host: assetdir.Host{Name: "new", MACs: s.macs[2:]}, BMC: s.serial, IsListed: true}
+	w.hosts[0] = &Host{HostID: assetdir.HostID{Name: "new", MACs: s.macs[2:]}, BMC: s.serial, IsListed: true}
 	w.start().boot(Start)
 	assert.Equal(t, 1, s.arms)
 

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bareboot/bareboot/internal/assetdir"
-	"github.com/bareboot/bareboot/internal/bmc"
+	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -87,7 +87,7 @@ func newWorld(count int) *world {
 			s.macs = append(s.macs, fmt.Sprintf("52:54:00:00:%02x:%02x", i, port))
 		}
 		w.servers = append(w.servers, s)
-		w.hosts = append(w.hosts, &Host{Host: assetdir.Host{Name: fmt.Sprint("host-", i), MACs: slices.Clone(s.macs[:2])}, BMC: s.serial, IsListed: true})
+		w.hosts = append(w.hosts, &Host{HostID: assetdir.HostID{Name: fmt.Sprint("host-", i), MACs: slices.Clone(s.macs[:2])}, BMC: s.serial, IsListed: true})
 	}
 	return w
 }
@@ -200,7 +200,7 @@ func (w *world) look() (Site, Observer) {
 			byMAC[mac] = o
 		}
 	}
-	return site, func(host assetdir.Host) Observation { return byMAC[host.MACs[0]] }
+	return site, func(host assetdir.HostID) Observation { return byMAC[host.MACs[0]] }
 }
 
 // run is one bareboot process. It is also that process's store.
@@ -323,15 +323,15 @@ func (c controller) harm(what string) {
 	c.run.world.harm = append(c.run.world.harm, c.serial+": "+what)
 }
 
-func (c controller) Facts() bmc.Facts {
+func (c controller) Facts() redfish.Facts {
 	c.run.world.Lock()
 	defer c.run.world.Unlock()
-	return bmc.Facts{Serial: c.serial, Power: map[bool]string{true: bmc.Off, false: bmc.On}[c.life == poweredOff]}
+	return redfish.Facts{Serial: c.serial, Power: map[bool]string{true: redfish.Off, false: redfish.On}[c.life == poweredOff]}
 }
 
-func (c controller) Verify(ctx context.Context, macs []string) (bmc.Proof, error) {
+func (c controller) Verify(ctx context.Context, macs []string) (redfish.Proof, error) {
 	mac, err := c.Identify(ctx, macs)
-	return bmc.Proof{MAC: mac}, err
+	return redfish.Proof{MAC: mac}, err
 }
 
 func (c controller) Identify(_ context.Context, macs []string) (mac string, err error) {
@@ -341,7 +341,7 @@ func (c controller) Identify(_ context.Context, macs []string) (mac string, err 
 		case c.failing["Identify"]:
 			return errFault
 		case i < 0:
-			return bmc.ErrWrongServer
+			return redfish.ErrWrongServer
 		}
 		mac = macs[i]
 		return nil
@@ -360,7 +360,7 @@ func (c controller) HasBooted(_ context.Context, image string) (hasBooted bool, 
 }
 
 func (c controller) Arm(ctx context.Context, image string) error {
-	if err := c.SetPower(ctx, bmc.Off); err != nil {
+	if err := c.SetPower(ctx, redfish.Off); err != nil {
 		return err
 	}
 	return c.write("Arm", func() {
@@ -375,9 +375,9 @@ func (c controller) Arm(ctx context.Context, image string) error {
 func (c controller) SetPower(_ context.Context, state string) error {
 	return c.write(state, func() {
 		switch {
-		case state == bmc.On && c.life == poweredOff:
+		case state == redfish.On && c.life == poweredOff:
 			c.become(inFirmware)
-		case state == bmc.Off && c.life != poweredOff:
+		case state == redfish.Off && c.life != poweredOff:
 			c.powerOffs++
 			if c.life > live && (c.life != onDisk || c.hasDisk) {
 				c.harm("powered off during or after its install")

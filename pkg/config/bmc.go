@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
 )
 
 // BMCFile says how to reach the hosts' BMCs. It is for booting only, and never goes into an image.
@@ -78,7 +78,7 @@ func inBMCs(path string) field { return field{BMCFile, path} }
 func (c *checker) readBMCs() {
 	c.read(BMCFile, &c.bmcs, SeverityError)
 	for i := range c.bmcs.Hosts {
-		c.bmcs.Hosts[i].MACAddress = macaddr.Tidy(c.bmcs.Hosts[i].MACAddress)
+		c.bmcs.Hosts[i].MACAddress = macaddr.Normalize(c.bmcs.Hosts[i].MACAddress)
 	}
 	if len(c.bmcs.Hosts) > 0 {
 		c.other = c.readOtherWorkflow()
@@ -112,7 +112,7 @@ func (c *Config) readOtherWorkflow() otherWorkflow {
 	for _, host := range hosts {
 		other.names[strings.ToLower(host.Hostname)] = true
 		for _, mac := range host.MACs() {
-			other.macs[macaddr.Tidy(mac)] = true
+			other.macs[macaddr.Normalize(mac)] = true
 		}
 	}
 	return other
@@ -211,7 +211,7 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 	given := host.BMC
 	if given.Address == "" && c.Install != nil && c.Install.Platform.BareMetal != nil {
 		for _, other := range c.Install.Platform.BareMetal.Hosts {
-			if host.HasMAC(macaddr.Tidy(other.BootMACAddress)) {
+			if host.HasMAC(macaddr.Normalize(other.BootMACAddress)) {
 				given = other.BMC
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 

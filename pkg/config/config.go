@@ -3,8 +3,8 @@
 package config
 
 import (
-	"github.com/bareboot/bareboot/internal/yamldoc"
-	"github.com/bareboot/bareboot/internal/ztp"
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
+	"github.com/bareboot/bareboot/internal/format/ztp"
 )
 
 // The input files of an asset directory.

@@ -9,8 +9,8 @@ import (
 
 	"go4.org/netipx"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 )
 
 func (ic *InstallConfig) setDefaults() {
-	ic.PullSecret = Secret(pullsecret.Tidy(string(ic.PullSecret)))
+	ic.PullSecret = Secret(pullsecret.Normalize(string(ic.PullSecret)))
 	ic.SSHKey = strings.Trim(ic.SSHKey, "|\n\t ")
 	ic.AdditionalTrustBundlePolicy = cmp.Or(ic.AdditionalTrustBundlePolicy, "Proxyonly")
 	ic.Publish = cmp.Or(ic.Publish, "External")
@@ -98,7 +98,7 @@ func (p *MachinePool) setDefaults(replicas int64, architecture string) {
 	if p.Fencing != nil {
 		for i := range p.Fencing.Credentials {
 			credential := &p.Fencing.Credentials[i]
-			credential.MACAddress = macaddr.Tidy(credential.MACAddress)
+			credential.MACAddress = macaddr.Normalize(credential.MACAddress)
 		}
 	}
 }

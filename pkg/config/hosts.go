@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
 	"github.com/bareboot/bareboot/pkg/nmstate"
 )
 
@@ -35,7 +35,7 @@ func (c *checker) chooseHosts() {
 
 func (h *Host) tidy() {
 	for i := range h.Interfaces {
-		h.Interfaces[i].MACAddress = macaddr.Tidy(h.Interfaces[i].MACAddress)
+		h.Interfaces[i].MACAddress = macaddr.Normalize(h.Interfaces[i].MACAddress)
 	}
 	if !isSet(h.NetworkConfig) {
 		h.NetworkConfig = nil
@@ -46,7 +46,7 @@ func (h *Host) tidy() {
 }
 
 func (c *checker) convertHost(from BareMetalHost, at field) Host {
-	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: macaddr.Tidy(from.BootMACAddress), at: at}
+	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: macaddr.Normalize(from.BootMACAddress), at: at}
 	if from.RootDeviceHints != nil {
 		host.RootDeviceHints = *from.RootDeviceHints
 	}

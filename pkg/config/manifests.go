@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/arch"
-	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/pullsecret"
-	"github.com/bareboot/bareboot/internal/suggest"
-	"github.com/bareboot/bareboot/internal/ztp"
+	"github.com/bareboot/bareboot/internal/format/arch"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 func inManifest(file, fieldPath string) field { return field{path.Join(ztp.Folder, file), fieldPath} }
@@ -93,7 +93,7 @@ func (c *checker) readNMStateConfigs(set *ztp.Set) {
 		owner, cards := len(c.Hosts), []Interface{}
 		for j := range network.Spec.Interfaces {
 			card := &network.Spec.Interfaces[j]
-			card.MACAddress = macaddr.Tidy(card.MACAddress)
+			card.MACAddress = macaddr.Normalize(card.MACAddress)
 			cards = append(cards, Interface(*card))
 			if known, ok := owners[card.MACAddress]; ok && c.Hosts[known].network == nil {
 				owner = known
@@ -121,7 +121,7 @@ func setManifestDefaults(set *ztp.Set) {
 		env.CPUArchitecture = arch.RPM(env.CPUArchitecture)
 	}
 	if secret, ok := set.Secret.StringData[ztp.PullSecretKey]; ok {
-		set.Secret.StringData[ztp.PullSecretKey] = pullsecret.Tidy(secret)
+		set.Secret.StringData[ztp.PullSecretKey] = pullsecret.Normalize(secret)
 	}
 }
 

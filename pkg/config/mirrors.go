@@ -4,8 +4,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/mirror"
-	"github.com/bareboot/bareboot/internal/ztp"
+	"github.com/bareboot/bareboot/internal/format/mirror"
+	"github.com/bareboot/bareboot/internal/format/ztp"
 )
 
 // mirrorSet is an ImageDigestMirrorSet, or the older ImageContentSourcePolicy.

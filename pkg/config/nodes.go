@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/arch"
-	"github.com/bareboot/bareboot/internal/yamldoc"
+	"github.com/bareboot/bareboot/internal/format/arch"
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
 )
 
 // NodesConfigFile lists the hosts to add to a running cluster.

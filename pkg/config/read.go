@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/yamldoc"
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
 )
 
 // documentName tells apart the documents of one file, by a character that no file name has.

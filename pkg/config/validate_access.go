@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bareboot/bareboot/internal/mirror"
-	"github.com/bareboot/bareboot/internal/noproxy"
-	"github.com/bareboot/bareboot/internal/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/mirror"
+	"github.com/bareboot/bareboot/internal/format/noproxy"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
 )
 
 func (c *checker) checkPullSecret() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/bmcaddr"
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/format/bmcaddr"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 func (c *checker) checkBMCFile() {

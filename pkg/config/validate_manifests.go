@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/ztp"
+	"github.com/bareboot/bareboot/internal/format/ztp"
 )
 
 // checkedInManifests are the rules that openshift-install also applies to

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/bareboot/bareboot/internal/mirror"
+	"github.com/bareboot/bareboot/internal/format/mirror"
 )
 
 // checkSourcePolicies names each sourcePolicy that the cluster will not get, and

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
 )
 
 type bond struct {
@@ -92,7 +92,7 @@ func (s *State) checkBond(p *profile, b *bond) {
 	if p.MACAddress != "" && b.Mode == "active-backup" && options.FailOverMAC == "active" {
 		s.invalid(p.path+".mac-address", "with fail_over_mac: active the bond takes the MAC of its active port", "remove mac-address or that option")
 	}
-	s.keyfileMAC(macaddr.Tidy(options.AdActorSystem), path+".options.ad_actor_system")
+	s.keyfileMAC(macaddr.Normalize(options.AdActorSystem), path+".options.ad_actor_system")
 	for target := range strings.SplitSeq(options.ARPIPTarget, ",") {
 		if _, err := netip.ParseAddr(target); options.ARPIPTarget != "" && err != nil {
 			s.invalid(path+".options.arp_ip_target", fmt.Sprintf("%q is not an IP address", target), "list addresses with commas and no spaces")

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
 )
 
 type ethernet struct {
@@ -93,7 +93,7 @@ func (s *State) renderSRIOV(p *profile, settings *sriov) {
 		}
 		attributes := section{}
 		attributes.fill("", vf)
-		attributes.set("mac", s.keyfileMAC(macaddr.Tidy(vf.MACAddress), path+".mac-address"))
+		attributes.set("mac", s.keyfileMAC(macaddr.Normalize(vf.MACAddress), path+".mac-address"))
 		if vf.VLANID != 0 {
 			protocol := "q"
 			if vf.VLANProto == "802.1ad" {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 type ethtool struct {

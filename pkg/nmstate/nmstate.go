@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/yamldoc"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
 )
 
 // Kind says what a Problem means for the keyfiles.
@@ -109,7 +109,7 @@ var macField = regexp.MustCompile(`"mac-address":"[^"\\]*"`)
 func (s *State) decode(source *yamldoc.Document) {
 	tidy, problems := source.Decode(&s.doc)
 	s.tidy = macField.ReplaceAllFunc(tidy, func(field []byte) []byte {
-		return fmt.Appendf(nil, `"mac-address":"%s"`, macaddr.Tidy(strings.Split(string(field), `"`)[3]))
+		return fmt.Appendf(nil, `"mac-address":"%s"`, macaddr.Normalize(strings.Split(string(field), `"`)[3]))
 	})
 	for _, p := range problems {
 		switch {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bareboot/bareboot/internal/testenv"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/pkg/nmstate"
 )
 

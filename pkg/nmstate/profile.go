@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bareboot/bareboot/internal/macaddr"
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/format/macaddr"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 const (
@@ -97,7 +97,7 @@ func (s *State) declareProfiles() {
 
 func (s *State) declare(entry iface, path string) *profile {
 	entry.Type = cmp.Or(entry.Type, typeEthernet)
-	entry.MACAddress = macaddr.Tidy(entry.MACAddress)
+	entry.MACAddress = macaddr.Normalize(entry.MACAddress)
 	p := &profile{iface: entry, path: path, file: keyfile{}, counts: map[string]int{}}
 	s.profiles = append(s.profiles, p)
 	s.checkType(p)

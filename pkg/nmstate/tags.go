@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bareboot/bareboot/internal/suggest"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 const nmstatectlRemedy = "install nmstatectl, which bareboot then uses for this host, or remove the setting"

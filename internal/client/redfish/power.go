@@ -1,0 +1,58 @@
+package redfish
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// The states of power that the sequence waits for.
+const (
+	On  = "On"
+	Off = "Off"
+)
+
+// SetPower turns the system On or Off at once, unless it is so already.
+func (c *Client) SetPower(ctx context.Context, state string) error {
+	isSet := func() (bool, error) {
+		err := c.refresh(ctx)
+		return c.system.PowerState == state, err
+	}
+	step := "power " + strings.ToLower(state)
+	if done, err := isSet(); done || err != nil {
+		return during(step, err)
+	}
+	kind, err := c.resetType(ctx, map[string][]string{On: {"On", "ForceOn"}, Off: {"ForceOff"}}[state])
+	if err != nil {
+		return during(step, err)
+	}
+	// A second reset would spend the one-time override.
+	isUnderWay := func() bool { return orFalse(isSet)() || c.system.PowerState == "Powering"+state }
+	err = c.write(ctx, request{
+		method: http.MethodPost, path: c.system.Actions.Reset.Target, body: object{"ResetType": kind}, retriesConflict: true, isDone: isUnderWay,
+	})
+	if err != nil && (statusOf(err) == 0 || !isUnderWay()) {
+		return during(step, err)
+	}
+	return during(step, c.await(ctx, patience, "the BMC took the request, but the power does not change", isSet))
+}
+
+// resetType returns the first choice that the system allows, or the first if it does not say.
+func (c *Client) resetType(ctx context.Context, choices []string) (string, error) {
+	reset := c.system.Actions.Reset
+	if reset.Target == "" {
+		return "", errors.New("the system has no reset action; check the system's path in the address")
+	}
+	if len(reset.ResetTypes) == 0 && reset.Info != "" && len(choices) > 1 {
+		var info struct {
+			Parameters []struct{ AllowableValues []string }
+		}
+		_ = c.get(ctx, reset.Info, &info) // the usual type is still worth a try
+		for _, parameter := range info.Parameters {
+			reset.ResetTypes = append(reset.ResetTypes, parameter.AllowableValues...)
+		}
+	}
+	return choices[max(slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(reset.ResetTypes, choice) }), 0)], nil
+}

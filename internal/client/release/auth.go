@@ -1,0 +1,144 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
+)
+
+// authenticator answers the challenges of a registry, and of the servers that it redirects to.
+type authenticator struct {
+	next             http.RoundTripper
+	secret           pullsecret.Secret
+	host, repository string
+	// headers holds the Authorization for each origin.
+	headers sync.Map
+}
+
+func newAuthenticator(next http.RoundTripper, secret pullsecret.Secret, host, repository string) *authenticator {
+	return &authenticator{next: next, secret: secret, host: host, repository: repository}
+}
+
+func (a *authenticator) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := a.send(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	response.Body.Close()
+	header, err := a.answer(request, response.Header.Values("WWW-Authenticate"))
+	if err != nil {
+		return nil, err
+	}
+	a.headers.Store(origin(request.URL), header)
+	if request.URL.Path == "/v2/" {
+		// The library asks this only for the challenge, which is now answered.
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: request}, nil
+	}
+	return a.send(request)
+}
+
+func (a *authenticator) send(request *http.Request) (*http.Response, error) {
+	if header, _ := a.headers.Load(origin(request.URL)); header != nil && header != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", header.(string))
+	}
+	return a.next.RoundTrip(request)
+}
+
+var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
+
+// answer returns the Authorization for a challenge. Only the registry's own gets the login.
+func (a *authenticator) answer(request *http.Request, challenges []string) (string, error) {
+	isRegistry := origin(request.URL) == origin(&url.URL{Scheme: request.URL.Scheme, Host: a.host})
+	login := ""
+	if isRegistry {
+		login = a.basic(a.host + "/" + a.repository)
+	}
+	i := slices.IndexFunc(challenges, func(challenge string) bool { return strings.HasPrefix(strings.ToLower(challenge), "bearer") })
+	if i < 0 {
+		return login, nil
+	}
+	parameters := map[string]string{}
+	for _, match := range challengeParameter.FindAllStringSubmatch(challenges[i], -1) {
+		parameters[strings.ToLower(match[1])] = match[2] + match[3]
+	}
+	realm, err := url.Parse(parameters["realm"])
+	if err != nil || realm.Host == "" {
+		return "", explained("it asks for a token, and names no valid token server; check the registry's external URL")
+	}
+	query := realm.Query()
+	query.Set("service", parameters["service"])
+	query.Set("scope", cmp.Or(parameters["scope"], "repository:"+a.repository+":pull"))
+	realm.RawQuery, realm.User = query.Encode(), nil
+	if login == "" || a.mayLogInAt(request.Context(), realm) {
+		return a.token(request.Context(), realm, login)
+	}
+	header, err := a.token(request.Context(), realm, a.basic(realm.Host))
+	if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
+		return "", explained("its token server is another host, which does not get the registry's login; give the pull secret a valid entry for %s", realm.Host)
+	}
+	return header, err
+}
+
+// mayLogInAt reports whether the registry's login may go to a token server. Public registries
+// have theirs under other names, but a bare private address must be the registry's own.
+func (a *authenticator) mayLogInAt(ctx context.Context, realm *url.URL) bool {
+	address, err := netip.ParseAddr(realm.Hostname())
+	if err != nil || address.IsGlobalUnicast() && !address.IsPrivate() {
+		return true
+	}
+	own, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", hostname(a.host))
+	return slices.ContainsFunc(own, func(each netip.Addr) bool { return each.Unmap() == address.Unmap() })
+}
+
+func (a *authenticator) basic(repository string) string {
+	entry, _ := a.secret.For(repository)
+	user, password, ok := entry.Login()
+	if !ok {
+		return ""
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+func (a *authenticator) token(ctx context.Context, realm *url.URL, login string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("User-Agent", userAgent)
+	if login != "" {
+		request.Header.Set("Authorization", login)
+	}
+	response, err := following(a.next).RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", &transport.Error{StatusCode: response.StatusCode}
+	}
+	var reply struct {
+		Token       string `json:"token"`
+		AccessToken string `json:"access_token"`
+	}
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply) // the error might quote a token
+	token := cmp.Or(reply.Token, reply.AccessToken)
+	if token == "" {
+		return "", explained("its token server %s sends no token; check the registry's log", realm.Host)
+	}
+	return "Bearer " + token, nil
+}

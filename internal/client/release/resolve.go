@@ -1,0 +1,158 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bareboot/bareboot/internal/format/arch"
+	"github.com/bareboot/bareboot/pkg/version"
+)
+
+// Resolve looks a release up in its registry or mirrors.
+func (c *Client) Resolve(ctx context.Context, request Request) (*Release, error) {
+	pullSpec, err := request.pullSpec()
+	if err != nil {
+		return nil, err
+	}
+	var mirroredTag string
+	if named := VersionOf(request.Name); named.IsOKD() {
+		mirroredTag = named.String() + "-" + request.Architecture // as `oc adm release mirror` tags it
+	}
+	var r *Release
+	err = c.eachLocation(ctx, pullSpec, mirroredTag, func(descriptor *remote.Descriptor) error {
+		r = &Release{Format: lockFormat, Request: request, Image: Repository(pullSpec) + "@" + descriptor.Digest.String(), IsMulti: descriptor.MediaType.IsIndex()}
+		return r.read(descriptor)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if named := VersionOf(request.Name); !named.IsZero() && named != r.Version {
+		return nil, fmt.Errorf("%s holds release %s, not %s; mirror that release again, or give the pull spec to take this one", pullSpec, r.Version, named)
+	}
+	return r, nil
+}
+
+// payload is the files of a release image that we read.
+type payload struct{ references, metadata, bootImages []byte }
+
+func (r *Release) read(descriptor *remote.Descriptor) error {
+	image, err := imageFor(descriptor, r.Request.Architecture)
+	if err != nil {
+		return err
+	}
+	imageConfig, err := image.ConfigFile()
+	if err != nil {
+		return err
+	}
+	if has := imageConfig.Architecture; has != "" && has != arch.OCI(r.Request.Architecture) {
+		return wrongArchitecture(has, r.Request.Architecture)
+	}
+	var files payload
+	err = scan(image, map[string]visitor{
+		referencesFile:                        into(&files.references),
+		"/release-manifests/release-metadata": into(&files.metadata),
+		"/release-manifests/0000_50_installer_coreos-bootimages.yaml": into(&files.bootImages),
+	}, func() bool { return false })
+	if err != nil {
+		return err
+	}
+	if err := r.fill(files, imageConfig.Config.Labels["io.openshift.release"]); err != nil {
+		return finalError{fmt.Errorf("%s is not a release that bareboot can install: %w; give an OpenShift or OKD release image of 4.14 or later", r.Request.Name, err)}
+	}
+	return nil
+}
+
+const referencesFile = "/release-manifests/image-references"
+
+// imageReferences lists a release's images.
+type imageReferences struct {
+	Metadata struct{ Name string }
+	Spec     struct {
+		Tags []struct {
+			Name string
+			From struct{ Name string }
+		}
+	}
+}
+
+func (r *Release) fill(files payload, versionLabel string) (err error) {
+	var references imageReferences
+	if json.Unmarshal(files.references, &references) != nil {
+		return errors.New("it has no readable release-manifests/image-references")
+	}
+	var metadata struct{ Version string }
+	_ = json.Unmarshal(files.metadata, &metadata) // there are two more places to look
+	if r.Version, err = version.Parse(cmp.Or(metadata.Version, references.Metadata.Name, versionLabel)); err != nil {
+		return err
+	}
+	if !r.Version.IsSupported() {
+		return fmt.Errorf("its version is %s", r.Version)
+	}
+	r.Components = map[string]string{}
+	for _, tag := range references.Spec.Tags {
+		if tag.Name == osImages || slices.Contains(hostComponents, tag.Name) {
+			r.Components[tag.Name] = tag.From.Name
+		}
+	}
+	if err := r.fillBaseISO(files.bootImages); err != nil {
+		return fmt.Errorf("its list of boot images cannot be read: %w", err)
+	}
+	return r.check()
+}
+
+// stream is CoreOS stream metadata.
+type stream struct {
+	Architectures map[string]struct {
+		Artifacts struct {
+			Metal struct {
+				Release string
+				Formats struct {
+					ISO struct{ Disk artifact }
+					PXE struct{ Rootfs artifact }
+				}
+			}
+		}
+	}
+}
+
+type artifact struct{ Location, SHA256 string }
+
+func (s stream) describe(iso *BaseISO, architecture string) {
+	metal := s.Architectures[architecture].Artifacts.Metal
+	iso.Build, iso.SHA256 = metal.Release, metal.Formats.ISO.Disk.SHA256
+	iso.URL, iso.RootfsURL = metal.Formats.ISO.Disk.Location, metal.Formats.PXE.Rootfs.Location
+}
+
+func (r *Release) fillBaseISO(bootImages []byte) error {
+	var configMap struct {
+		Data struct{ Stream, Streams string }
+	}
+	if err := yaml.Unmarshal(bootImages, &configMap); err != nil {
+		return err
+	}
+	var streams map[string]stream
+	if err := json.Unmarshal([]byte(cmp.Or(configMap.Data.Streams, "{}")), &streams); err != nil {
+		return err
+	}
+	name := r.streamFor(r.Request)
+	chosen, isListed := streams[name]
+	// The single stream is OKD's only one, and stays RHEL 9 in releases that have two.
+	if !isListed && name != "rhel-10" {
+		if err := json.Unmarshal([]byte(cmp.Or(configMap.Data.Stream, "{}")), &chosen); err != nil {
+			return err
+		}
+	}
+	r.BaseISO.Path = isoPath(plainPrefix, r.Request.Architecture)
+	if name == "rhel-10" || name == "centos-10" && isListed {
+		r.BaseISO.Path = isoPath(version10Prefix, r.Request.Architecture)
+	}
+	chosen.describe(&r.BaseISO, r.Request.Architecture)
+	return nil
+}

@@ -1,0 +1,90 @@
+package monitor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/client/assisted"
+	"github.com/bareboot/bareboot/internal/client/kube"
+	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// Poll is the result of one look.
+type Poll struct {
+	Report status.Report
+	// Events are those since the last look.
+	Events []status.Event
+	// Observe gives the rollout its view of each host.
+	Observe rollout.Observer
+	// ServiceErr is why the rendezvous host's service could not be read.
+	ServiceErr error
+
+	cluster *assisted.Cluster
+}
+
+// installSight is what one look saw of an install's hosts.
+type installSight struct {
+	install    assetdir.Install
+	cluster    *assisted.Cluster
+	serviceErr error
+	nodes      []kube.Node
+	phase      status.Phase
+}
+
+func (s installSight) observe(host assetdir.HostID) rollout.Observation {
+	o := ObserveService(s.cluster, s.serviceErr, host)
+	o.RebootsAtOnce = s.install.HostCount == 1
+	o.RunsService = o.RebootsAtOnce || o.Seen.IsRendezvous || slices.Contains(host.Addresses, s.install.RendezvousIP)
+	// An installed cluster has all of its control plane, but may lack workers.
+	isNeeded := host.Role == config.RoleMaster || host.Role == config.RoleArbiter || o.RunsService
+	o.MustHaveJoined = len(s.nodes) >= s.install.HostCount || s.phase == status.Installed && isNeeded
+	o.HasJoined = slices.ContainsFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) })
+	return o
+}
+
+// ObserveService restates a service's reply about one host.
+func ObserveService(cluster *assisted.Cluster, err error, host assetdir.HostID) rollout.Observation {
+	if err != nil {
+		if kind, _ := netcause.Of(err); kind == netcause.Refused {
+			return rollout.Observation{Service: rollout.Gone}
+		}
+		return rollout.Observation{Service: rollout.Silent}
+	}
+	o := rollout.Observation{Service: rollout.Up}
+	if cluster == nil {
+		return o
+	}
+	o.InstallID = cluster.ID
+	for _, reported := range cluster.Hosts {
+		if slices.ContainsFunc(host.MACs, reported.HasMAC) && reported.Status != "disconnected" {
+			o.Seen, o.Reported = DescribeHost(reported), stateOf(reported)
+			o.CheckIn = strings.Join([]string{reported.CheckedIn, reported.Progress.Stage, reported.Progress.Info}, "/")
+		}
+	}
+	return o
+}
+
+func stateOf(host assisted.Host) assetdir.HostState {
+	stage := host.Progress.Stage
+	switch {
+	case host.Status == "installing-pending-user-action" && strings.Contains(host.StatusInfo, "booted the installation image"):
+		return assetdir.BootedAgain
+	case host.Status == "added-to-existing-cluster", stage == "Rebooting": // an added node reads Done from this moment
+		return assetdir.Rebooting
+	case slices.Contains([]string{"Waiting for ignition", "Configuring", "Joined", "Done"}, stage):
+		return assetdir.Rebooted
+	case host.Status == "error", host.Status == "cancelled":
+		return assetdir.Failed
+	case stage == "Writing image to disk" && host.Progress.Info == "100%":
+		return assetdir.Written
+	case stage == "Writing image to disk":
+		return assetdir.Writing
+	case strings.HasPrefix(host.Status, "installing"):
+		return assetdir.Installing
+	}
+	return assetdir.Registered
+}

@@ -1,0 +1,145 @@
+// Package mediaserver offers boot media over HTTP, straight from their lazy views.
+package mediaserver
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bareboot/bareboot/internal/media"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+)
+
+// ErrServed is the failure to start a second server for a directory.
+var ErrServed = errors.New("another bareboot serves this directory already; use that one, or stop it")
+
+// Options says how to serve.
+type Options struct {
+	assetdir.Scope
+	// Listen is host:port. What it leaves out is as last time, or else chosen.
+	Listen string
+	// HTTPS uses the certificate in the two files, or without them a self-signed one.
+	HTTPS             bool
+	CertFile, KeyFile string
+	// Allow lists the only addresses and networks that are answered.
+	Allow []string
+	// Minimal makes the minimal ISO the one at the server's URL.
+	Minimal bool
+	// BMC and Host are one address of each, to choose ours by the route to them.
+	BMC, Host string
+	Logger    *slog.Logger
+}
+
+// Server serves one set of media.
+type Server struct {
+	// URL is that of the ISO to boot.
+	URL string
+	// Others has the URLs of the other ways to boot.
+	Others []string
+
+	http    *http.Server
+	lock    *flock.Flock
+	traffic traffic
+	base    *baseFile
+	stop    context.CancelFunc
+}
+
+// Start serves until Close.
+func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error) {
+	s := &Server{lock: o.ServeLock()}
+	// Another command's look at the lock takes only a moment.
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if locked, _ := s.lock.TryLockContext(brief, 20*time.Millisecond); !locked {
+		return nil, ErrServed
+	}
+	defer func() {
+		if err != nil {
+			s.lock.Close()
+		}
+	}()
+	state, err := o.Read()
+	if err != nil {
+		return nil, err
+	}
+	rollout := *o.Rollout(&state)
+	listener, err := listen(o, rollout)
+	if err != nil {
+		return nil, err
+	}
+	if s.base, err = watchBase(set.BasePath, o.Logger); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	if err := s.prepare(ctx, set, o, rollout, listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
+		listener.Close()
+		s.base.file.Close()
+		return nil, err
+	}
+	if s.http.TLSConfig != nil {
+		listener = tls.NewListener(listener, s.http.TLSConfig)
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go s.traffic.log(ctx, o.Logger)
+	go func() { _ = s.http.Serve(listener) }()
+	return s, nil
+}
+
+func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) (err error) {
+	serving := before.Serving
+	h := &handler{sum: set.Sum(), traffic: &s.traffic, base: s.base}
+	if h.allowed, err = parseNetworks(o.Allow); err != nil {
+		return err
+	}
+	s.http = &http.Server{Handler: h, ReadHeaderTimeout: 20 * time.Second, ReadTimeout: time.Minute, IdleTimeout: stallLimit, ErrorLog: log.New(io.Discard, "", 0)}
+	forBMCs, forHosts := addressFor(bound, o.BMC, o.Host), addressFor(bound, o.Host, o.BMC)
+	scheme := "http"
+	if o.HTTPS || o.CertFile+o.KeyFile != "" {
+		scheme = "https"
+		if s.http.TLSConfig, err = tlsConfig(o, &serving, forBMCs.Addr()); err != nil {
+			return err
+		}
+	}
+	if serving.Token == "" {
+		serving.Token = strings.ToLower(rand.Text())
+	}
+	base := func(address netip.AddrPort) string { return fmt.Sprintf("%s://%s", scheme, address) }
+	main, others, err := h.offer(set, base(forHosts), serving.Token, o.Minimal)
+	if err != nil {
+		return err
+	}
+	if s.URL = base(forBMCs) + main; s.URL != serving.URL && isBeingRead(before) {
+		return fmt.Errorf("hosts still read the image at %s; give the same --listen, --tls and --minimal as then, or eject them first", serving.URL)
+	}
+	for _, name := range others {
+		s.Others = append(s.Others, base(forHosts)+name)
+	}
+	serving.Listen, serving.URL, serving.Image = bound.String(), s.URL, set.Sum()
+	return o.Update(ctx, func(state *assetdir.State) error {
+		o.Rollout(state).Serving = serving
+		return nil
+	})
+}
+
+// Close cuts every transfer.
+func (s *Server) Close() {
+	s.stop()
+	s.http.Close()
+	s.base.file.Close()
+	s.lock.Close()
+}
+
+// Reads returns what a client has read.
+func (s *Server) Reads(client netip.Addr) Reads { return s.traffic.of(client).load() }

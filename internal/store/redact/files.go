@@ -1,0 +1,69 @@
+package redact
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
+	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+// signs are in every file that holds a secret. A long list of hosts often has none, and is not parsed.
+var signs = regexp.MustCompile(`password|auth|token|psk|mka-cak|@`)
+
+// InDirectory returns the secrets of an asset directory's input files, as Of does. It takes what can be
+// read of them, whatever their errors.
+func InDirectory(dir string, getenv func(string) string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), ztp.Folder+"/*.yaml")
+	var found []string
+	for _, name := range append(names, config.InstallConfigFile, config.AgentConfigFile, config.NodesConfigFile, config.BMCFile) {
+		text := readRegular(filepath.Join(dir, name))
+		if !signs.MatchString(strings.ToLower(text)) {
+			continue
+		}
+		documents, _ := yamldoc.Parse([]byte(text))
+		for _, document := range documents {
+			var content any
+			document.Decode(&content)
+			walk("", content, &found)
+			if name == config.BMCFile {
+				found = append(found, namedPasswords(dir, document, getenv)...)
+			}
+		}
+	}
+	return spellings(found)
+}
+
+// namedPasswords returns those that bmc.yaml keeps in a variable or a file.
+func namedPasswords(dir string, document *yamldoc.Document, getenv func(string) string) (passwords []string) {
+	type entry struct {
+		Env  string `json:"passwordEnv"`
+		File string `json:"passwordFile"`
+	}
+	var file struct {
+		Defaults entry   `json:"defaults"`
+		Hosts    []entry `json:"hosts"`
+	}
+	document.Decode(&file)
+	for _, each := range append(file.Hosts, file.Defaults) {
+		path := each.File
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		passwords = append(passwords, strings.TrimRight(readRegular(path), "\r\n"), getenv(each.Env))
+	}
+	return passwords
+}
+
+// readRegular leaves a pipe alone, which can be read only once.
+func readRegular(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	text, _ := yamldoc.ReadText(path)
+	return string(text)
+}

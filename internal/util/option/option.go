@@ -1,0 +1,57 @@
+// Package option names the options that messages refer to. The library speaks of
+// the fields that a Go program sets; the command line shows each as its flag.
+package option
+
+// Name is an option as a Go program knows it.
+type Name string
+
+// Is returns the option with a value, as in Options.SkipChecks=dns.
+func (n Name) Is(value string) string { return string(n) + "=" + value }
+
+// The fields of agent.Options.
+const (
+	Dir         Name = "Options.Dir"
+	Release     Name = "Options.Release"
+	BaseISO     Name = "Options.BaseISO"
+	AllowSource Name = "Options.AllowSource"
+	NewIdentity Name = "Options.NewIdentity"
+	SkipChecks  Name = "Options.SkipChecks"
+)
+
+// The fields of agent.BootOptions.
+const (
+	ImageURL       Name = "BootOptions.ImageURL"
+	Listen         Name = "BootOptions.Listen"
+	HTTPS          Name = "BootOptions.HTTPS"
+	CertFile       Name = "BootOptions.CertFile"
+	KeyFile        Name = "BootOptions.KeyFile"
+	Allow          Name = "BootOptions.Allow"
+	Minimal        Name = "BootOptions.Minimal"
+	ConfirmedHosts Name = "BootOptions.ConfirmedHosts"
+)
+
+// The options of workflows that only the command line offers.
+const (
+	AnyImage      Name = "Eject.AnyImage"
+	LoadBalancers Name = "SiteFiles.LoadBalancers"
+	SSHKeys       Name = "Gather.Keys"
+
+	Kubeconfig  Name = "AddNodes.Kubeconfig"
+	MACAddress  Name = "SingleNode.MACAddress"
+	OutputName  Name = "AddNodes.OutputName"
+	Approve     Name = "AddNodes.Approve"
+	IPAddresses Name = "AddNodes.IPAddresses"
+
+	Sheet        Name = "Discover.Sheet"
+	Gateway      Name = "Discover.Gateway"
+	DNS          Name = "Discover.DNS"
+	PrefixLength Name = "Discover.PrefixLength"
+	VLAN         Name = "Discover.VLAN"
+	Bond         Name = "Discover.Bond"
+	Ports        Name = "Discover.Ports"
+	RendezvousIP Name = "Discover.RendezvousIP"
+	CAFile       Name = "Discover.CAFile"
+	Insecure     Name = "Discover.Insecure"
+	LegacyTLS    Name = "Discover.LegacyTLS"
+	Force        Name = "Discover.Force"
+)
