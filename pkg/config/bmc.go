@@ -14,8 +14,6 @@ import (
 // BMCFile says how to reach the hosts' BMCs. It is for booting only, and never goes into an image.
 const BMCFile = "bmc.yaml"
 
-const checkUnmatched = "bmc-unmatched"
-
 // BMCConfig is bmc.yaml.
 type BMCConfig struct {
 	// Defaults fills in what a host leaves out.
@@ -75,7 +73,7 @@ func (a BMCAccess) or(defaults BMCAccess) BMCAccess {
 
 func inBMCs(path string) field { return field{BMCFile, path} }
 
-func (c *checker) readBMCs() {
+func (c *loader) readBMCs() {
 	c.read(BMCFile, &c.bmcs, SeverityError)
 	for i := range c.bmcs.Hosts {
 		c.bmcs.Hosts[i].MACAddress = macaddr.Normalize(c.bmcs.Hosts[i].MACAddress)
@@ -97,9 +95,9 @@ func (o otherWorkflow) has(entry BMCHost) bool {
 	return entry.Hostname != "" && o.names[strings.ToLower(entry.Hostname)] || entry.MACAddress != "" && o.macs[entry.MACAddress]
 }
 
-// readOtherWorkflow uses a checker of its own, since those files' mistakes are not this workflow's.
-func (c *Config) readOtherWorkflow() otherWorkflow {
-	apart := newChecker(c.dir)
+// readOtherWorkflow uses a loader of its own, since those files' mistakes are not this workflow's.
+func (c *loader) readOtherWorkflow() otherWorkflow {
+	apart := newLoader(c.files)
 	var hosts []Host
 	if c.Nodes == nil {
 		var nodes NodesConfig
@@ -119,7 +117,7 @@ func (c *Config) readOtherWorkflow() otherWorkflow {
 }
 
 // readInstalledHosts returns the hosts of both files of the install.
-func (c *checker) readInstalledHosts() []Host {
+func (c *loader) readInstalledHosts() []Host {
 	var install InstallConfig
 	c.read(AgentConfigFile, c.Agent, SeverityError)
 	c.read(InstallConfigFile, &install, ignoreUnknownKeys)

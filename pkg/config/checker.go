@@ -9,20 +9,6 @@ import (
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// The checks that more than one file reports.
-const (
-	checkRead       = "file-read"
-	checkSyntax     = "yaml-syntax"
-	checkType       = "value-type"
-	checkConversion = "conversion"
-	checkUnknownKey = "unknown-key"
-	checkRequired   = "required"
-	checkValue      = "value"
-	checkDeprecated = "deprecated"
-	checkNoEffect   = "no-effect"
-	checkRelease    = "release"
-)
-
 // field is a path in a file, or in one of its documents.
 type field struct{ file, path string }
 
@@ -87,7 +73,7 @@ func (c *checker) has(at field) bool { return c.Has(at.file, at.path) }
 // required reports an empty value, and returns whether there is one.
 func (c *checker) required(at field, value string) bool {
 	if value == "" {
-		c.fail(checkRequired, at, "a value is required", "add it")
+		c.fail(idRequired, at, "a value is required", "add it")
 	}
 	return value != ""
 }
@@ -96,7 +82,7 @@ func (c *checker) required(at field, value string) bool {
 func (c *checker) oneOf(at field, value string, choices ...string) bool {
 	ok := value == "" || slices.Contains(choices, value)
 	if !ok {
-		c.fail(checkValue, at, fmt.Sprintf("%q is not allowed", value), suggest.Remedy(value, choices))
+		c.fail(idValue, at, fmt.Sprintf("%q is not allowed", value), suggest.Remedy(value, choices))
 	}
 	return ok
 }
@@ -105,7 +91,7 @@ func (c *checker) oneOf(at field, value string, choices ...string) bool {
 func (c *checker) noEffect(parent field, keys ...string) {
 	for _, key := range keys {
 		if at := parent.key(key); c.has(at) {
-			c.advise(checkNoEffect, at, "this has no effect on an agent-based install", "you can remove it")
+			c.advise(idNoEffect, at, "this has no effect on an agent-based install", "you can remove it")
 		}
 	}
 }
@@ -113,6 +99,6 @@ func (c *checker) noEffect(parent field, keys ...string) {
 // needs reports a setting that the chosen release lacks.
 func (c *checker) needs(supported bool, at field, what, since string) {
 	if !supported {
-		c.fail(checkRelease, at, fmt.Sprintf("release %s does not take %s", c.release, what), "use "+since+" or later, or remove it")
+		c.fail(idRelease, at, fmt.Sprintf("release %s does not take %s", c.release, what), "use "+since+" or later, or remove it")
 	}
 }

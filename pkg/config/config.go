@@ -3,6 +3,8 @@
 package config
 
 import (
+	"io/fs"
+
 	"github.com/bareboot/bareboot/internal/format/yamldoc"
 	"github.com/bareboot/bareboot/internal/format/ztp"
 )
@@ -38,7 +40,6 @@ type Config struct {
 	// Manifests holds the files of cluster-manifests/ with their defaults, if they are input.
 	Manifests []File
 
-	dir     string
 	sources Sources
 	bmcs    BMCConfig
 	// other is read only where bmc.yaml has entries.
@@ -62,29 +63,40 @@ type Sources struct {
 }
 
 // Load reads the input files of a directory. Validate reports what was wrong with them.
-func Load(dir string, sources Sources) *Config {
-	check := newChecker(dir)
-	check.sources = sources
+func Load(dir string, sources Sources) *Config { return newLoader(osDir(dir)).load(sources) }
+
+// LoadFS is Load for the root of a file system. A path in a setting must stay inside it.
+func LoadFS(fsys fs.FS, sources Sources) *Config { return newLoader(rootedFS{fsys}).load(sources) }
+
+// loader reads files into a Config, and collects the problems that only reading can find.
+type loader struct {
+	checker
+	files fileSource
+}
+
+func (c *loader) load(sources Sources) *Config {
+	c.sources = sources
 	if !sources.NoCluster {
-		check.readConfigs()
+		c.readConfigs()
 	}
-	check.readSettings()
+	c.readSettings()
 	if sources.Manifests {
-		check.readManifests()
+		c.readManifests()
 	}
 	if sources.MirrorFiles {
-		check.readMirrorFiles()
+		c.readMirrorFiles()
 	}
-	check.readMirrorSets()
-	check.loading = check.found
-	return check.Config
+	c.readMirrorSets()
+	c.loading = c.found
+	return c.Config
 }
 
-func newChecker(dir string) *checker {
-	return &checker{Config: &Config{Agent: &AgentConfig{}, dir: dir, documents: map[string]*yamldoc.Document{}, written: map[field]field{}}}
+func newLoader(files fileSource) *loader {
+	empty := &Config{Agent: &AgentConfig{}, documents: map[string]*yamldoc.Document{}, written: map[field]field{}}
+	return &loader{checker: checker{Config: empty}, files: files}
 }
 
-func (c *checker) readConfigs() {
+func (c *loader) readConfigs() {
 	var ic InstallConfig
 	if c.read(InstallConfigFile, &ic, SeverityWarning) {
 		c.Install = &ic

@@ -10,20 +10,20 @@ import (
 )
 
 // convertInstallConfig moves deprecated forms to their successors.
-func (c *checker) convertInstallConfig() {
+func (c *loader) convertInstallConfig() {
 	ic := c.Install
 	switch ic.APIVersion {
 	case "v1", "v1beta3", "v1beta4":
 		ic.APIVersion = "v1"
 	case "":
-		c.fail(checkConversion, inInstall("apiVersion"), "a value is required", "add apiVersion: v1")
+		c.fail(idConversion, inInstall("apiVersion"), "a value is required", "add apiVersion: v1")
 	default:
-		c.fail(checkConversion, inInstall("apiVersion"), fmt.Sprintf("%q is not a version of this file", ic.APIVersion), "use v1")
+		c.fail(idConversion, inInstall("apiVersion"), fmt.Sprintf("%q is not a version of this file", ic.APIVersion), "use v1")
 	}
 	ic.Networking = cmp.Or(ic.Networking, &Networking{})
 	c.convertNetworking(ic.Networking)
 	if len(ic.DeprecatedImageContentSources) > 0 && len(ic.ImageDigestSources) > 0 {
-		c.fail(checkValue, inInstall("imageContentSources"), "imageDigestSources is set as well", "move these entries there")
+		c.fail(idValue, inInstall("imageContentSources"), "imageDigestSources is set as well", "move these entries there")
 	} else if c.replaces(inInstall(""), "imageDigestSources", "imageContentSources", len(ic.ImageDigestSources) == 0) {
 		for _, old := range ic.DeprecatedImageContentSources {
 			ic.ImageDigestSources = append(ic.ImageDigestSources, ImageDigestSource{Source: old.Source, Mirrors: old.Mirrors})
@@ -47,22 +47,22 @@ func (c *checker) convertInstallConfig() {
 
 // replaces reports a deprecated key, and returns whether its value is to be
 // used because its successor is empty.
-func (c *checker) replaces(parent field, successor, deprecated string, successorIsEmpty bool) bool {
+func (c *loader) replaces(parent field, successor, deprecated string, successorIsEmpty bool) bool {
 	old := parent.key(deprecated)
 	if !c.has(old) {
 		return false
 	}
 	name, _, _ := strings.Cut(successor, "[")
 	if !successorIsEmpty {
-		c.advise(checkDeprecated, old, "this is deprecated, and "+name+" is used in its place", "remove it")
+		c.advise(idDeprecated, old, "this is deprecated, and "+name+" is used in its place", "remove it")
 		return false
 	}
-	c.advise(checkDeprecated, old, "this is deprecated", "use "+name)
+	c.advise(idDeprecated, old, "this is deprecated", "use "+name)
 	c.written[parent.key(successor)] = c.asWritten(old)
 	return true
 }
 
-func (c *checker) convertNetworking(n *Networking) {
+func (c *loader) convertNetworking(n *Networking) {
 	at := inInstall("networking")
 	if c.replaces(at, "networkType", "type", n.NetworkType == "") {
 		n.NetworkType = n.DeprecatedType
@@ -87,22 +87,22 @@ func (c *checker) convertNetworking(n *Networking) {
 	}
 }
 
-func (c *checker) convertVIP(platform field, key string, single *string, list *[]string) {
+func (c *loader) convertVIP(platform field, key string, single *string, list *[]string) {
 	if *single != "" && len(*list) > 0 && !slices.Contains(*list, *single) {
-		c.fail(checkConversion, platform.key(key), fmt.Sprintf("%q is not in %ss", *single, key), "remove "+key+", which is deprecated")
+		c.fail(idConversion, platform.key(key), fmt.Sprintf("%q is not in %ss", *single, key), "remove "+key+", which is deprecated")
 	} else if *single != "" && c.replaces(platform, key+"s[0]", key, len(*list) == 0) {
 		*list = []string{*single}
 	}
 	*single = ""
 }
 
-func (c *checker) convertBareMetal(at field, p *BareMetal) {
+func (c *loader) convertBareMetal(at field, p *BareMetal) {
 	if p.DeprecatedProvisioningDHCPExternal && c.replaces(at, "provisioningNetwork", "provisioningDHCPExternal", p.ProvisioningNetwork == "") {
 		p.ProvisioningNetwork = provisioningUnmanaged
 	}
 	old := p.DeprecatedProvisioningHostIP
 	if old != "" && p.ClusterProvisioningIP != "" && old != p.ClusterProvisioningIP {
-		c.fail(checkConversion, at.key("provisioningHostIP"), fmt.Sprintf("%q differs from clusterProvisioningIP", old), "remove it: it is deprecated")
+		c.fail(idConversion, at.key("provisioningHostIP"), fmt.Sprintf("%q differs from clusterProvisioningIP", old), "remove it: it is deprecated")
 	} else if c.replaces(at, "clusterProvisioningIP", "provisioningHostIP", p.ClusterProvisioningIP == "") {
 		p.ClusterProvisioningIP = old
 	}
@@ -110,7 +110,7 @@ func (c *checker) convertBareMetal(at field, p *BareMetal) {
 
 const generatedFailureDomain = "generated-failure-domain"
 
-func (c *checker) convertVSphere(at field, p *VSphere) {
+func (c *loader) convertVSphere(at field, p *VSphere) {
 	var usesVCenter, usesTopology bool
 	for _, pair := range [][2]string{{"server", "vCenter"}, {"user", "username"}, {"password", "password"}, {"datacenters", "datacenter"}} {
 		usesVCenter = c.replaces(at, "vcenters[0]."+pair[0], pair[1], len(p.VCenters) == 0) || usesVCenter
@@ -123,7 +123,7 @@ func (c *checker) convertVSphere(at field, p *VSphere) {
 	}
 	for i := range p.FailureDomains {
 		for _, key := range p.FailureDomains[i].Topology.expandPaths() {
-			c.advise(checkDeprecated, at.key("failureDomains").index(i).key("topology."+key), "a bare name is deprecated", "write the whole path, from /<datacenter>/")
+			c.advise(idDeprecated, at.key("failureDomains").index(i).key("topology."+key), "a bare name is deprecated", "write the whole path, from /<datacenter>/")
 		}
 	}
 	if len(p.FailureDomains) == 0 && (usesTopology || len(p.VCenters) > 0) {

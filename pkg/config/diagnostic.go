@@ -71,7 +71,7 @@ func (ds Diagnostics) HasErrors() bool {
 func (ds Diagnostics) InstallConfigUnreadable() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool {
 		return d.File == InstallConfigFile && d.Severity == SeverityError &&
-			slices.Contains([]string{checkRead, checkSyntax, checkType, checkConversion}, d.Check)
+			slices.Contains([]string{idFileRead, idYAMLSyntax, idValueType, idConversion}, d.Check)
 	})
 }
 

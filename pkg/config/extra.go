@@ -18,12 +18,12 @@ const (
 )
 
 // readExtraManifests splits the files of openshift/ into their documents.
-func (c *checker) readExtraManifests() {
+func (c *loader) readExtraManifests() {
 	total := 0
 	for _, entry := range c.list(extraFolder) {
 		file := path.Join(extraFolder, entry.Name())
 		if entry.IsDir() || !isYAML(file) {
-			c.advise(checkNoEffect, field{file: file}, "this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
+			c.advise(idNoEffect, field{file: file}, "this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
 			continue
 		}
 		documents, _ := c.parse(file)
@@ -35,13 +35,13 @@ func (c *checker) readExtraManifests() {
 			}
 			data, _ := yaml.Marshal(content) // it was decoded from JSON a moment ago
 			if len(data) > maxExtraManifest {
-				c.willFail("service-refuses", at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)), "keep each under 1 MiB")
+				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)), "keep each under 1 MiB")
 			}
 			if content["kind"] == nil || content["apiVersion"] == nil {
-				c.mayFail("extra-manifest", at, "without kind and apiVersion the cluster cannot create this object", "add them")
+				c.mayFail(idExtraManifest, at, "without kind and apiVersion the cluster cannot create this object", "add them")
 			}
 			if total += len(data); total > maxExtraManifests {
-				c.fail("limit", at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20), "apply some after the install")
+				c.fail(idLimit, at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20), "apply some after the install")
 				return
 			}
 			extension := path.Ext(file)

@@ -13,7 +13,7 @@ import (
 )
 
 // chooseHosts takes one file's hosts whole: the two lists are never merged.
-func (c *checker) chooseHosts() {
+func (c *loader) chooseHosts() {
 	for i, host := range c.Agent.Hosts {
 		host.at = inAgent("hosts").index(i)
 		host.tidy()
@@ -25,7 +25,7 @@ func (c *checker) chooseHosts() {
 	}
 	at := inInstall("platform.baremetal.hosts")
 	if len(c.Hosts) > 0 {
-		c.advise(checkNoEffect, at, "these hosts have no effect on the cluster, and their BMCs serve only for booting, because "+AgentConfigFile+" lists hosts", "describe the hosts in one file")
+		c.advise(idNoEffect, at, "these hosts have no effect on the cluster, and their BMCs serve only for booting, because "+AgentConfigFile+" lists hosts", "describe the hosts in one file")
 		return
 	}
 	for i, host := range c.Install.Platform.BareMetal.Hosts {
@@ -45,7 +45,7 @@ func (h *Host) tidy() {
 	h.NetworkConfig = h.network.JSON()
 }
 
-func (c *checker) convertHost(from BareMetalHost, at field) Host {
+func (c *loader) convertHost(from BareMetalHost, at field) Host {
 	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: macaddr.Normalize(from.BootMACAddress), at: at}
 	if from.RootDeviceHints != nil {
 		host.RootDeviceHints = *from.RootDeviceHints

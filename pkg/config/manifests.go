@@ -22,13 +22,13 @@ func isManifest(file string) bool { return strings.HasPrefix(file, ztp.Folder+"/
 
 // readManifests reads cluster-manifests/, and restates it as an InstallConfig
 // and Hosts, so that one set of rules judges both forms.
-func (c *checker) readManifests() {
+func (c *loader) readManifests() {
 	present := map[string]bool{}
 	for _, entry := range c.list(ztp.Folder) {
 		if name := entry.Name(); slices.Contains(ztp.Files, name) {
 			present[name] = true
 		} else {
-			c.advise(checkNoEffect, inManifest(name, ""), "a file of this name has no effect here", suggest.Remedy(name, ztp.Files))
+			c.advise(idNoEffect, inManifest(name, ""), "a file of this name has no effect here", suggest.Remedy(name, ztp.Files))
 		}
 	}
 	if len(present) == 0 && !c.sources.NoCluster {
@@ -46,7 +46,7 @@ func (c *checker) readManifests() {
 			}
 		}
 		if !present[name] {
-			c.fail(checkRequired, inManifest(name, ""), "the file is missing", remedy)
+			c.fail(idRequired, inManifest(name, ""), "the file is missing", remedy)
 		}
 		whole = c.read(inManifest(name, "").file, into, SeverityError) && whole
 	}
@@ -64,7 +64,7 @@ func (c *checker) readManifests() {
 	c.restateManifests(before)
 	files, err := set.ClusterManifests()
 	if err != nil {
-		c.fail(checkType, field{file: ztp.Folder}, err.Error(), "check the file against its CRD")
+		c.fail(idValueType, field{file: ztp.Folder}, err.Error(), "check the file against its CRD")
 	}
 	for _, file := range files {
 		c.Manifests = append(c.Manifests, File(file))
@@ -72,7 +72,7 @@ func (c *checker) readManifests() {
 }
 
 // readNMStateConfigs gives each document's network to the host that shares a MAC with it, or to a new one.
-func (c *checker) readNMStateConfigs(set *ztp.Set) {
+func (c *loader) readNMStateConfigs(set *ztp.Set) {
 	file := inManifest(ztp.NMStateConfigFile, "").file
 	documents, ok := c.parse(file)
 	if !ok {
@@ -148,7 +148,7 @@ var manifestFields = map[string]field{
 }
 
 // restateManifests keeps from install-config.yaml only what no manifest holds.
-func (c *checker) restateManifests(before *InstallConfig) {
+func (c *loader) restateManifests(before *InstallConfig) {
 	set := c.given
 	spec, counts := set.AgentClusterInstall.Spec, set.HostCounts()
 	pool := func(replicas int) *MachinePool {

@@ -24,7 +24,7 @@ type mirrorSetEntry struct {
 }
 
 // readMirrorSets adds the mirrors of the files that oc-mirror writes.
-func (c *checker) readMirrorSets() {
+func (c *loader) readMirrorSets() {
 	for _, entry := range c.list(ztp.MirrorFolder) {
 		file := path.Join(ztp.MirrorFolder, entry.Name())
 		if entry.IsDir() || !isYAML(file) {
@@ -42,7 +42,7 @@ func (c *checker) readMirrorSets() {
 				list, entries = at.key("spec.repositoryDigestMirrors"), set.Spec.RepositoryDigestMirrors
 			}
 			if len(entries) == 0 {
-				c.advise(checkNoEffect, at.key("kind"), "this has no effect here: it is no ImageDigestMirrorSet with spec.imageDigestMirrors", "move it to openshift/ to have it in the cluster")
+				c.advise(idNoEffect, at.key("kind"), "this has no effect here: it is no ImageDigestMirrorSet with spec.imageDigestMirrors", "move it to openshift/ to have it in the cluster")
 			}
 			for j, e := range entries {
 				c.addMirror(ImageDigestSource{Source: e.Source, Mirrors: e.Mirrors, SourcePolicy: e.Policy}, list.index(j))
@@ -51,7 +51,7 @@ func (c *checker) readMirrorSets() {
 	}
 }
 
-func (c *checker) addMirror(source ImageDigestSource, written field) {
+func (c *loader) addMirror(source ImageDigestSource, written field) {
 	if c.Install == nil {
 		return
 	}
@@ -65,18 +65,18 @@ func (c *checker) addMirror(source ImageDigestSource, written field) {
 }
 
 // readMirrorFiles adds registries.conf and ca-bundle.crt.
-func (c *checker) readMirrorFiles() {
+func (c *loader) readMirrorFiles() {
 	at := field{file: path.Join(ztp.MirrorFolder, ztp.RegistriesConfFile)}
 	text, _ := c.text(at.file)
 	rules, losses, err := mirror.ParseRegistriesConf(text)
 	if err != nil {
-		c.fail("registries-conf", at, err.Error(), "")
+		c.fail(idRegistriesConf, at, err.Error(), "")
 	}
 	for _, loss := range losses {
 		if loss.MayFail {
-			c.mayFail("registries-conf", at, loss.Message, loss.Remedy)
+			c.mayFail(idRegistriesConf, at, loss.Message, loss.Remedy)
 		} else {
-			c.advise(checkNoEffect, at, loss.Message, loss.Remedy)
+			c.advise(idNoEffect, at, loss.Message, loss.Remedy)
 		}
 	}
 	for i, rule := range rules {

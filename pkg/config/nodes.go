@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/arch"
@@ -38,15 +39,21 @@ type SingleNode struct {
 func inNodes(path string) field { return field{NodesConfigFile, path} }
 
 // LoadNodes reads the files for adding nodes. The Config has Nodes, and no Install.
-func LoadNodes(dir string, single SingleNode) *Config {
-	c := newChecker(dir)
+func LoadNodes(dir string, single SingleNode) *Config { return newLoader(osDir(dir)).loadNodes(single) }
+
+// LoadNodesFS is LoadNodes for the root of a file system. Every path must stay inside it.
+func LoadNodesFS(fsys fs.FS, single SingleNode) *Config {
+	return newLoader(rootedFS{fsys}).loadNodes(single)
+}
+
+func (c *loader) loadNodes(single SingleNode) *Config {
 	c.Nodes = &NodesConfig{}
 	if single.MACAddress != "" {
 		c.readSingleNode(single)
 	} else if !c.read(NodesConfigFile, c.Nodes, SeverityError) && len(c.found) == 0 {
-		c.fail(checkRequired, inNodes(""), "the file is missing", "put it in the directory, name the right one with --dir, or give --mac-address")
+		c.fail(idRequired, inNodes(""), "the file is missing", "put it in the directory, name the right one with --dir, or give --mac-address")
 	} else if len(c.Nodes.Hosts) == 0 && len(c.found) == 0 {
-		c.fail(checkRequired, inNodes("hosts"), "at least one host is required", "add one, with its interfaces")
+		c.fail(idRequired, inNodes("hosts"), "at least one host is required", "add one, with its interfaces")
 	}
 	for i := range c.Nodes.Hosts {
 		c.Nodes.Hosts[i].at = inNodes("hosts").index(i)
@@ -60,7 +67,7 @@ func LoadNodes(dir string, single SingleNode) *Config {
 	return c.Config
 }
 
-func (c *checker) readSingleNode(single SingleNode) {
+func (c *loader) readSingleNode(single SingleNode) {
 	at := inNodes("hosts[0]")
 	for written, source := range map[field]string{
 		at.key("interfaces[0].macAddress"): "--mac-address", at.key("interfaces[0].name"): "--mac-address", at.key("hostname"): "--hostname",
@@ -83,13 +90,13 @@ func (c *checker) readSingleNode(single SingleNode) {
 	c.Nodes.CPUArchitecture, c.Nodes.Hosts = single.CPUArchitecture, []Host{host}
 }
 
-func (c *checker) readHint(text string, into *RootDeviceHints) {
+func (c *loader) readHint(text string, into *RootDeviceHints) {
 	const flag = "--root-device-hint"
 	name, value, hasValue := strings.Cut(text, ":")
 	asJSON, _ := json.Marshal(map[string]string{strings.TrimSpace(name): strings.TrimSpace(value)})
 	documents, problem := yamldoc.Parse(asJSON)
 	if !hasValue || problem != nil {
-		c.fail(checkValue, field{file: flag}, fmt.Sprintf("%q is not name:value", text), "write it as in deviceName:/dev/sda")
+		c.fail(idValue, field{file: flag}, fmt.Sprintf("%q is not name:value", text), "write it as in deviceName:/dev/sda")
 		return
 	}
 	_, problems := documents[0].Decode(into)
@@ -107,7 +114,7 @@ func (c *checker) checkNodes() {
 	c.checkBaseURL(inNodes("bootArtifactsBaseURL"), c.Nodes.BootArtifactsBaseURL)
 	for _, host := range c.Hosts {
 		if host.Role == RoleMaster || host.Role == RoleArbiter {
-			c.fail(checkValue, host.at.key("role"), fmt.Sprintf("%q is not allowed: added nodes are workers", host.Role), "remove it")
+			c.fail(idValue, host.at.key("role"), fmt.Sprintf("%q is not allowed: added nodes are workers", host.Role), "remove it")
 		}
 	}
 }
@@ -118,7 +125,7 @@ func (c *Config) Conflicts(nodes map[string]string) Diagnostics {
 	check := &checker{Config: c}
 	report := func(at field, value string) {
 		if node, taken := nodes[value]; taken && value != "" {
-			check.fail("node-exists", at, fmt.Sprintf("Node %s has %q already", node, value), "choose another, take that host out of the list, or to replace it run `oc delete node "+node+"` first")
+			check.fail(idNodeExists, at, fmt.Sprintf("Node %s has %q already", node, value), "choose another, take that host out of the list, or to replace it run `oc delete node "+node+"` first")
 		}
 	}
 	for _, host := range c.Hosts {

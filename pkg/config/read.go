@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,36 +19,32 @@ func fileOf(document string) string {
 	return file
 }
 
-func (c *Config) path(file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(c.dir, filepath.FromSlash(file))
-}
-
 // text reads a file, and reports whether it exists and could be read.
-func (c *checker) text(file string) ([]byte, bool) {
-	text, err := yamldoc.ReadText(c.path(file))
+func (c *loader) text(file string) ([]byte, bool) {
+	text, err := readText(c.files, file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.fail(checkRead, field{file: file}, err.Error(), "check that it is the right file and that you may read it")
+		c.fail(idFileRead, field{file: file}, err.Error(), "check that it is the right file and that you may read it")
 	}
 	return text, err == nil
 }
 
 // exists reports a file that a setting names, and that is not there.
-func (c *checker) exists(at field, file string) bool {
-	_, err := os.Stat(c.path(file))
-	if err != nil {
-		c.fail(checkRead, at, err.Error(), "give the file's path from the asset directory")
+func (c *loader) exists(at field, file string) bool {
+	_, err := c.files.stat(file)
+	switch {
+	case errors.Is(err, errOutsideFS):
+		c.fail(idFileRead, at, err.Error(), "put the file inside it, and use a path relative to its root")
+	case err != nil:
+		c.fail(idFileRead, at, err.Error(), "use a path relative to the asset directory")
 	}
 	return err == nil
 }
 
 // list returns the entries of a folder, without the hidden ones that editors and archives leave.
-func (c *checker) list(folder string) []fs.DirEntry {
-	entries, err := os.ReadDir(c.path(folder))
+func (c *loader) list(folder string) []fs.DirEntry {
+	entries, err := c.files.readDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.fail(checkRead, field{file: folder}, err.Error(), "check that it is a folder and that you may read it")
+		c.fail(idFileRead, field{file: folder}, err.Error(), "check that it is a folder and that you may read it")
 	}
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
 }
@@ -59,7 +54,7 @@ func isYAML(name string) bool {
 }
 
 // parse returns the documents of a file, and whether it exists and is YAML.
-func (c *checker) parse(file string) ([]*yamldoc.Document, bool) {
+func (c *loader) parse(file string) ([]*yamldoc.Document, bool) {
 	text, ok := c.text(file)
 	if !ok {
 		return nil, false
@@ -72,13 +67,13 @@ func (c *checker) parse(file string) ([]*yamldoc.Document, bool) {
 }
 
 // read decodes a file of one document, and reports whether it exists and is YAML.
-func (c *checker) read(file string, into any, unknownKeys Severity) bool {
+func (c *loader) read(file string, into any, unknownKeys Severity) bool {
 	documents, ok := c.parse(file)
 	switch {
 	case !ok, len(documents) == 0 && (file == SettingsFile || file == BMCFile):
 		return false
 	case len(documents) == 0:
-		c.fail(checkSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")
+		c.fail(idYAMLSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")
 		return false
 	case len(documents) > 1:
 		c.addProblem(file, yamldoc.Problem{Place: documents[1].Place(""), Message: fmt.Sprintf("the file has %d YAML documents", len(documents)),
@@ -91,7 +86,7 @@ func (c *checker) read(file string, into any, unknownKeys Severity) bool {
 const ignoreUnknownKeys Severity = ""
 
 // decode reports whether the document as a whole has the right type.
-func (c *checker) decode(name string, document *yamldoc.Document, into any, unknownKeys Severity) bool {
+func (c *loader) decode(name string, document *yamldoc.Document, into any, unknownKeys Severity) bool {
 	c.documents[name] = document
 	_, problems := document.Decode(into)
 	for _, problem := range problems {
@@ -100,16 +95,16 @@ func (c *checker) decode(name string, document *yamldoc.Document, into any, unkn
 	return !slices.ContainsFunc(problems, func(p yamldoc.Problem) bool { return p.Path == "" })
 }
 
-func (c *checker) addProblem(file string, p yamldoc.Problem, unknownKeys Severity) {
+func (c *loader) addProblem(file string, p yamldoc.Problem, unknownKeys Severity) {
 	d := Diagnostic{
 		Position: Position{File: file, Line: p.Line, Column: p.Column},
-		Severity: SeverityError, Check: checkSyntax, Field: p.Path, Message: p.Message, Remedy: p.Remedy,
+		Severity: SeverityError, Check: idYAMLSyntax, Field: p.Path, Message: p.Message, Remedy: p.Remedy,
 	}
 	switch p.Kind {
 	case yamldoc.WrongType:
-		d.Check = checkType
+		d.Check = idValueType
 	case yamldoc.UnknownKey:
-		d.Check, d.Severity = checkUnknownKey, unknownKeys
+		d.Check, d.Severity = idUnknownKey, unknownKeys
 	case yamldoc.Syntax:
 	}
 	if d.Severity != ignoreUnknownKeys {

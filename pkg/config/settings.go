@@ -63,7 +63,7 @@ func (h Hardware) or(other Hardware) Hardware {
 
 func inSettings(path string) field { return field{SettingsFile, path} }
 
-func (c *checker) readSettings() {
+func (c *loader) readSettings() {
 	c.read(SettingsFile, &c.Settings, SeverityError)
 	file := c.Settings.Ignition
 	if file == "" || !c.exists(inSettings("ignition"), file) {
@@ -76,7 +76,7 @@ func (c *checker) readSettings() {
 
 // readIgnition returns a config in spec 3.2, which every release boots. A later
 // spec is taken as long as it uses nothing new, as most of Butane's output does.
-func (c *checker) readIgnition(file string, text []byte) []byte {
+func (c *loader) readIgnition(file string, text []byte) []byte {
 	var header struct {
 		Ignition struct{ Version string }
 	}
@@ -85,7 +85,7 @@ func (c *checker) readIgnition(file string, text []byte) []byte {
 	}
 	parsed, report, err := ignition.Parse(text)
 	for _, entry := range report.Entries {
-		d := Diagnostic{Position: Position{File: file}, Severity: SeverityError, Check: "ignition", Field: strings.TrimPrefix(entry.Context.String(), "$."),
+		d := Diagnostic{Position: Position{File: file}, Severity: SeverityError, Check: idIgnition, Field: strings.TrimPrefix(entry.Context.String(), "$."),
 			Message: entry.Message, Remedy: "write a config that Ignition spec 3.2 takes without warnings"}
 		if start := entry.Marker.StartP; start != nil {
 			d.Line, d.Column = int(start.Line), int(start.Column)
@@ -93,7 +93,7 @@ func (c *checker) readIgnition(file string, text []byte) []byte {
 		c.found = append(c.found, d)
 	}
 	if err != nil && len(report.Entries) == 0 {
-		c.fail("ignition", field{file: file}, err.Error(), `write JSON that starts as {"ignition": {"version": "3.2.0"}`)
+		c.fail(idIgnition, field{file: file}, err.Error(), `write JSON that starts as {"ignition": {"version": "3.2.0"}`)
 	}
 	data, _ := json.Marshal(parsed) // it was JSON a moment ago
 	return data
@@ -104,12 +104,12 @@ func (c *checker) checkSettings() {
 		c.kernelArgument(inSettings("kernelArguments").index(i), argument)
 	}
 	if c.Settings.HardwareMinimums.Arbiter != (Hardware{}) && !c.release.HasArbiterHardware() {
-		c.advise(checkNoEffect, inSettings("hardwareMinimums.arbiter"), fmt.Sprintf("this has no effect: release %s holds an arbiter to a worker's minimums", c.release), "set those")
+		c.advise(idNoEffect, inSettings("hardwareMinimums.arbiter"), fmt.Sprintf("this has no effect: release %s holds an arbiter to a worker's minimums", c.release), "set those")
 	}
 }
 
 func (c *checker) kernelArgument(at field, argument string) {
 	if err := iso.CheckKernelArg(argument); err != nil {
-		c.fail(checkValue, at, err.Error(), "list each argument on its own, without spaces, quotes or shell characters")
+		c.fail(idValue, at, err.Error(), "list each argument on its own, without spaces, quotes or shell characters")
 	}
 }

@@ -27,7 +27,7 @@ func (c *Config) Validate(release version.Version) Diagnostics {
 	case c.Install != nil:
 		check.checkInstallConfig()
 	case !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }):
-		check.fail(checkRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
+		check.fail(idRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
 	}
 	check.checkAgentConfig()
 	check.checkHosts()
@@ -69,7 +69,7 @@ func ValidateAgentConfig(dir string) Diagnostics {
 func (c *Config) withLoading(found Diagnostics) Diagnostics {
 	unread := map[field]bool{}
 	for _, d := range c.loading {
-		unread[field{d.File, d.Field}] = d.Field != "" && (d.Check == checkType || d.Check == checkSyntax)
+		unread[field{d.File, d.Field}] = d.Field != "" && (d.Check == idValueType || d.Check == idYAMLSyntax)
 	}
 	all := slices.Concat(c.loading, slices.DeleteFunc(found, func(d Diagnostic) bool {
 		for path := d.Field; path != ""; path = path[:max(strings.LastIndexAny(path, ".["), 0)] {
@@ -81,7 +81,7 @@ func (c *Config) withLoading(found Diagnostics) Diagnostics {
 	}))
 	// A cloud platform has its own message.
 	all = slices.DeleteFunc(all, func(d Diagnostic) bool {
-		return d.Check == checkUnknownKey && slices.Contains(cloudPlatforms, strings.ToLower(strings.TrimPrefix(d.Field, "platform.")))
+		return d.Check == idUnknownKey && slices.Contains(cloudPlatforms, strings.ToLower(strings.TrimPrefix(d.Field, "platform.")))
 	})
 	rank := func(file string) int { return -slices.Index([]string{AgentConfigFile, InstallConfigFile}, file) }
 	slices.SortStableFunc(all, func(a, b Diagnostic) int {
@@ -96,13 +96,13 @@ func (c *checker) checkIdentity() {
 	domainIsValid := c.required(domain, ic.BaseDomain) && c.dnsName(domain, strings.TrimSuffix(ic.BaseDomain, "."))
 	switch {
 	case len(ic.Metadata.Name) > 54:
-		c.fail(checkValue, name, fmt.Sprintf("%q has %d characters", ic.Metadata.Name, len(ic.Metadata.Name)), "use at most 54")
+		c.fail(idValue, name, fmt.Sprintf("%q has %d characters", ic.Metadata.Name, len(ic.Metadata.Name)), "use at most 54")
 	case nameIsValid && strings.Contains(ic.Metadata.Name, ".") && ic.Platform.hasVIPs():
-		c.fail(checkValue, name, fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()), "move the rest of the name to baseDomain")
+		c.fail(idValue, name, fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()), "move the rest of the name to baseDomain")
 	case nameIsValid && domainIsValid && len(ic.Metadata.Name+"."+ic.BaseDomain) > maxDNSName:
-		c.fail(checkValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
+		c.fail(idValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
 	case domainIsValid && !strings.Contains(ic.BaseDomain, ".") && len(ic.BaseDomain) < 2:
-		c.willFail("service-refuses", domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain), "use at least two characters")
+		c.willFail(idServiceRefuses, domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain), "use at least two characters")
 	}
 	if ic.Metadata.Namespace != "" {
 		c.dnsName(inInstall("metadata.namespace"), ic.Metadata.Namespace)
@@ -115,14 +115,14 @@ func (c *checker) checkAgentConfig() {
 	}
 	ac := c.Agent
 	if ac.APIVersion == "" {
-		c.fail(checkRequired, inAgent("apiVersion"), "a value is required", "add apiVersion: v1beta1")
+		c.fail(idRequired, inAgent("apiVersion"), "a value is required", "add apiVersion: v1beta1")
 	}
 	c.oneOf(inAgent("apiVersion"), ac.APIVersion, "v1beta1", "v1alpha1")
 	for i, source := range ac.AdditionalNTPSources {
 		c.hostOrIP(inAgent("additionalNTPSources").index(i), source)
 	}
 	if _, err := c.RendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
-		c.fail(checkValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
+		c.fail(idValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
 	}
 	c.checkBaseURL(inAgent("bootArtifactsBaseURL"), ac.BootArtifactsBaseURL)
 }
@@ -130,7 +130,7 @@ func (c *checker) checkAgentConfig() {
 // checkBaseURL also keeps syntax out of a boot loader's script.
 func (c *checker) checkBaseURL(at field, text string) {
 	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil || iso.CheckKernelArg(text) != nil) {
-		c.fail(checkValue, at, fmt.Sprintf("%q is not a plain, absolute URL without a login", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
+		c.fail(idValue, at, fmt.Sprintf("%q is not a plain, absolute URL without a login", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
 	}
 }
 
@@ -153,21 +153,21 @@ func withoutLogin(text string) string { return login.ReplaceAllString(text, "${1
 
 func (c *checker) dnsName(at field, name string) bool {
 	if !isDNSName(name) {
-		c.fail(checkValue, at, fmt.Sprintf("%q is not a DNS name", name), "use lower-case letters, digits, dashes and dots")
+		c.fail(idValue, at, fmt.Sprintf("%q is not a DNS name", name), "use lower-case letters, digits, dashes and dots")
 	}
 	return isDNSName(name)
 }
 
 func (c *checker) hostOrIP(at field, text string) {
 	if !isHostOrIP(text) {
-		c.fail(checkValue, at, fmt.Sprintf("%q is neither an IP address nor a DNS name", withoutLogin(text)), "give one name or address, with no scheme or port")
+		c.fail(idValue, at, fmt.Sprintf("%q is neither an IP address nor a DNS name", withoutLogin(text)), "give one name or address, with no scheme or port")
 	}
 }
 
 func (c *checker) address(at field, text string) (netip.Addr, bool) {
 	address, err := netip.ParseAddr(text)
 	if err != nil || address.Zone() != "" {
-		c.fail(checkValue, at, fmt.Sprintf("%q is not an IP address", text), "write it as in 192.0.2.5 or 2001:db8::5, with no prefix length")
+		c.fail(idValue, at, fmt.Sprintf("%q is not an IP address", text), "write it as in 192.0.2.5 or 2001:db8::5, with no prefix length")
 		return netip.Addr{}, false
 	}
 	return address, true
@@ -178,11 +178,11 @@ func (c *checker) network(at field, text string) (netip.Prefix, bool) {
 	prefix, err := netip.ParsePrefix(text)
 	switch {
 	case err != nil:
-		c.fail(checkValue, at, fmt.Sprintf("%q is not a network", text), "write it as in 192.0.2.0/24")
+		c.fail(idValue, at, fmt.Sprintf("%q is not a network", text), "write it as in 192.0.2.0/24")
 	case prefix.Addr().IsUnspecified():
-		c.fail(checkValue, at, fmt.Sprintf("%q starts with the unspecified address", text), "write the network's own address")
+		c.fail(idValue, at, fmt.Sprintf("%q starts with the unspecified address", text), "write the network's own address")
 	case prefix != prefix.Masked():
-		c.fail(checkValue, at, fmt.Sprintf("%q has host bits set", text), fmt.Sprintf("did you mean %q?", prefix.Masked()))
+		c.fail(idValue, at, fmt.Sprintf("%q has host bits set", text), fmt.Sprintf("did you mean %q?", prefix.Masked()))
 	default:
 		return prefix, true
 	}

@@ -9,8 +9,6 @@ import (
 	"go4.org/netipx"
 )
 
-const checkProvisioning = "provisioning-network"
-
 func (c *checker) checkBareMetal(p *BareMetal, at field) {
 	c.oneOf(at.key("provisioningNetwork"), p.ProvisioningNetwork, provisioningManaged, provisioningUnmanaged, provisioningDisabled)
 	for key, text := range map[string]string{"clusterProvisioningIP": p.ClusterProvisioningIP, "bootstrapProvisioningIP": p.BootstrapProvisioningIP} {
@@ -34,7 +32,7 @@ func (c *checker) checkBareMetal(p *BareMetal, at field) {
 		c.checkProvisioningNetwork(p, at)
 	} else if address, err := netip.ParseAddr(p.ClusterProvisioningIP); err == nil {
 		if _, ok := holding(c.Install.Networking.machinePrefixes(), address); !ok {
-			c.fail(checkProvisioning, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the machine networks, and there is no provisioning network", address), "remove it")
+			c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the machine networks, and there is no provisioning network", address), "remove it")
 		}
 	}
 }
@@ -61,7 +59,7 @@ func (c *checker) checkIgnoredBareMetal(p *BareMetal, at field) {
 	}
 	for _, setting := range lost {
 		if c.has(setting) {
-			c.advise(checkNoEffect, setting, fmt.Sprintf("this does not reach the cluster: release %s does not take it", c.release), "use 4.15 or later, or set it after the install")
+			c.advise(idNoEffect, setting, fmt.Sprintf("this does not reach the cluster: release %s does not take it", c.release), "use 4.15 or later, or set it after the install")
 		}
 	}
 }
@@ -76,12 +74,12 @@ func (c *checker) checkBMCs(p *BareMetal, list field) {
 			continue
 		}
 		unique(seen, address, at.key("address"), func(first field) {
-			c.fail("bmc", at.key("address"), fmt.Sprintf("%q is also in %s", withoutLogin(address), c.where(first)), "give each host its own BMC")
+			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q is also in %s", withoutLogin(address), c.where(first)), "give each host its own BMC")
 		})
 		scheme, _, _ := strings.Cut(address, ":")
 		driver, _, _ := strings.Cut(scheme, "+")
 		if p.ProvisioningNetwork == provisioningDisabled && !slices.Contains([]string{"redfish-virtualmedia", "idrac-virtualmedia", "ilo5-virtualmedia", "redfish-uefihttp"}, driver) {
-			c.fail("bmc", at.key("address"), fmt.Sprintf("%q needs a provisioning network, and that is Disabled", withoutLogin(address)), "use redfish-virtualmedia:// or idrac-virtualmedia://")
+			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q needs a provisioning network, and that is Disabled", withoutLogin(address)), "use redfish-virtualmedia:// or idrac-virtualmedia://")
 		}
 	}
 }
@@ -93,14 +91,14 @@ func (c *checker) checkProvisioningNetwork(p *BareMetal, at field) {
 		return
 	}
 	if slices.ContainsFunc(c.Install.Networking.machinePrefixes(), network.Overlaps) {
-		c.fail(checkProvisioning, cidr, fmt.Sprintf("%s overlaps a machine network", network), "move it, or set provisioningNetwork: Disabled")
+		c.fail(idProvisioningNetwork, cidr, fmt.Sprintf("%s overlaps a machine network", network), "move it, or set provisioningNetwork: Disabled")
 	}
 	if p.ProvisioningNetwork == provisioningManaged && network.Addr().Is6() && network.Bits() < 64 {
-		c.fail(checkProvisioning, cidr, fmt.Sprintf("%s is too large to be managed", network), "use /64 or longer")
+		c.fail(idProvisioningNetwork, cidr, fmt.Sprintf("%s is too large to be managed", network), "use /64 or longer")
 	}
 	clusterIP, err := netip.ParseAddr(p.ClusterProvisioningIP)
 	if err == nil && !network.Contains(clusterIP) {
-		c.fail(checkProvisioning, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the provisioning network %s", clusterIP, network), "use an address in it")
+		c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the provisioning network %s", clusterIP, network), "use an address in it")
 	}
 	if p.ProvisioningDHCPRange == "" {
 		return
@@ -108,9 +106,9 @@ func (c *checker) checkProvisioningNetwork(p *BareMetal, at field) {
 	bootstrapIP, _ := netip.ParseAddr(p.BootstrapProvisioningIP)
 	switch pool, err := netipx.ParseIPRange(strings.Replace(p.ProvisioningDHCPRange, ",", "-", 1)); {
 	case err != nil || !strings.Contains(p.ProvisioningDHCPRange, ",") || !network.Contains(pool.From()) || !network.Contains(pool.To()):
-		c.fail(checkProvisioning, at.key("provisioningDHCPRange"), fmt.Sprintf("%q is not a range in %s", p.ProvisioningDHCPRange, network), "write the first and last address with a comma between")
+		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"), fmt.Sprintf("%q is not a range in %s", p.ProvisioningDHCPRange, network), "write the first and last address with a comma between")
 	case pool.Contains(clusterIP) || pool.Contains(bootstrapIP):
-		c.fail(checkProvisioning, at.key("provisioningDHCPRange"), fmt.Sprintf("%q holds clusterProvisioningIP %s or bootstrapProvisioningIP %s", p.ProvisioningDHCPRange, clusterIP, bootstrapIP), "start the range after them")
+		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"), fmt.Sprintf("%q holds clusterProvisioningIP %s or bootstrapProvisioningIP %s", p.ProvisioningDHCPRange, clusterIP, bootstrapIP), "start the range after them")
 	}
 }
 

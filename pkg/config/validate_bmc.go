@@ -21,13 +21,13 @@ func (c *checker) checkBMCFile() {
 		access := entry.or(c.bmcs.Defaults)
 		c.required(at.key("username"), access.Username)
 		if access.passwordSources() == 0 {
-			c.fail(checkRequired, at.key("password"), "a value is required", "add password, passwordEnv or passwordFile")
+			c.fail(idRequired, at.key("password"), "a value is required", "add password, passwordEnv or passwordFile")
 		}
 		if address, err := bmcaddr.Parse(entry.Address); c.required(at.key("address"), entry.Address) && err != nil {
-			c.fail("bmc", at.key("address"), fmt.Sprintf("%q cannot be used: %v", withoutLogin(entry.Address), err), "write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
+			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q cannot be used: %v", withoutLogin(entry.Address), err), "write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
 		} else if err == nil {
 			unique(addresses, address, at.key("address"), func(first field) {
-				c.fail("bmc", at.key("address"), fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each host its own BMC, or its own system's path")
+				c.fail(idBMC, at.key("address"), fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each host its own BMC, or its own system's path")
 			})
 		}
 		c.checkBMCOwner(entry, at, owners)
@@ -43,10 +43,10 @@ func (c *checker) checkSerial(serial string, at field, seen map[string]field) {
 	switch {
 	case key == "":
 	case placeholderSerial.MatchString(key):
-		c.fail("bmc", at, fmt.Sprintf("%q is a placeholder that many servers share", serial), "remove it, and add a MAC that the BMC lists to the host's interfaces")
+		c.fail(idBMC, at, fmt.Sprintf("%q is a placeholder that many servers share", serial), "remove it, and add a MAC that the BMC lists to the host's interfaces")
 	default:
 		unique(seen, key, at, func(first field) {
-			c.fail("bmc", at, fmt.Sprintf("%q is also in %s", serial, c.where(first)), "give each host its own server's serial number")
+			c.fail(idBMC, at, fmt.Sprintf("%q is also in %s", serial, c.where(first)), "give each host its own server's serial number")
 		})
 	}
 }
@@ -92,14 +92,14 @@ func (c *checker) checkUnlistedBMCs() {
 	if len(c.Hosts) == 0 {
 		doubt := c.doubtAbout(unlisted)
 		if doubt != "" && len(unlisted) > 0 {
-			c.advise(checkUnmatched, inBMCs("hosts"), doubt+", so none of them is booted",
+			c.advise(idBMCUnmatched, inBMCs("hosts"), doubt+", so none of them is booted",
 				"correct that, or list the cluster's hosts in "+AgentConfigFile)
 		}
 		return
 	}
 	// A host that was never listed looks the same as one that was taken out to spare it.
 	for _, i := range unlisted {
-		c.willFail(checkUnmatched, inBMCs("hosts").index(i).key("macAddress"),
+		c.willFail(idBMCUnmatched, inBMCs("hosts").index(i).key("macAddress"),
 			fmt.Sprintf("no listed host has %q, and only listed hosts are booted: the cluster lacks %d of its %d",
 				c.bmcs.Hosts[i].MACAddress, missing, c.HostCount()),
 			"to install that server, list the host in "+c.Position(c.Hosts[0].at.file, "").File+
@@ -114,18 +114,18 @@ func (c *checker) checkBMCOwner(entry BMCHost, at field, owners *bmcOwners) {
 	}
 	switch {
 	case entry.Hostname+entry.MACAddress == "":
-		c.fail(checkRequired, at, "the entry names no host", "add hostname or macAddress")
+		c.fail(idRequired, at, "the entry names no host", "add hostname or macAddress")
 	case entry.MACAddress != "" && !c.mac(at.key("macAddress"), entry.MACAddress):
 	case entry.Hostname != "" && name != "" && !strings.EqualFold(entry.Hostname, name):
-		c.fail("bmc", at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, name, entry.Hostname),
+		c.fail(idBMC, at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, name, entry.Hostname),
 			"correct the name or the MAC")
 	case key != "":
 		unique(owners.seen, key, at, func(first field) {
-			c.fail("bmc", at, "this host is also in "+c.where(first), "keep one of the two")
+			c.fail(idBMC, at, "this host is also in "+c.where(first), "keep one of the two")
 		})
 	case !c.other.has(entry) && c.isNearAHostWithoutBMC(entry.Hostname, owners):
 		// The near name is not offered: worker-1 is as near to worker-2 as any misspelling.
-		c.advise(checkUnmatched, at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname),
+		c.advise(idBMCUnmatched, at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname),
 			"correct the name only if it is misspelt; a host with a like name needs an entry with its own BMC's address")
 	}
 }
@@ -141,12 +141,12 @@ func (c *Config) isNearAHostWithoutBMC(name string, owners *bmcOwners) bool {
 
 func (c *checker) checkBMCAccess(access BMCAccess, at field) {
 	if access.passwordSources() > 1 {
-		c.fail("bmc", at, "the password has more than one source", "keep one of password, passwordEnv and passwordFile")
+		c.fail(idBMC, at, "the password has more than one source", "keep one of password, passwordEnv and passwordFile")
 	}
 	if countTrue(access.CAFile != "", access.Fingerprint != "", access.isUnverified()) > 1 {
-		c.fail("bmc", at, "there is more than one way to trust the certificate", "keep one of caFile, fingerprint and disableCertificateVerification")
+		c.fail(idBMC, at, "there is more than one way to trust the certificate", "keep one of caFile, fingerprint and disableCertificateVerification")
 	}
 	if _, err := access.CertificateSum(); err != nil {
-		c.fail(checkValue, at.key("fingerprint"), err.Error(), "write its 64 hex digits, with or without colons")
+		c.fail(idValue, at.key("fingerprint"), err.Error(), "write its 64 hex digits, with or without colons")
 	}
 }

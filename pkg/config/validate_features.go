@@ -19,20 +19,20 @@ func (c *checker) checkFeatures() {
 	c.checkFeatureSet()
 	c.oneOf(inInstall("cpuPartitioningMode"), ic.CPUPartitioningMode, "None", "AllNodes")
 	if ic.Publish != "External" {
-		c.fail(checkValue, inInstall("publish"), fmt.Sprintf("%q is not allowed outside a cloud", ic.Publish), "use External, or remove it")
+		c.fail(idValue, inInstall("publish"), fmt.Sprintf("%q is not allowed outside a cloud", ic.Publish), "use External, or remove it")
 	}
 	if ic.OperatorPublishingStrategy != nil {
-		c.fail(checkValue, inInstall("operatorPublishingStrategy"), "this is not allowed outside a cloud", "remove it")
+		c.fail(idValue, inInstall("operatorPublishingStrategy"), "this is not allowed outside a cloud", "remove it")
 	}
 	if ic.CredentialsMode != "" && (ic.Platform.Nutanix == nil || ic.CredentialsMode != "Manual") {
-		c.fail(checkValue, inInstall("credentialsMode"), fmt.Sprintf("%q is not allowed on platform %s", ic.CredentialsMode, ic.Platform.Name()), "remove it")
+		c.fail(idValue, inInstall("credentialsMode"), fmt.Sprintf("%q is not allowed on platform %s", ic.CredentialsMode, ic.Platform.Name()), "remove it")
 	} else if ic.CredentialsMode != "" {
 		c.noEffect(inInstall(""), "credentialsMode")
 	}
 	if ic.BootstrapInPlace != nil && ic.ControlPlane.Count() == 1 && ic.Platform.BareMetal != nil {
-		c.fail(checkValue, inInstall("bootstrapInPlace"), "this is not allowed on platform baremetal", "remove it")
+		c.fail(idValue, inInstall("bootstrapInPlace"), "this is not allowed on platform baremetal", "remove it")
 	} else if ic.BootstrapInPlace != nil {
-		c.advise(checkNoEffect, inInstall("bootstrapInPlace"), "this has no effect, and does not choose the disk", "use rootDeviceHints in "+AgentConfigFile)
+		c.advise(idNoEffect, inInstall("bootstrapInPlace"), "this has no effect, and does not choose the disk", "use rootDeviceHints in "+AgentConfigFile)
 	}
 	c.checkOSImageStream()
 	c.noEffect(inInstall(""), "pki", "metadata.labels", "metadata.annotations")
@@ -63,20 +63,20 @@ func (c *checker) checkFeatureSet() {
 		sets = append(sets, "OKD")
 	}
 	if c.oneOf(at, ic.FeatureSet, sets...) && strings.HasSuffix(ic.FeatureSet, "NoUpgrade") {
-		c.advise("no-upgrade", at, fmt.Sprintf("%q blocks upgrades of the cluster for good", ic.FeatureSet), "remove it for a cluster that is to last")
+		c.advise(idNoUpgrade, at, fmt.Sprintf("%q blocks upgrades of the cluster for good", ic.FeatureSet), "remove it for a cluster that is to last")
 	}
 	if len(ic.FeatureGates) == 0 {
 		return
 	}
 	at = inInstall("featureGates")
 	if ic.FeatureSet != customSet {
-		c.fail(checkValue, at, "featureGates need featureSet: "+customSet, "set that, or remove them")
+		c.fail(idValue, at, "featureGates need featureSet: "+customSet, "set that, or remove them")
 	}
 	c.needs(c.release.HasFeatureGates(), at, "featureGates", "4.19")
 	for i, gate := range ic.FeatureGates {
 		name, value, _ := strings.Cut(gate, "=")
 		if _, err := strconv.ParseBool(value); err != nil || name == "" {
-			c.fail(checkValue, at.index(i), fmt.Sprintf("%q is not a feature gate", gate), "write Name=true or Name=false")
+			c.fail(idValue, at.index(i), fmt.Sprintf("%q is not a feature gate", gate), "write Name=true or Name=false")
 		}
 	}
 }
@@ -90,7 +90,7 @@ func (c *checker) gated(at field, gate string) bool {
 		return isGate && on
 	})
 	if !isOn {
-		c.fail("feature-gate", at, "this needs the feature gate "+gate, "set featureSet: "+techPreview+", or remove it")
+		c.fail(idFeatureGate, at, "this needs the feature gate "+gate, "set featureSet: "+techPreview+", or remove it")
 	}
 	return isOn
 }
@@ -153,7 +153,7 @@ func (c *checker) checkNeededCapabilities(at field, isOn func(string) bool) {
 		{!isOnPremises && (p.External == nil || p.External.CloudControllerManager != ""), "CloudControllerManager", platform},
 	} {
 		if need.applies && !isOn(need.name) {
-			c.fail("capabilities", at, fmt.Sprintf("%s is off, and %s needs it", need.name, need.by), "add it to additionalEnabledCapabilities")
+			c.fail(idCapabilities, at, fmt.Sprintf("%s is off, and %s needs it", need.name, need.by), "add it to additionalEnabledCapabilities")
 		}
 	}
 }

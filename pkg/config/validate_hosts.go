@@ -23,7 +23,7 @@ var (
 
 func (c *checker) checkHosts() {
 	if len(c.Hosts) > maxHosts {
-		c.fail("limit", c.Hosts[maxHosts].at, fmt.Sprintf("there are %d hosts", len(c.Hosts)), fmt.Sprintf("list at most %d", maxHosts))
+		c.fail(idLimit, c.Hosts[maxHosts].at, fmt.Sprintf("there are %d hosts", len(c.Hosts)), fmt.Sprintf("list at most %d", maxHosts))
 		return
 	}
 	macs, names := map[string]field{}, map[string]field{}
@@ -38,7 +38,7 @@ func (c *checker) checkHosts() {
 			c.checkCardNames(host)
 		}
 		if c.describesCluster() && c.Install.Platform.BareMetal == nil && host.BMC != (BMC{}) {
-			c.advise(checkNoEffect, host.at.key("bmc"), "this boots the host, and does not reach the cluster: only platform baremetal manages its hosts", "you can move it to "+BMCFile)
+			c.advise(idNoEffect, host.at.key("bmc"), "this boots the host, and does not reach the cluster: only platform baremetal manages its hosts", "you can move it to "+BMCFile)
 		}
 	}
 	if c.describesCluster() {
@@ -52,12 +52,12 @@ func (c *checker) checkHostname(host *Host, seen map[string]field) {
 	switch {
 	case name == "":
 	case strings.ContainsAny(name, `/\`) || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, unicode.IsControl) || len(name) > maxDNSName:
-		c.fail("hostname", at, fmt.Sprintf("%q is not a hostname", name), remedy)
+		c.fail(idHostname, at, fmt.Sprintf("%q is not a hostname", name), remedy)
 	case !isDNSName(name) || len(name) > 63 || strings.HasPrefix(name, "localhost"):
-		c.willFail("hostname", at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
+		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
 	default:
 		unique(seen, name, at, func(first field) {
-			c.willFail("duplicate-hostname", at, fmt.Sprintf("%q is also in %s", name, c.where(first)), "give each host its own name")
+			c.willFail(idDuplicateHostname, at, fmt.Sprintf("%q is also in %s", name, c.where(first)), "give each host its own name")
 		})
 	}
 }
@@ -65,27 +65,27 @@ func (c *checker) checkHostname(host *Host, seen map[string]field) {
 func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 	list := host.at.key("interfaces")
 	if len(host.Interfaces) == 0 {
-		c.fail(checkRequired, list, "a host needs at least one interface, whose MAC identifies it", "add one, with name and macAddress")
+		c.fail(idRequired, list, "a host needs at least one interface, whose MAC identifies it", "add one, with name and macAddress")
 	}
 	if boot := host.at.key("bootMACAddress"); host.at.file == InstallConfigFile && c.required(boot, host.BootMACAddress) && !host.HasMAC(host.BootMACAddress) && c.mac(boot, host.BootMACAddress) {
-		c.advise("mac-mismatch", boot, fmt.Sprintf("%q is not in networkConfig, so it does not identify the host", host.BootMACAddress), "add that card to networkConfig, or correct the MAC")
+		c.advise(idMACMismatch, boot, fmt.Sprintf("%q is not in networkConfig, so it does not identify the host", host.BootMACAddress), "add that card to networkConfig, or correct the MAC")
 	}
 	names := map[string]field{}
 	for i, card := range host.Interfaces {
 		name, mac := list.index(i).key("name"), list.index(i).key("macAddress")
 		if c.required(mac, card.MACAddress) && c.mac(mac, card.MACAddress) {
 			unique(macs, card.MACAddress, mac, func(first field) {
-				c.fail("duplicate-mac", mac, fmt.Sprintf("%q is also in %s", card.MACAddress, c.where(first)), "give each card its own MAC")
+				c.fail(idDuplicateMAC, mac, fmt.Sprintf("%q is also in %s", card.MACAddress, c.where(first)), "give each card its own MAC")
 			})
 		}
 		if host.network == nil || !c.required(name, card.Name) {
 			continue
 		}
 		if strings.ContainsFunc(card.Name, func(r rune) bool { return r <= ' ' || r == '=' || r == '\\' }) {
-			c.fail(checkValue, name, fmt.Sprintf("%q is not an interface name", card.Name), "use letters, digits, dots and dashes")
+			c.fail(idValue, name, fmt.Sprintf("%q is not an interface name", card.Name), "use letters, digits, dots and dashes")
 		}
 		unique(names, card.Name, name, func(first field) {
-			c.fail(checkValue, name, fmt.Sprintf("%q is also in %s", card.Name, c.where(first)), "give each card its own name")
+			c.fail(idValue, name, fmt.Sprintf("%q is also in %s", card.Name, c.where(first)), "give each card its own name")
 		})
 	}
 }
@@ -93,9 +93,9 @@ func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 func (c *checker) mac(at field, text string) bool {
 	switch mac, err := net.ParseMAC(text); {
 	case err != nil || len(mac) != 6:
-		c.fail(checkValue, at, fmt.Sprintf("%q is not a MAC address", text), "write six pairs of hex digits, as in 52:54:00:aa:bb:01")
+		c.fail(idValue, at, fmt.Sprintf("%q is not a MAC address", text), "write six pairs of hex digits, as in 52:54:00:aa:bb:01")
 	case mac[0]&1 != 0:
-		c.fail(checkValue, at, fmt.Sprintf("%q is a multicast address, which no card has", text), "check its first two digits")
+		c.fail(idValue, at, fmt.Sprintf("%q is a multicast address, which no card has", text), "check its first two digits")
 	default:
 		return true
 	}
@@ -105,16 +105,16 @@ func (c *checker) mac(at field, text string) bool {
 func (c *checker) checkHints(hints RootDeviceHints, at field) {
 	switch name := hints.DeviceName; {
 	case name != "" && !deviceName.MatchString(name):
-		c.fail(checkValue, at.key("deviceName"), fmt.Sprintf("%q is not a name that the service matches", name), "use /dev/disk/by-path/<name> or /dev/<name>; for a disk's id use wwn or serialNumber")
+		c.fail(idValue, at.key("deviceName"), fmt.Sprintf("%q is not a name that the service matches", name), "use /dev/disk/by-path/<name> or /dev/<name>; for a disk's id use wwn or serialNumber")
 	case unstableDevice.MatchString(name):
-		c.advise("unstable-disk-name", at.key("deviceName"), fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name), "use serialNumber, wwn or /dev/disk/by-path/<name>")
+		c.advise(idUnstableDiskName, at.key("deviceName"), fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name), "use serialNumber, wwn or /dev/disk/by-path/<name>")
 	}
 	if hints.MinSizeGigabytes < 0 {
-		c.fail(checkValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "give a size, or remove it")
+		c.fail(idValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "give a size, or remove it")
 	}
 	for key, value := range map[string]string{"wwnWithExtension": hints.WWNWithExtension, "wwnVendorExtension": hints.WWNVendorExtension} {
 		if value != "" {
-			c.fail(checkValue, at.key(key), "the service does not take this hint", "use wwn")
+			c.fail(idValue, at.key(key), "the service does not take this hint", "use wwn")
 		}
 	}
 }
@@ -123,22 +123,22 @@ func (c *checker) checkNetworkConfig(host *Host) {
 	for _, p := range host.network.Problems() {
 		switch at := host.at.key("networkConfig").key(p.Path); p.Kind {
 		case nmstate.Invalid:
-			c.fail("network-config", at, p.Message, p.Remedy)
+			c.fail(idNetworkConfig, at, p.Message, p.Remedy)
 		case nmstate.Unsupported:
 			if _, err := exec.LookPath("nmstatectl"); err == nil {
-				c.advise("needs-nmstatectl", at, p.Message+", so nmstatectl renders this host's network", "check that it is not a typing mistake")
+				c.advise(idNeedsNmstatectl, at, p.Message+", so nmstatectl renders this host's network", "check that it is not a typing mistake")
 			} else {
-				c.fail("needs-nmstatectl", at, p.Message+", and nmstatectl is not on PATH", p.Remedy)
+				c.fail(idNeedsNmstatectl, at, p.Message+", and nmstatectl is not on PATH", p.Remedy)
 			}
 		case nmstate.NoEffect:
-			c.advise(checkNoEffect, at, p.Message, p.Remedy)
+			c.advise(idNoEffect, at, p.Message, p.Remedy)
 		case nmstate.Undeclared:
 			if host.card(p.Value) != nil {
-				c.advise("undeclared-interface", at, p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
+				c.advise(idUndeclaredInterface, at, p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
 			} else if predictableName.MatchString(p.Value) {
-				c.mayFail("undeclared-interface", at, p.Message+", and works only if a card has that very name", p.Remedy)
+				c.mayFail(idUndeclaredInterface, at, p.Message+", and works only if a card has that very name", p.Remedy)
 			} else {
-				c.willFail("undeclared-interface", at, p.Message, p.Remedy)
+				c.willFail(idUndeclaredInterface, at, p.Message, p.Remedy)
 			}
 		}
 	}
@@ -164,14 +164,14 @@ func (c *checker) checkCardNames(host *Host) {
 		switch {
 		case !isCard(link) || !isDeclared:
 		case card != nil && link.MAC != "" && link.MAC != card.MACAddress:
-			c.mayFail("mac-mismatch", at.key("mac-address"), fmt.Sprintf("%q differs from %s in interfaces, and would replace the card's own MAC", link.MAC, card.MACAddress), "use the card's MAC in both")
+			c.mayFail(idMACMismatch, at.key("mac-address"), fmt.Sprintf("%q differs from %s in interfaces, and would replace the card's own MAC", link.MAC, card.MACAddress), "use the card's MAC in both")
 		case card == nil && !link.MatchesByMAC && !predictableName.MatchString(link.Name):
-			c.willFail("unmapped-interface", at.key("name"), fmt.Sprintf("the service refuses %q, which interfaces gives no MAC for", link.Name), "list it in interfaces under the same name")
+			c.willFail(idUnmappedInterface, at.key("name"), fmt.Sprintf("the service refuses %q, which interfaces gives no MAC for", link.Name), "list it in interfaces under the same name")
 		}
 	}
 	for i, card := range host.Interfaces {
 		if !used[card.Name] && card.Name != "" && host.at.file != InstallConfigFile {
-			c.mayFail("unused-interface", host.at.key("interfaces").index(i).key("name"), fmt.Sprintf("%q is not in networkConfig, and that card gets no settings", card.Name), "use the same name in both")
+			c.mayFail(idUnusedInterface, host.at.key("interfaces").index(i).key("name"), fmt.Sprintf("%q is not in networkConfig, and that card gets no settings", card.Name), "use the same name in both")
 		}
 	}
 }
@@ -195,9 +195,9 @@ func (c *checker) checkHostCounts() {
 		hosts, spare = append(hosts, spare[:take]...), spare[take:]
 		message := fmt.Sprintf("%d hosts count as %s, and %s has %d replicas", len(hosts), pool.role, pool.key, replicas)
 		if len(hosts) > replicas {
-			c.fail("host-count", hosts[replicas].at, message, "correct the hosts' roles, or the replicas in "+InstallConfigFile)
+			c.fail(idHostCount, hosts[replicas].at, message, "correct the hosts' roles, or the replicas in "+InstallConfigFile)
 		} else if len(hosts) < replicas && len(c.Hosts) > 0 {
-			c.advise("host-count", inInstall(pool.key), message+"; the install waits until the others boot, with DHCP", "list every host, or correct the replicas")
+			c.advise(idHostCount, inInstall(pool.key), message+"; the install waits until the others boot, with DHCP", "list every host, or correct the replicas")
 		}
 	}
 }

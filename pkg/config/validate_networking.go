@@ -55,11 +55,11 @@ func (c *checker) checkNetworking() {
 	n, at := c.Install.Networking, inInstall("networking")
 	c.checkNetworkType(n.NetworkType, at.key("networkType"))
 	if n.ClusterNetworkMTU != 0 {
-		c.fail(checkValue, at.key("clusterNetworkMTU"), fmt.Sprintf("%d is set, which only AWS allows", n.ClusterNetworkMTU), "remove it: the cluster takes the MTU of the hosts' interfaces")
+		c.fail(idValue, at.key("clusterNetworkMTU"), fmt.Sprintf("%d is set, which only AWS allows", n.ClusterNetworkMTU), "remove it: the cluster takes the MTU of the hosts' interfaces")
 	}
 	all := n.networks()
 	if len(all) > maxNetworks {
-		c.fail("limit", at, fmt.Sprintf("there are %d networks", len(all)), fmt.Sprintf("list at most %d", maxNetworks))
+		c.fail(idLimit, at, fmt.Sprintf("there are %d networks", len(all)), fmt.Sprintf("list at most %d", maxNetworks))
 		return
 	}
 	var valid []network
@@ -75,7 +75,7 @@ func (c *checker) checkNetworking() {
 	}
 	for _, entry := range valid {
 		if limit := map[bool]int{true: 12, false: 108}[entry.prefix.Addr().Is4()]; entry.kind == serviceKind && entry.prefix.Bits() < limit {
-			c.fail(checkValue, entry.at, fmt.Sprintf("%q is too large for a service network", entry.text), fmt.Sprintf("use /%d or longer", limit))
+			c.fail(idValue, entry.at, fmt.Sprintf("%q is too large for a service network", entry.text), fmt.Sprintf("use /%d or longer", limit))
 		}
 		if entry.kind == joinKind {
 			c.checkJoinSubnet(entry)
@@ -86,25 +86,25 @@ func (c *checker) checkNetworking() {
 func (c *checker) checkNetworkType(name string, at field) {
 	switch {
 	case name == "Kuryr" || name == OpenShiftSDN && !c.release.HasOpenShiftSDN():
-		c.fail("network-type", at, fmt.Sprintf("%q cannot be installed any more (OpenShiftSDN ended with 4.14)", name), "use OVNKubernetes")
+		c.fail(idNetworkType, at, fmt.Sprintf("%q cannot be installed any more (OpenShiftSDN ended with 4.14)", name), "use OVNKubernetes")
 	case name != OVNKubernetes && c.Install.ControlPlane.Count() == 1:
-		c.fail("network-type", at, fmt.Sprintf("a single node cannot use %q", name), "use OVNKubernetes")
+		c.fail(idNetworkType, at, fmt.Sprintf("a single node cannot use %q", name), "use OVNKubernetes")
 	case name != OVNKubernetes && name != OpenShiftSDN:
-		c.mayFail("third-party-network", at, fmt.Sprintf("%q is not part of the release, and the cluster has no network without that plugin's manifests", name), "put them in openshift/, or use OVNKubernetes")
+		c.mayFail(idThirdPartyNetwork, at, fmt.Sprintf("%q is not part of the release, and the cluster has no network without that plugin's manifests", name), "put them in openshift/, or use OVNKubernetes")
 	}
 }
 
 func (c *checker) checkOverlaps(entry network, earlier []network) {
 	for _, other := range earlier {
 		if entry.prefix.Overlaps(other.prefix) {
-			c.fail("network-overlap", entry.at, fmt.Sprintf("%q overlaps the %s %s", entry.text, other.kind, other.text), "move one of them")
+			c.fail(idNetworkOverlap, entry.at, fmt.Sprintf("%q overlaps the %s %s", entry.text, other.kind, other.text), "move one of them")
 		}
 	}
 	if entry.kind == joinKind {
 		return
 	}
 	if entry.prefix.Overlaps(netip.MustParsePrefix("172.17.0.0/16")) {
-		c.advise("docker-overlap", entry.at, fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
+		c.advise(idDockerOverlap, entry.at, fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
 	}
 	movesJoin := c.has(inInstall("networking.ovnKubernetesConfig.ipv4.internalJoinSubnet"))
 	for _, subnet := range ovnSubnets {
@@ -113,9 +113,9 @@ func (c *checker) checkOverlaps(entry network, earlier []network) {
 		}
 		message := fmt.Sprintf("%q overlaps the %s subnet of OVNKubernetes, %s", entry.text, subnet.name, subnet.cidr)
 		if movesJoin && subnet == ovnSubnets[0] {
-			c.mayFail("network-overlap", entry.at, message, "move that subnet in a manifest of the Network operator, in openshift/")
+			c.mayFail(idNetworkOverlap, entry.at, message, "move that subnet in a manifest of the Network operator, in openshift/")
 		} else {
-			c.fail("network-overlap", entry.at, message, "move this network")
+			c.fail(idNetworkOverlap, entry.at, message, "move this network")
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (c *checker) checkHostPrefixes() {
 		prefix, err := netip.ParsePrefix(entry.CIDR)
 		bits, at := int(entry.HostPrefix), inInstall("networking.clusterNetwork").index(i).key("hostPrefix")
 		if bits == 0 && isThirdParty && c.release.AlwaysNeedsHostPrefix() {
-			c.willFail("service-refuses", at, fmt.Sprintf("the service of release %s needs a hostPrefix with any network plugin", c.release), "add one, such as 23, or use 4.14.8 or later")
+			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service of release %s needs a hostPrefix with any network plugin", c.release), "add one, such as 23, or use 4.14.8 or later")
 		}
 		if err != nil || bits == 0 && isThirdParty {
 			continue
@@ -136,15 +136,15 @@ func (c *checker) checkHostPrefixes() {
 		is4 := prefix.Addr().Is4()
 		switch longest := prefix.Addr().BitLen() - 7; {
 		case !is4 && bits != 64:
-			c.fail("host-prefix", at, fmt.Sprintf("%d is not allowed for IPv6", bits), "use 64")
+			c.fail(idHostPrefix, at, fmt.Sprintf("%d is not allowed for IPv6", bits), "use 64")
 		case bits < prefix.Bits() || bits > prefix.Addr().BitLen():
-			c.fail("host-prefix", at, fmt.Sprintf("a node's /%d does not fit in %s", bits, entry.CIDR), fmt.Sprintf("use %d or more; 23 is usual", prefix.Bits()))
+			c.fail(idHostPrefix, at, fmt.Sprintf("a node's /%d does not fit in %s", bits, entry.CIDR), fmt.Sprintf("use %d or more; 23 is usual", prefix.Bits()))
 		case is4 && firstIPv4 != 0 && bits != firstIPv4:
-			c.fail("host-prefix", at, fmt.Sprintf("%d differs from the %d of the first IPv4 entry", bits, firstIPv4), "use the same in all")
+			c.fail(idHostPrefix, at, fmt.Sprintf("%d differs from the %d of the first IPv4 entry", bits, firstIPv4), "use the same in all")
 		case n.NetworkType == OVNKubernetes && bits > longest:
-			c.fail("host-prefix", at, fmt.Sprintf("%d leaves a node too few addresses", bits), fmt.Sprintf("use at most %d", longest))
+			c.fail(idHostPrefix, at, fmt.Sprintf("%d leaves a node too few addresses", bits), fmt.Sprintf("use at most %d", longest))
 		case n.NetworkType == OVNKubernetes && math.Ldexp(1, bits-prefix.Bits()) < float64(c.Install.nodeCount()):
-			c.fail("host-prefix", at, fmt.Sprintf("%s has %d subnets of /%d, for %d nodes", entry.CIDR, 1<<(bits-prefix.Bits()), bits, c.Install.nodeCount()), "use a larger network or a longer hostPrefix")
+			c.fail(idHostPrefix, at, fmt.Sprintf("%s has %d subnets of /%d, for %d nodes", entry.CIDR, 1<<(bits-prefix.Bits()), bits, c.Install.nodeCount()), "use a larger network or a longer hostPrefix")
 		}
 		if is4 && firstIPv4 == 0 {
 			firstIPv4 = bits
@@ -163,23 +163,23 @@ func (c *checker) checkStack(all []network) {
 	service := isIPv4[serviceKind]
 	isDual := slices.Contains(service, true) && slices.Contains(service, false)
 	if len(service) > 2 || len(service) == 2 && !isDual {
-		c.fail("ip-stack", inInstall("networking.serviceNetwork"), fmt.Sprintf("there are %d service networks", len(service)), "give one, or one of each family for dual stack")
+		c.fail(idIPStack, inInstall("networking.serviceNetwork"), fmt.Sprintf("there are %d service networks", len(service)), "give one, or one of each family for dual stack")
 	}
 	if slices.Contains(service, false) && c.Install.Networking.NetworkType == OpenShiftSDN {
-		c.fail("ip-stack", inInstall("networking.networkType"), "OpenShiftSDN has no IPv6", "use OVNKubernetes")
+		c.fail(idIPStack, inInstall("networking.networkType"), "OpenShiftSDN has no IPv6", "use OVNKubernetes")
 	}
 	if isDual && !service[0] && c.Install.Platform.Nutanix != nil {
-		c.fail("ip-stack", first[serviceKind], "on nutanix IPv4 must come first", "swap the entries, in all three lists")
+		c.fail(idIPStack, first[serviceKind], "on nutanix IPv4 must come first", "swap the entries, in all three lists")
 	}
 	for _, kind := range []string{machineKind, clusterKind} {
 		switch list := isIPv4[kind]; {
 		case len(list) == 0: // manifests may leave out the machine network
 		case isDual && (!slices.Contains(list, true) || !slices.Contains(list, false)):
-			c.fail("ip-stack", first[kind], "the service networks are dual stack, and the "+kind+"s are not", "add one of the other family")
+			c.fail(idIPStack, first[kind], "the service networks are dual stack, and the "+kind+"s are not", "add one of the other family")
 		case isDual && list[0] != service[0]:
-			c.willFail("service-refuses", first[kind], "the service refuses "+kind+"s that start with another family than the service networks", "put the same family first in all three lists")
+			c.willFail(idServiceRefuses, first[kind], "the service refuses "+kind+"s that start with another family than the service networks", "put the same family first in all three lists")
 		case !isDual && slices.Contains(list, !service[0]):
-			c.willFail("service-refuses", first[kind], "the service refuses a "+kind+" of a family that has no service network", "give all three lists the same families")
+			c.willFail(idServiceRefuses, first[kind], "the service refuses a "+kind+" of a family that has no service network", "give all three lists the same families")
 		}
 	}
 }
@@ -194,10 +194,10 @@ func (c *checker) checkJoinSubnet(join network) {
 	}
 	switch {
 	case n.NetworkType != OVNKubernetes:
-		c.fail(checkValue, join.at, "this belongs to OVNKubernetes, and networkType is "+n.NetworkType, "remove ovnKubernetesConfig")
+		c.fail(idValue, join.at, "this belongs to OVNKubernetes, and networkType is "+n.NetworkType, "remove ovnKubernetesConfig")
 	case !join.prefix.Addr().Is4() || math.Ldexp(1, 32-join.prefix.Bits())-3 <= nodes:
-		c.fail(checkValue, join.at, fmt.Sprintf("%q lacks an IPv4 address for each of the %.0f nodes that the cluster networks allow", join.text, nodes), "use a larger subnet")
+		c.fail(idValue, join.at, fmt.Sprintf("%q lacks an IPv4 address for each of the %.0f nodes that the cluster networks allow", join.text, nodes), "use a larger subnet")
 	default:
-		c.advise(checkNoEffect, join.at, "this has no effect: the service has no such field", "set it in a manifest of the Network operator, in openshift/")
+		c.advise(idNoEffect, join.at, "this has no effect: the service has no such field", "set it in a manifest of the Network operator, in openshift/")
 	}
 }

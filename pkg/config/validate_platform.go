@@ -15,16 +15,16 @@ func (c *checker) checkPlatform() {
 	p, at := c.Install.Platform, inInstall("platform")
 	for _, cloud := range cloudPlatforms {
 		if c.has(at.key(cloud)) {
-			c.fail("platform", at.key(cloud), "this is a cloud platform", platformRemedy)
+			c.fail(idPlatform, at.key(cloud), "this is a cloud platform", platformRemedy)
 			return
 		}
 	}
 	switch names := p.names(); {
 	case len(names) == 0:
-		c.fail("platform", at, "no platform is set (an empty one is written as in none: {})", platformRemedy)
+		c.fail(idPlatform, at, "no platform is set (an empty one is written as in none: {})", platformRemedy)
 		return
 	case len(names) > 1:
-		c.fail("platform", at, "there are several platforms: "+strings.Join(names, ", "), "keep one")
+		c.fail(idPlatform, at, "there are several platforms: "+strings.Join(names, ", "), "keep one")
 		return
 	}
 	at = at.key(p.Name())
@@ -41,13 +41,13 @@ func (c *checker) checkPlatform() {
 	case p.External != nil:
 		manager := at.key("cloudControllerManager")
 		if c.oneOf(manager, p.External.CloudControllerManager, "External") && p.External.PlatformName == "oci" && p.External.CloudControllerManager == "" {
-			c.fail(checkRequired, manager, "platform oci needs an external cloud controller manager", "add cloudControllerManager: External")
+			c.fail(idRequired, manager, "platform oci needs an external cloud controller manager", "add cloudControllerManager: External")
 		}
 		if p.External.CloudControllerManager != "" && !c.release.HasExternalCloudController() {
-			c.willFail("service-refuses", manager, fmt.Sprintf("the service of release %s refuses this key", c.release), "use 4.14.11 or later")
+			c.willFail(idServiceRefuses, manager, fmt.Sprintf("the service of release %s refuses this key", c.release), "use 4.14.11 or later")
 		}
 		if p.External.PlatformName != "oci" && !c.release.HasAnyExternalPlatform() {
-			c.willFail("service-refuses", at.key("platformName"), fmt.Sprintf("release %s knows no external platform but oci", c.release), "use platform none, or 4.16 or later")
+			c.willFail(idServiceRefuses, at.key("platformName"), fmt.Sprintf("release %s knows no external platform but oci", c.release), "use platform none, or 4.16 or later")
 		}
 	}
 }
@@ -74,16 +74,16 @@ func (c *checker) checkVIPs(platform field, lb *LoadBalancer) {
 		for i, vip := range vips {
 			network, ok := holding(machineNetworks, vip)
 			if at := platform.key(key).index(i); !ok && len(machineNetworks) > 0 {
-				report("vip", at, fmt.Sprintf("%s is outside the machine networks %v", vip, machineNetworks), "use a free address in one, or correct networking.machineNetwork")
+				report(idVIP, at, fmt.Sprintf("%s is outside the machine networks %v", vip, machineNetworks), "use a free address in one, or correct networking.machineNetwork")
 			} else if key == "ingressVIPs" && slices.Contains(apiVIPs, vip) {
-				report("vip", at, fmt.Sprintf("%s is also an API VIP", vip), "give each its own address")
+				report(idVIP, at, fmt.Sprintf("%s is also an API VIP", vip), "give each its own address")
 			} else if ok && !isHostAddress(network, vip) {
-				c.willFail("service-refuses", at, fmt.Sprintf("%s is the first or last address of %s, which no host can have", vip, network), "use another")
+				c.willFail(idServiceRefuses, at, fmt.Sprintf("%s is the first or last address of %s, which no host can have", vip, network), "use another")
 			}
 		}
 	}
 	if len(apiVIPs) > 0 && len(ingressVIPs) > 0 && len(apiVIPs) != len(ingressVIPs) {
-		c.willFail("service-refuses", platform.key("ingressVIPs"), fmt.Sprintf("the service refuses %d API VIPs with %d for ingress", len(apiVIPs), len(ingressVIPs)), "give both the same families")
+		c.willFail(idServiceRefuses, platform.key("ingressVIPs"), fmt.Sprintf("the service refuses %d API VIPs with %d for ingress", len(apiVIPs), len(ingressVIPs)), "give both the same families")
 	}
 }
 
@@ -98,13 +98,13 @@ func (c *checker) vipList(at field, list []string) []netip.Addr {
 	services := c.Install.Networking.ServiceNetwork
 	switch {
 	case len(list) == 0:
-		c.fail(checkRequired, at, "platform "+c.Install.Platform.Name()+" needs this", "list a free address of the machine network")
+		c.fail(idRequired, at, "platform "+c.Install.Platform.Name()+" needs this", "list a free address of the machine network")
 	case len(vips) != len(list):
 		return nil
 	case len(vips) > 2 || len(vips) == 2 && vips[0].Is4() == vips[1].Is4():
-		c.fail("vip", at, fmt.Sprintf("there are %d addresses", len(vips)), "give one, or one of each family")
+		c.fail(idVIP, at, fmt.Sprintf("there are %d addresses", len(vips)), "give one, or one of each family")
 	case len(services) == 2 && vips[0].Is6() != strings.Contains(services[0], ":"):
-		c.fail("vip", at.index(0), fmt.Sprintf("%s is not of the family that comes first in the networks", vips[0]), "list the VIPs in the order of the networks")
+		c.fail(idVIP, at.index(0), fmt.Sprintf("%s is not of the family that comes first in the networks", vips[0]), "list the VIPs in the order of the networks")
 	}
 	return vips
 }
@@ -115,27 +115,27 @@ func (c *checker) checkNutanix(p *Nutanix, at field) {
 			c.hostOrIP(at.key("address"), e.Address)
 		}
 		if e.Port < 1 || e.Port > 65535 {
-			c.fail(checkValue, at.key("port"), fmt.Sprintf("%d is not a port", e.Port), "use a number from 1 to 65535; Prism has 9440")
+			c.fail(idValue, at.key("port"), fmt.Sprintf("%d is not a port", e.Port), "use a number from 1 to 65535; Prism has 9440")
 		}
 	}
 	endpoint(p.PrismCentral.Endpoint, at.key("prismCentral.endpoint"))
 	c.required(at.key("prismCentral.username"), p.PrismCentral.Username)
 	c.required(at.key("prismCentral.password"), string(p.PrismCentral.Password))
 	if len(p.PrismElements) != 1 {
-		c.fail(checkValue, at.key("prismElements"), fmt.Sprintf("there are %d Prism Elements", len(p.PrismElements)), "list exactly one")
+		c.fail(idValue, at.key("prismElements"), fmt.Sprintf("there are %d Prism Elements", len(p.PrismElements)), "list exactly one")
 	}
 	for i, element := range p.PrismElements {
 		c.required(at.key("prismElements").index(i).key("uuid"), element.UUID)
 		endpoint(element.Endpoint, at.key("prismElements").index(i).key("endpoint"))
 	}
 	if len(p.SubnetUUIDs) < 1 || len(p.SubnetUUIDs) > 32 {
-		c.fail(checkValue, at.key("subnetUUIDs"), fmt.Sprintf("there are %d subnets", len(p.SubnetUUIDs)), "list 1 to 32")
+		c.fail(idValue, at.key("subnetUUIDs"), fmt.Sprintf("there are %d subnets", len(p.SubnetUUIDs)), "list 1 to 32")
 	}
 	seen := map[string]field{}
 	for i, id := range p.SubnetUUIDs {
 		entry := at.key("subnetUUIDs").index(i)
 		c.required(entry, id)
-		unique(seen, id, entry, func(field) { c.fail(checkValue, entry, fmt.Sprintf("%q is listed twice", id), "remove one") })
+		unique(seen, id, entry, func(field) { c.fail(idValue, entry, fmt.Sprintf("%q is listed twice", id), "remove one") })
 	}
 	c.checkDNSRecordsType(at, p.DNSRecordsType)
 	c.noEffect(at, "clusterOSImage", "preloadedOSImageName", "defaultMachinePlatform", "loadBalancer", "prismAPICallTimeout", "failureDomains")

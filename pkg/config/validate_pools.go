@@ -8,8 +8,6 @@ import (
 	"strings"
 )
 
-const checkTopology = "topology"
-
 // Workers returns the number of workers over all compute pools.
 func (ic *InstallConfig) Workers() int {
 	total := 0
@@ -34,14 +32,14 @@ func (c *checker) checkPools() {
 		pool, at := &ic.Compute[i], inInstall("compute").index(i)
 		c.checkPool(pool, at)
 		if pool.Name != RoleWorker {
-			c.fail(checkValue, at.key("name"), fmt.Sprintf("%q is not allowed", pool.Name), `name the pool "worker"`)
+			c.fail(idValue, at.key("name"), fmt.Sprintf("%q is not allowed", pool.Name), `name the pool "worker"`)
 		}
 		unique(names, pool.Name, at, func(field) {
-			c.fail(checkValue, at.key("name"), fmt.Sprintf("there are two pools named %q", pool.Name), "merge them")
+			c.fail(idValue, at.key("name"), fmt.Sprintf("there are two pools named %q", pool.Name), "merge them")
 		})
 	}
 	if arch := ic.ControlPlane.Architecture; (arch == "ppc64le" || arch == "s390x") && ic.Platform.None == nil {
-		c.fail("architecture", inInstall("controlPlane.architecture"), fmt.Sprintf("%s does not run on platform %s", arch, ic.Platform.Name()), "use platform none")
+		c.fail(idArchitecture, inInstall("controlPlane.architecture"), fmt.Sprintf("%s does not run on platform %s", arch, ic.Platform.Name()), "use platform none")
 	}
 	c.checkControlPlaneSize()
 	c.checkArbiter()
@@ -50,10 +48,10 @@ func (c *checker) checkPools() {
 
 func (c *checker) checkPool(pool *MachinePool, at field) {
 	if *pool.Replicas < 0 || *pool.Replicas > maxHosts {
-		c.fail(checkValue, at.key("replicas"), fmt.Sprintf("%d is out of range", *pool.Replicas), fmt.Sprintf("use a number from 0 to %d", maxHosts))
+		c.fail(idValue, at.key("replicas"), fmt.Sprintf("%d is out of range", *pool.Replicas), fmt.Sprintf("use a number from 0 to %d", maxHosts))
 	}
 	if c.oneOf(at.key("hyperthreading"), pool.Hyperthreading, "Enabled", "Disabled") && pool.Hyperthreading == "Disabled" {
-		c.advise(checkNoEffect, at.key("hyperthreading"), `"Disabled" has no effect on an agent-based install`, "turn hyperthreading off in the firmware")
+		c.advise(idNoEffect, at.key("hyperthreading"), `"Disabled" has no effect on an agent-based install`, "turn hyperthreading off in the firmware")
 	}
 	c.checkArchitecture(pool, at.key("architecture"))
 	for _, name := range slices.Sorted(maps.Keys(pool.Platform)) {
@@ -61,17 +59,17 @@ func (c *checker) checkPool(pool *MachinePool, at field) {
 		switch lower := strings.ToLower(name); {
 		case string(pool.Platform[name]) == "null":
 		case lower != own && own != "" && slices.Contains(append([]string{PlatformBareMetal, PlatformVSphere}, cloudPlatforms...), lower):
-			c.fail(checkValue, block, "the cluster's platform is "+own, "remove this block")
+			c.fail(idValue, block, "the cluster's platform is "+own, "remove this block")
 		case isSet(pool.Platform[name]):
 			c.noEffect(block, "")
 			c.checkPoolPlatform(lower, pool.Platform[name], block)
 		}
 	}
 	if pool.Management != "" {
-		c.fail(checkValue, at.key("management"), fmt.Sprintf("%q is set, which only AWS allows", pool.Management), "remove it")
+		c.fail(idValue, at.key("management"), fmt.Sprintf("%q is set, which only AWS allows", pool.Management), "remove it")
 	}
 	if pool.Fencing != nil && pool != c.Install.ControlPlane {
-		c.fail("fencing", at.key("fencing"), "only the control plane has fencing", "move it to controlPlane")
+		c.fail(idFencing, at.key("fencing"), "only the control plane has fencing", "move it to controlPlane")
 	}
 	c.checkDiskSetup(pool, at.key("diskSetup"))
 }
@@ -79,7 +77,7 @@ func (c *checker) checkPool(pool *MachinePool, at field) {
 func (c *checker) checkArchitecture(pool *MachinePool, at field) {
 	if spelling, ok := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[pool.Architecture]; ok {
 		if c.has(at) {
-			c.fail(checkValue, at, fmt.Sprintf("%q is not allowed", pool.Architecture), fmt.Sprintf("did you mean %q?", spelling))
+			c.fail(idValue, at, fmt.Sprintf("%q is not allowed", pool.Architecture), fmt.Sprintf("did you mean %q?", spelling))
 		}
 		return
 	}
@@ -90,9 +88,9 @@ func (c *checker) checkArchitecture(pool *MachinePool, at field) {
 	message := fmt.Sprintf("%q differs from the control plane's %q", pool.Architecture, controlPlane)
 	switch {
 	case c.Install.Platform.BareMetal == nil || controlPlane != "amd64" || pool.Architecture != "arm64":
-		c.fail("architecture", at, message, "use the same architecture in all pools")
+		c.fail(idArchitecture, at, message, "use the same architecture in all pools")
 	case pool.Count() > 0:
-		c.willFail("architecture", at, message+", and one image boots one architecture", "set replicas: 0, and add these nodes to the installed cluster")
+		c.willFail(idArchitecture, at, message+", and one image boots one architecture", "set replicas: 0, and add these nodes to the installed cluster")
 	}
 }
 
@@ -101,7 +99,7 @@ func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
 		return
 	}
 	if c.gated(list, "MultiDiskSetup") {
-		c.advise(checkNoEffect, list, "this has no effect: the service has no such field", "set up the disks with a MachineConfig in openshift/")
+		c.advise(idNoEffect, list, "this has no effect: the service has no such field", "set up the disks with a MachineConfig in openshift/")
 	}
 	seen := map[string]field{}
 	for i, disk := range pool.DiskSetup {
@@ -111,14 +109,14 @@ func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
 		switch {
 		case !isKnown:
 		case !hasBlock:
-			c.fail(checkRequired, at.key(block), fmt.Sprintf("a disk of type %q needs this block", disk.Type), "add it, with a platformDiskID")
+			c.fail(idRequired, at.key(block), fmt.Sprintf("a disk of type %q needs this block", disk.Type), "add it, with a platformDiskID")
 		case disk.Type == "etcd" && pool.Name != RoleMaster:
-			c.fail(checkValue, at.key("type"), "only the master pool has an etcd disk", "move it to controlPlane")
+			c.fail(idValue, at.key("type"), "only the master pool has an etcd disk", "move it to controlPlane")
 		case block == "userDefined" && len(disk.UserDefined.PlatformDiskID) > 12:
-			c.fail(checkValue, at.key("userDefined.platformDiskID"), fmt.Sprintf("%q is too long", disk.UserDefined.PlatformDiskID), "use at most 12 characters")
+			c.fail(idValue, at.key("userDefined.platformDiskID"), fmt.Sprintf("%q is too long", disk.UserDefined.PlatformDiskID), "use at most 12 characters")
 		case block != "userDefined":
 			unique(seen, disk.Type, at, func(field) {
-				c.fail(checkValue, at.key("type"), fmt.Sprintf("there are two disks of type %q", disk.Type), "keep one")
+				c.fail(idValue, at.key("type"), fmt.Sprintf("there are two disks of type %q", disk.Type), "keep one")
 			})
 		}
 	}
@@ -130,24 +128,24 @@ func (c *checker) checkControlPlaneSize() {
 	switch count := ic.ControlPlane.Count(); count {
 	case 1:
 		if ic.Workers() != 0 {
-			c.fail(checkTopology, inInstall("compute[0].replicas"), fmt.Sprintf("a single node has no workers, and there are %d (3 if compute is left out)", ic.Workers()), "add a compute pool named worker with replicas: 0")
+			c.fail(idTopology, inInstall("compute[0].replicas"), fmt.Sprintf("a single node has no workers, and there are %d (3 if compute is left out)", ic.Workers()), "add a compute pool named worker with replicas: 0")
 		}
 		if ic.Platform.hasVIPs() {
-			c.fail(checkTopology, inInstall("platform."+platform), "a single node does not run on platform "+platform, "use platform none or external")
+			c.fail(idTopology, inInstall("platform."+platform), "a single node does not run on platform "+platform, "use platform none or external")
 		}
 	case 2:
 		if platform == PlatformVSphere || platform == PlatformNutanix {
-			c.fail(checkTopology, at, "2 control-plane nodes do not run on platform "+platform, "use 3, or platform baremetal, none or external")
+			c.fail(idTopology, at, "2 control-plane nodes do not run on platform "+platform, "use 3, or platform baremetal, none or external")
 		}
 		if ic.Arbiter == nil && len(ic.ControlPlane.credentials()) != 2 {
-			c.fail(checkTopology, at, fmt.Sprintf("2 control-plane nodes need an arbiter or 2 fencing credentials, and there are %d", len(ic.ControlPlane.credentials())),
+			c.fail(idTopology, at, fmt.Sprintf("2 control-plane nodes need an arbiter or 2 fencing credentials, and there are %d", len(ic.ControlPlane.credentials())),
 				"use 3 nodes, add an arbiter pool, or list both nodes in controlPlane.fencing.credentials")
 		}
 	case 3:
 	case 4, 5:
 		c.needs(c.release.HasLargeControlPlane(), at, fmt.Sprintf("%d control-plane nodes", count), "4.18")
 	default:
-		c.fail(checkTopology, at, fmt.Sprintf("%d is not a size of the control plane", count), "use 1, 3, 4 or 5, or 2 with an arbiter or fencing")
+		c.fail(idTopology, at, fmt.Sprintf("%d is not a size of the control plane", count), "use 1, 3, 4 or 5, or 2 with an arbiter or fencing")
 	}
 }
 
@@ -159,9 +157,9 @@ func (c *checker) checkArbiter() {
 	c.needs(c.release.HasArbiter(), at, "an arbiter", "4.19")
 	switch nodes, arbiters := ic.ControlPlane.Count(), ic.Arbiter.Count(); {
 	case nodes < 2:
-		c.fail(checkTopology, at, fmt.Sprintf("an arbiter needs at least 2 control-plane replicas, and there are %d", nodes), "remove arbiter")
+		c.fail(idTopology, at, fmt.Sprintf("an arbiter needs at least 2 control-plane replicas, and there are %d", nodes), "remove arbiter")
 	case arbiters < 1 || nodes == 2 && arbiters != 1:
-		c.fail(checkTopology, at.key("replicas"), fmt.Sprintf("%d arbiters do not suit %d control-plane nodes", arbiters, nodes), "use 1")
+		c.fail(idTopology, at.key("replicas"), fmt.Sprintf("%d arbiters do not suit %d control-plane nodes", arbiters, nodes), "use 1")
 	}
 }
 
@@ -180,7 +178,7 @@ func (c *checker) checkFencing() {
 	c.needs(c.release.HasFencing(), at, "fencing credentials", "4.22")
 	c.gated(at, "DualReplica")
 	if pool.Count() != 2 || c.Install.Arbiter != nil {
-		c.fail("fencing", at, "only a control plane of 2 nodes without an arbiter has fencing credentials", "remove them")
+		c.fail(idFencing, at, "only a control plane of 2 nodes without an arbiter has fencing credentials", "remove them")
 	}
 	seen := map[string]field{}
 	for i, credential := range pool.credentials() {
@@ -189,13 +187,13 @@ func (c *checker) checkFencing() {
 		c.required(entry.key("password"), string(credential.Password))
 		c.oneOf(entry.key("certificateVerification"), credential.CertificateVerification, "Enabled", "Disabled")
 		if c.required(entry.key("address"), credential.Address) && !isFencingAddress(credential.Address) {
-			c.fail("fencing", entry.key("address"), fmt.Sprintf("%q is not a Redfish URL", withoutLogin(credential.Address)), "write it as in redfish+https://192.0.2.9/redfish/v1/Systems/1")
+			c.fail(idFencing, entry.key("address"), fmt.Sprintf("%q is not a Redfish URL", withoutLogin(credential.Address)), "write it as in redfish+https://192.0.2.9/redfish/v1/Systems/1")
 		}
 		c.checkFencedHost(credential, entry)
 		for key, value := range map[string]string{"hostName": credential.HostName, "macAddress": credential.MACAddress, "address": credential.Address} {
 			if value != "" {
 				unique(seen, key+value, entry.key(key), func(first field) {
-					c.fail("fencing", entry.key(key), fmt.Sprintf("%q is also in %s", withoutLogin(value), c.where(first)), "give each node its own")
+					c.fail(idFencing, entry.key(key), fmt.Sprintf("%q is also in %s", withoutLogin(value), c.where(first)), "give each node its own")
 				})
 			}
 		}
@@ -213,12 +211,12 @@ func (c *checker) checkFencedHost(credential FencingCredential, at field) {
 	case credential.HostName != "":
 		allNamed := len(c.Hosts) >= c.Install.nodeCount() && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.Hostname == "" })
 		if allNamed && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.Hostname == credential.HostName }) {
-			c.willFail("fencing", at.key("hostName"), fmt.Sprintf("no host is named %q", credential.HostName), "use the hostname of a control-plane host")
+			c.willFail(idFencing, at.key("hostName"), fmt.Sprintf("no host is named %q", credential.HostName), "use the hostname of a control-plane host")
 		}
 	case credential.MACAddress == "":
-		c.fail(checkRequired, at.key("hostName"), "hostName or macAddress is required", "name the node that this BMC belongs to")
+		c.fail(idRequired, at.key("hostName"), "hostName or macAddress is required", "name the node that this BMC belongs to")
 	case !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.HasMAC(credential.MACAddress) }):
-		c.fail("fencing", at.key("macAddress"), fmt.Sprintf("no host has an interface with %q", credential.MACAddress), "use a MAC from hosts, or a hostName")
+		c.fail(idFencing, at.key("macAddress"), fmt.Sprintf("no host has an interface with %q", credential.MACAddress), "use a MAC from hosts, or a hostName")
 	default:
 		c.needs(c.release.HasFencingByMAC(), at.key("macAddress"), "fencing credentials by MAC", "4.23")
 	}

@@ -8,8 +8,6 @@ import (
 	"github.com/bareboot/bareboot/pkg/nmstate"
 )
 
-const checkRendezvous = "rendezvous-ip"
-
 // checkSite compares the hosts' addresses with each other and with the cluster's networks.
 func (c *checker) checkSite() {
 	if len(c.Hosts) > maxHosts {
@@ -31,13 +29,13 @@ func (c *checker) checkSite() {
 		for _, a := range host.addresses() {
 			at, address := host.addressAt(a).key("ip"), a.Prefix.Addr()
 			unique(seen, address, at, func(first field) {
-				c.willFail("duplicate-address", at, fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each interface its own address")
+				c.willFail(idDuplicateAddress, at, fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each interface its own address")
 			})
 			if vips[address] {
-				c.willFail("vip-on-host", at, fmt.Sprintf("%s is also a VIP, which must be free", address), "give the VIP an address that no host has")
+				c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is also a VIP, which must be free", address), "give the VIP an address that no host has")
 			}
 			if !isHostAddress(a.Prefix, address) {
-				c.willFail("host-address", at, fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix), "correct the address or its prefix-length")
+				c.willFail(idHostAddress, at, fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix), "correct the address or its prefix-length")
 			}
 		}
 		if host.isReadable() {
@@ -75,7 +73,7 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 				if c.Install.Platform.hasVIPs() {
 					report = c.willFail
 				}
-				report("prefix-mismatch", host.addressAt(a).key("prefix-length"), fmt.Sprintf("%s has another prefix length than the machine network %s", a.Prefix, network), "use the same in both")
+				report(idPrefixMismatch, host.addressAt(a).key("prefix-length"), fmt.Sprintf("%s has another prefix length than the machine network %s", a.Prefix, network), "use the same in both")
 			}
 			if a.Prefix.Addr().Is4() == is4 {
 				at, message = host.addressAt(a).key("ip"), a.Prefix.Addr().String()+" is outside"
@@ -86,7 +84,7 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 			if !c.Install.Platform.hasVIPs() && c.Install.ControlPlane.Count() > 1 {
 				report = c.mayFail // with the user's own load balancer, hosts may be on several networks
 			}
-			report("outside-machine-network", at, fmt.Sprintf("%s the machine networks %v", message, ofFamily), "correct the address, or networking.machineNetwork")
+			report(idOutsideMachineNetwork, at, fmt.Sprintf("%s the machine networks %v", message, ofFamily), "correct the address, or networking.machineNetwork")
 		}
 	}
 }
@@ -104,16 +102,16 @@ func (c *checker) checkRoutes(host *Host) {
 		if route.Destination.Bits() == 0 {
 			report = c.willFail
 		}
-		report("gateway-off-subnet", at.key(route.Path+".next-hop-address"), fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface), "correct the gateway, or the interface's address and prefix-length")
+		report(idGatewayOffSubnet, at.key(route.Path+".next-hop-address"), fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface), "correct the gateway, or the interface's address and prefix-length")
 	}
 	if host.usesDHCP(true) || host.usesDHCP(false) {
 		return
 	}
 	if !hasDefault {
-		c.willFail("no-default-route", at.key("routes"), "the host has no default route, which the service insists on", "add a route to 0.0.0.0/0 or ::/0")
+		c.willFail(idNoDefaultRoute, at.key("routes"), "the host has no default route, which the service insists on", "add a route to 0.0.0.0/0 or ::/0")
 	}
 	if len(host.network.DNSServers()) == 0 {
-		c.mayFail("no-dns", at.key("dns-resolver"), "the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
+		c.mayFail(idNoDNS, at.key("dns-resolver"), "the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
 	}
 }
 
@@ -131,7 +129,7 @@ func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 	if err != nil {
 		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.network != nil && !h.isReadable() })
 		if c.Agent.RendezvousIP == "" && !unreadable && c.Install != nil {
-			c.add(Diagnostic{Severity: SeverityWarning, Check: checkRendezvous, WillFail: true, Message: err.Error() + ", so no image can be built", Remedy: "set it to the address of one control-plane host"}, at)
+			c.add(Diagnostic{Severity: SeverityWarning, Check: idRendezvousIP, WillFail: true, Message: err.Error() + ", so no image can be built", Remedy: "set it to the address of one control-plane host"}, at)
 		}
 		return
 	}
@@ -140,10 +138,10 @@ func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 		at = c.Hosts[owner].addressAt(c.Hosts[owner].addresses()[0]).key("ip")
 	}
 	if _, ok := holding(machineNetworks, address); !ok && len(machineNetworks) > 0 {
-		c.willFail("outside-machine-network", at, fmt.Sprintf("the rendezvous IP %s is outside the machine networks %v", address, machineNetworks), "correct rendezvousIP, or networking.machineNetwork")
+		c.willFail(idOutsideMachineNetwork, at, fmt.Sprintf("the rendezvous IP %s is outside the machine networks %v", address, machineNetworks), "correct rendezvousIP, or networking.machineNetwork")
 	}
 	if owner >= 0 && c.Hosts[owner].Role == RoleWorker {
-		c.fail(checkRendezvous, at, fmt.Sprintf("%s belongs to the worker in %s", address, c.where(c.Hosts[owner].at)), "use the address of a control-plane host")
+		c.fail(idRendezvousIP, at, fmt.Sprintf("%s belongs to the worker in %s", address, c.where(c.Hosts[owner].at)), "use the address of a control-plane host")
 	}
 	if owner < 0 && c.Install != nil {
 		c.checkUnownedRendezvousIP(address, at)
@@ -163,10 +161,10 @@ func (c *checker) checkUnownedRendezvousIP(address netip.Addr, at field) {
 	}
 	switch message := fmt.Sprintf("no host has %s as a static address", address); {
 	case slices.Contains(slices.Concat(api, ingress), address.String()):
-		c.willFail("vip-on-host", at, fmt.Sprintf("%s is a VIP, which no host has at boot", address), remedy)
+		c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is a VIP, which no host has at boot", address), remedy)
 	case dynamic == 0 && static >= c.Install.ControlPlane.Count():
-		c.willFail("rendezvous-unowned", at, message, remedy)
+		c.willFail(idRendezvousUnowned, at, message, remedy)
 	case static > 0:
-		c.mayFail("rendezvous-unowned", at, message, remedy+", or have DHCP give it to one")
+		c.mayFail(idRendezvousUnowned, at, message, remedy+", or have DHCP give it to one")
 	}
 }

@@ -20,13 +20,13 @@ func (c *checker) checkSourcePolicies() {
 		}
 		at := inInstall("imageDigestSources").index(i)
 		liveOnly := func(reason, remedy string) {
-			c.advise(checkNoEffect, at.key("sourcePolicy"), "this holds during the install but does not reach the cluster, because "+reason, remedy)
+			c.advise(idNoEffect, at.key("sourcePolicy"), "this holds during the install but does not reach the cluster, because "+reason, remedy)
 		}
 		canBlock := mirror.Rule{Source: source.Source, Mirrors: source.Mirrors}.CanBlock()
 		isBlocked, isUsers := usersBlocks[source.Source]
 		switch {
 		case isBlocked && (!canBlock || !c.release.HasDigestMirrorSet()):
-			c.willFail("source-policy", at.key("source"), fmt.Sprintf("a manifest in openshift/ blocks %s, which the cluster's own mirrors allow, and the two must agree", source.Source),
+			c.willFail(idSourcePolicy, at.key("source"), fmt.Sprintf("a manifest in openshift/ blocks %s, which the cluster's own mirrors allow, and the two must agree", source.Source),
 				"remove mirrorSourcePolicy from that manifest")
 		case source.SourcePolicy != mirror.NeverContactSource:
 		case !c.release.HasDigestMirrorSet():

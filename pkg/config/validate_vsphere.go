@@ -10,8 +10,6 @@ import (
 	"strings"
 )
 
-const checkVSphere = "vsphere"
-
 var tagID = regexp.MustCompile(`^urn:vmomi:InventoryServiceTag:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}:GLOBAL$`)
 
 // HasCredentials reports whether any part of an account is given.
@@ -28,11 +26,11 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 		entry := at.key("vcenters").index(i)
 		servers = append(servers, vcenter.Server)
 		if !c.release.HasVCenterCredentials() {
-			c.advise(checkNoEffect, entry, fmt.Sprintf("this has no effect: release %s does not take a vCenter account", c.release), "use 4.15 or later, or configure the vSphere connection after the install")
+			c.advise(idNoEffect, entry, fmt.Sprintf("this has no effect: release %s does not take a vCenter account", c.release), "use 4.15 or later, or configure the vSphere connection after the install")
 		}
 		for _, part := range [][2]string{{"server", vcenter.Server}, {"user", vcenter.Username}, {"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")}} {
 			if part[1] == "" {
-				c.fail(checkRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given", "give all of server, user, password and datacenters, or none")
+				c.fail(idRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given", "give all of server, user, password and datacenters, or none")
 			}
 		}
 		if vcenter.Server != "" {
@@ -43,12 +41,12 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 	for i, domain := range p.FailureDomains {
 		entry := at.key("failureDomains").index(i)
 		if len(servers) > 0 && domain.Topology.Folder == "" {
-			c.fail(checkRequired, entry.key("topology.folder"), "the folder is required with vCenter credentials", "add the path of the folder that holds the machines")
+			c.fail(idRequired, entry.key("topology.folder"), "the folder is required with vCenter credentials", "add the path of the folder that holds the machines")
 		}
 		if domain.Name != generatedFailureDomain {
 			c.checkFailureDomain(domain, servers, entry)
 			unique(names, domain.Name, entry, func(field) {
-				c.fail(checkVSphere, entry.key("name"), fmt.Sprintf("there are two failure domains named %q", domain.Name), "rename one")
+				c.fail(idVSphere, entry.key("name"), fmt.Sprintf("there are two failure domains named %q", domain.Name), "rename one")
 			})
 		}
 	}
@@ -70,23 +68,23 @@ func (c *checker) checkFailureDomain(domain VSphereFailureDomain, servers []stri
 		c.required(at.key(part[0]), part[1])
 	}
 	if c.required(at.key("server"), domain.Server) && !slices.Contains(servers, domain.Server) {
-		c.fail(checkVSphere, at.key("server"), fmt.Sprintf("%q is not in vcenters", domain.Server), "add that vCenter, or correct the name")
+		c.fail(idVSphere, at.key("server"), fmt.Sprintf("%q is not in vcenters", domain.Server), "add that vCenter, or correct the name")
 	}
 	for _, p := range t.paths() {
 		datacenter, _, found := strings.Cut(*p.value, "/"+p.kind+"/")
 		if *p.value != "" && (!found || !strings.Contains(datacenter, t.Datacenter)) {
-			c.fail(checkVSphere, topology.key(p.key), fmt.Sprintf("%q is not a path in datacenter %q", *p.value, t.Datacenter), fmt.Sprintf("write /%s/%s/<name>", t.Datacenter, p.kind))
+			c.fail(idVSphere, topology.key(p.key), fmt.Sprintf("%q is not a path in datacenter %q", *p.value, t.Datacenter), fmt.Sprintf("write /%s/%s/<name>", t.Datacenter, p.kind))
 		}
 	}
 	if t.ComputeCluster != "" && !strings.HasPrefix(path.Clean(t.ResourcePool), path.Clean(t.ComputeCluster)+"/") {
-		c.fail(checkVSphere, topology.key("resourcePool"), fmt.Sprintf("%q is not under the cluster", t.ResourcePool), "write "+t.ComputeCluster+"/Resources/<name>")
+		c.fail(idVSphere, topology.key("resourcePool"), fmt.Sprintf("%q is not under the cluster", t.ResourcePool), "write "+t.ComputeCluster+"/Resources/<name>")
 	}
 	if len(t.TagIDs) > 10 {
-		c.fail(checkVSphere, topology.key("tagIDs"), fmt.Sprintf("there are %d tags", len(t.TagIDs)), "list at most 10")
+		c.fail(idVSphere, topology.key("tagIDs"), fmt.Sprintf("there are %d tags", len(t.TagIDs)), "list at most 10")
 	}
 	for i, id := range t.TagIDs {
 		if !tagID.MatchString(id) {
-			c.fail(checkVSphere, topology.key("tagIDs").index(i), fmt.Sprintf("%q is not a tag id", id), "write urn:vmomi:InventoryServiceTag:<uuid>:GLOBAL")
+			c.fail(idVSphere, topology.key("tagIDs").index(i), fmt.Sprintf("%q is not a tag id", id), "write urn:vmomi:InventoryServiceTag:<uuid>:GLOBAL")
 		}
 	}
 	c.checkZoneTypes(domain, at)
@@ -98,9 +96,9 @@ func (c *checker) checkZoneTypes(domain VSphereFailureDomain, at field) {
 	c.oneOf(at.key("zoneType"), domain.ZoneType, "ComputeCluster", "HostGroup")
 	switch {
 	case (domain.RegionType == "") != (domain.ZoneType == ""):
-		c.fail(checkVSphere, at, "only one of regionType and zoneType is set", "set both, or neither")
+		c.fail(idVSphere, at, "only one of regionType and zoneType is set", "set both, or neither")
 	case domain.RegionType == "ComputeCluster" && domain.ZoneType != "HostGroup":
-		c.fail(checkVSphere, at.key("zoneType"), "the zones of a ComputeCluster region are host groups", "use HostGroup")
+		c.fail(idVSphere, at.key("zoneType"), "the zones of a ComputeCluster region are host groups", "use HostGroup")
 	case domain.ZoneType == "HostGroup":
 		c.required(at.key("topology.hostGroup"), domain.Topology.HostGroup)
 	}
@@ -115,7 +113,7 @@ func (c *checker) checkNodeNetwork(p *VSphere, n VSphereNodeNetwork, at field) {
 		}
 	}
 	if n.Network != "" && !slices.ContainsFunc(p.FailureDomains, func(d VSphereFailureDomain) bool { return slices.Contains(d.Topology.Networks, n.Network) }) {
-		c.fail(checkVSphere, at.key("network"), fmt.Sprintf("%q is in no failure domain", n.Network), "use a name from topology.networks")
+		c.fail(idVSphere, at.key("network"), fmt.Sprintf("%q is in no failure domain", n.Network), "use a name from topology.networks")
 	}
 }
 
@@ -131,17 +129,17 @@ func (c *checker) checkPoolPlatform(platform string, block json.RawMessage, at f
 		Zones                          []string
 	}
 	if json.Unmarshal(block, &pool) != nil {
-		c.fail(checkValue, at, "cpus, coresPerSocket, memoryMB and osDisk.diskSizeGB must be numbers, and zones a list", "correct or remove the block")
+		c.fail(idValue, at, "cpus, coresPerSocket, memoryMB and osDisk.diskSizeGB must be numbers, and zones a list", "correct or remove the block")
 	}
 	if min(pool.CPUs, pool.CoresPerSocket, pool.MemoryMB, pool.OSDisk.DiskSizeGB) < 0 {
-		c.fail(checkValue, at, "a size is negative", "correct or remove the block")
+		c.fail(idValue, at, "a size is negative", "correct or remove the block")
 	}
 	if pool.CPUs > 0 && pool.CoresPerSocket > 0 && pool.CPUs%pool.CoresPerSocket != 0 {
-		c.fail(checkValue, at.key("cpus"), fmt.Sprintf("%d is not a multiple of coresPerSocket, %d", pool.CPUs, pool.CoresPerSocket), "correct or remove the block")
+		c.fail(idValue, at.key("cpus"), fmt.Sprintf("%d is not a multiple of coresPerSocket, %d", pool.CPUs, pool.CoresPerSocket), "correct or remove the block")
 	}
 	for i, zone := range pool.Zones {
 		if !slices.ContainsFunc(p.FailureDomains, func(d VSphereFailureDomain) bool { return d.Name == zone }) {
-			c.fail(checkValue, at.key("zones").index(i), fmt.Sprintf("no failure domain is named %q", zone), "use a name from failureDomains")
+			c.fail(idValue, at.key("zones").index(i), fmt.Sprintf("no failure domain is named %q", zone), "use a name from failureDomains")
 		}
 	}
 }

@@ -74,7 +74,12 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	return ReadAll(file)
+}
+
+// ReadAll is ReadText for a file that is already open.
+func ReadAll(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if err == nil && len(data) > MaxSize {
 		return nil, fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
 	}
