@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/store/redact"
+	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -32,6 +34,8 @@ var ErrOldTokens = errors.New("its release refuses the tokens that an earlier ba
 type Client struct {
 	// Address is host:port.
 	Address string
+	// Logger, if set, gets a Debug record for each request.
+	Logger *slog.Logger
 
 	header     http.Header
 	infraEnvID string
@@ -56,15 +60,22 @@ func NewClient(host netip.Addr, release version.Version, infraEnvID string, toke
 	if tokens.RefusedBy(release) {
 		refusal = ErrOldTokens
 	}
-	return &Client{
-		Address: netip.AddrPortFrom(host, Port).String(), header: header, infraEnvID: infraEnvID, hasAuth: release.HasAuth(), refusal: refusal, seen: map[Event]int{},
-		// No proxy and no redirect: the token goes to this host alone.
-		http: &http.Client{
-			Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableKeepAlives: true},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Timeout:       20 * time.Second,
-		},
+	c := &Client{
+		Address:    netip.AddrPortFrom(host, Port).String(),
+		header:     header,
+		infraEnvID: infraEnvID,
+		hasAuth:    release.HasAuth(),
+		refusal:    refusal,
+		seen:       map[Event]int{},
 	}
+	// No proxy and no redirect: the token goes to this host alone.
+	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableKeepAlives: true}
+	c.http = &http.Client{
+		Transport:     httplog.Transport(direct, func() *slog.Logger { return c.Logger }),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       20 * time.Second,
+	}
+	return c
 }
 
 // StatusError is a reply other than 200.

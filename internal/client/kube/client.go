@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/internal/util/netcause"
 )
 
@@ -26,7 +29,10 @@ type Client struct {
 	Server string
 	// UsesLogin is set for a token, which expires, in place of a certificate.
 	UsesLogin bool
-	dynamic   dynamic.Interface
+	// Logger, if set, gets a Debug record for each request.
+	Logger *slog.Logger
+
+	dynamic dynamic.Interface
 }
 
 // Open reads a kubeconfig file.
@@ -47,10 +53,18 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 	if config.Timeout == 0 {
 		config.Timeout = 10 * time.Second
 	}
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "bareboot", rest.NoWarnings{}
-	client, err := dynamic.NewForConfig(config)
-	usesLogin := config.BearerToken+config.BearerTokenFile != "" || config.ExecProvider != nil || config.AuthProvider != nil
-	return &Client{Server: config.Host, UsesLogin: usesLogin, dynamic: client}, err
+	c := &Client{
+		Server:    config.Host,
+		UsesLogin: config.BearerToken+config.BearerTokenFile != "" || config.ExecProvider != nil || config.AuthProvider != nil,
+	}
+	config.QPS = -1
+	config.UserAgent = "bareboot"
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return httplog.Transport(next, func() *slog.Logger { return c.Logger })
+	})
+	c.dynamic, err = dynamic.NewForConfig(config)
+	return c, err
 }
 
 // Resource is a kind of object, in a namespace if it has one.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -27,7 +28,9 @@ type Endpoint struct {
 	TLS      *tls.Config
 	// Serial, if set, is the serial number that the system must have.
 	Serial string
-	// Warn, if set, hears of a session that may have been left open.
+	// Logger, if set, gets a Debug record for each request, and a warning about a session that may be left open.
+	Logger *slog.Logger
+	// Warn, if set, gets that warning instead.
 	Warn func(string)
 	// Tick scales every pause and time limit. Zero means a second.
 	Tick time.Duration

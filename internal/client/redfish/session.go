@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"time"
@@ -34,8 +35,11 @@ func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
 	if e.Tick == 0 {
 		e.Tick = time.Second
 	}
+	if e.Logger == nil {
+		e.Logger = slog.New(slog.DiscardHandler)
+	}
 	if e.Warn == nil {
-		e.Warn = func(string) {}
+		e.Warn = func(text string) { e.Logger.Warn(text) }
 	}
 	c := &Client{endpoint: e}
 	if err := c.connect(ctx); err != nil {

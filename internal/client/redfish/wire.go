@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/httplog"
 )
 
 // reply is a whole HTTP response.
@@ -52,7 +55,8 @@ func newWire(e Endpoint) (*wire, *http.Client) {
 		DisableKeepAlives:  true,
 		DisableCompression: true, // a compressed reply has a weak ETag
 	}}
-	return w, &http.Client{Transport: w, CheckRedirect: func(next *http.Request, before []*http.Request) error {
+	logged := httplog.Transport(w, func() *slog.Logger { return e.Logger })
+	return w, &http.Client{Transport: logged, CheckRedirect: func(next *http.Request, before []*http.Request) error {
 		if first := before[0]; originOf(next.URL) != originOf(first.URL) || next.Method != first.Method || len(before) > 5 {
 			return errRedirect
 		}

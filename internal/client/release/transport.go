@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/httplog"
 )
 
 // roundTripperFunc lets a function be one layer of a transport.
@@ -53,7 +56,7 @@ func (c *Client) newWire(chosenHost string) http.RoundTripper {
 		}
 		return nil
 	}}
-	wire := c.withStallLimit(&http.Transport{
+	direct := c.withStallLimit(&http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dialer.DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, InsecureSkipVerify: c.Insecure},
@@ -61,6 +64,7 @@ func (c *Client) newWire(chosenHost string) http.RoundTripper {
 		IdleConnTimeout:     30 * time.Second,
 		DisableCompression:  true,
 	})
+	wire := httplog.Transport(direct, func() *slog.Logger { return c.Log })
 	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
 		switch target := request.URL.Hostname(); {
 		case strings.EqualFold(target, hostname(chosenHost)):
