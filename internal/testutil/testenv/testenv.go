@@ -10,17 +10,19 @@ import (
 	"testing"
 )
 
-// Root returns the top folder of the repository.
+// Root returns the top directory of the repository.
 func Root() string {
 	_, thisFile, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(thisFile), "..", "..", "..")
 }
 
+func dataDirectory() string { return filepath.Join(Root(), "..", "shared", "data") }
+
 // SharedData returns a path in the outside data, which is kept beside the
 // repository. Where that directory does not exist, the test is skipped.
 func SharedData(tb testing.TB, elem ...string) string {
 	tb.Helper()
-	directory := filepath.Join(Root(), "..", "shared", "data")
+	directory := dataDirectory()
 	if _, err := os.Stat(directory); err != nil {
 		tb.Skipf("outside data is missing: %v", err)
 	}
@@ -42,7 +44,7 @@ func Program(tb testing.TB, name string) string {
 	return path
 }
 
-// Missing ends a test for want of an outside program.
+// Missing skips or fails a test because an outside program is missing.
 func Missing(tb testing.TB, name string) {
 	tb.Helper()
 	if os.Getenv("BAREBOOT_TEST_PROGRAMS") == "required" {

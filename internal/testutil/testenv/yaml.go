@@ -15,14 +15,14 @@ func SetYAML(tb testing.TB, text, path string, value any) string {
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		tb.Fatal(err)
 	}
-	changed, err := yaml.Marshal(with(document, strings.Split(path, "."), value))
+	changed, err := yaml.Marshal(withValue(document, strings.Split(path, "."), value))
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return string(changed)
 }
 
-func with(node any, path []string, value any) any {
+func withValue(node any, path []string, value any) any {
 	if len(path) == 0 {
 		return value
 	}
@@ -31,14 +31,15 @@ func with(node any, path []string, value any) any {
 		if index == len(list) {
 			list = append(list, nil)
 		}
-		list[index] = with(list[index], path[1:], value)
+		list[index] = withValue(list[index], path[1:], value)
 		return list
 	}
 	mapping, _ := node.(map[string]any)
 	if mapping == nil {
 		mapping = map[string]any{}
 	}
-	if mapping[path[0]] = with(mapping[path[0]], path[1:], value); mapping[path[0]] == nil {
+	mapping[path[0]] = withValue(mapping[path[0]], path[1:], value)
+	if mapping[path[0]] == nil {
 		delete(mapping, path[0])
 	}
 	return mapping
