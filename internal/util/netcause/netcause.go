@@ -1,4 +1,4 @@
-// Package netcause says in plain words why a connection failed.
+// Package netcause classifies a failed connection, and describes it in plain words.
 package netcause
 
 import (
@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptrace"
 	"net/url"
-	"strings"
+	"slices"
+	"sync/atomic"
 )
 
 // Kind is a class of failure that has its own remedy.
@@ -30,31 +32,73 @@ const (
 // Of returns the kind of a failure and a short description, without the URL.
 func Of(err error) (Kind, string) {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return DNS, fmt.Sprintf("DNS does not resolve %s", dns.Name)
+		return DNS, "DNS does not resolve " + dns.Name
 	}
 	if verification, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		if errors.As(err, new(x509.UnknownAuthorityError)) {
 			return TLS, "its TLS certificate is signed by an unknown authority"
 		}
-		return TLS, "its TLS certificate is not valid: " + strings.TrimPrefix(verification.Err.Error(), "x509: ")
+		return TLS, "its TLS certificate is not valid: " + verification.Err.Error()
 	}
-	timeout, isNetError := errors.AsType[net.Error](err)
-	// Error numbers differ between systems; their words do not.
-	switch text := err.Error(); {
-	case strings.Contains(text, "refused"):
+	switch {
+	case isAny(err, refusedErrors...):
 		return Refused, "the connection is refused"
-	case strings.Contains(text, "no route to host"), strings.Contains(text, "unreachable"):
+	case isAny(err, noRouteErrors...):
 		return NoRoute, "there is no route to it"
-	case errors.Is(err, context.DeadlineExceeded), isNetError && timeout.Timeout():
+	case isTimeout(err):
 		return Timeout, "the connection timed out"
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), strings.Contains(text, "connection reset"):
+	case isAny(err, io.EOF, io.ErrUnexpectedEOF), isAny(err, droppedErrors...):
 		return Dropped, "the connection was cut short"
 	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
 	}
-	if strings.Contains(err.Error(), "tls: ") || strings.Contains(err.Error(), "HTTPS client") {
-		return TLS, "TLS fails: " + err.Error()
+	if isTLS(err) {
+		return TLS, "the TLS handshake failed: " + err.Error()
 	}
 	return Other, err.Error()
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+func isTimeout(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return errors.Is(err, context.DeadlineExceeded) || ok && netErr.Timeout()
+}
+
+func isTLS(err error) bool {
+	// crypto/tls reports an alert as one of these two operations.
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Op == "local error") {
+		return true
+	}
+	return errors.Is(err, http.ErrSchemeMismatch) ||
+		errors.As(err, new(tls.RecordHeaderError)) || errors.As(err, new(tls.AlertError)) || errors.As(err, new(handshakeError))
+}
+
+// handshakeError marks an error of a TLS handshake that has no type of its own.
+type handshakeError struct{ error }
+
+func (e handshakeError) Unwrap() error { return e.error }
+
+// Transport lets Of recognize every failed TLS handshake of next. Without it Of misses those
+// that crypto/tls reports only in words, such as an old server's choice of TLS 1.0.
+func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
+
+type transport struct{ next http.RoundTripper }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	var hasHandshakeFailed atomic.Bool
+	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) { hasHandshakeFailed.Store(err != nil) },
+	})
+	response, err := t.next.RoundTrip(request.WithContext(ctx))
+	if err == nil || !hasHandshakeFailed.Load() || ctx.Err() != nil {
+		return response, err
+	}
+	if kind, _ := Of(err); kind == Other {
+		return nil, handshakeError{err}
+	}
+	return nil, err
 }
