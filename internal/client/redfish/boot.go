@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 const (
@@ -18,45 +19,47 @@ const (
 
 // Arm leaves the system off, and set to boot an image once. Every step can be repeated.
 func (c *Client) Arm(ctx context.Context, image string) error {
-	slots, err := c.slots(ctx)
-	if err == nil && len(slots) == 0 {
-		err = c.noSlot()
-	}
+	slots, err := c.requireSlots(ctx)
 	if err != nil {
-		return during("read the virtual media", err)
+		return err
 	}
 	if c.system.Boot == nil && !c.needsDellImport() {
-		return errors.New("this system has no boot override; update its BIOS, or boot it by hand")
+		return hint.New("this system has no boot override", "update its BIOS, or boot it by hand")
 	}
 	// An iLO refuses a change of boot order while the host starts.
 	if err := c.SetPower(ctx, Off); err != nil {
 		return err
 	}
-	// Even our own image goes: an iDRAC shows one for a while after it is lost.
+	// Even our own image is ejected: an iDRAC shows one for a while after it is lost.
 	hasEjected := false
 	for i := range slots {
-		if slots[i].isFull() {
-			if hasEjected = true; err == nil {
-				err = during("eject slot "+slots[i].ID, c.eject(ctx, &slots[i]))
-			}
+		if !slots[i].isFull() {
+			continue
 		}
-	}
-	if err != nil {
-		return err
+		if err := c.eject(ctx, &slots[i]); err != nil {
+			return during("eject slot "+slots[i].ID, err)
+		}
+		hasEjected = true
 	}
 	chosen, err := c.insertAnywhere(ctx, slots, image, hasEjected)
-	if err = during("insert the image", err); err == nil {
-		err = during("set the boot override", c.bootOnceFrom(ctx, chosen))
-	}
 	if err != nil {
-		// Even after an interrupt: the next power-on must not boot the installer.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		// The first failure is the one to report.
-		_, _ = c.Eject(ctx, image)
-		_ = c.EndOverride(ctx)
+		c.disarm(ctx, image)
+		return during("insert the image", err)
 	}
-	return err
+	if err := c.bootOnceFrom(ctx, chosen); err != nil {
+		c.disarm(ctx, image)
+		return during("set the boot override", err)
+	}
+	return nil
+}
+
+// disarm undoes a failed Arm, even after an interrupt: the next power-on must not boot the installer.
+// Its own errors are dropped, since the first failure is the one to report.
+func (c *Client) disarm(ctx context.Context, image string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	_, _ = c.Eject(ctx, image)
+	_ = c.EndOverride(ctx)
 }
 
 func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
@@ -70,7 +73,7 @@ func (c *Client) bootOnceFrom(ctx context.Context, s slot) error {
 	own := cmp.Or(c.system.Boot, &bootOverride{})
 	values := c.overrideTo(c.cdTarget(s, slices.Concat(own.Targets, settings.Targets)), "Once")
 	err = c.override(ctx, values)
-	// AMI's firmware insists on the mode, also under the name of another maker.
+	// AMI's firmware insists on the mode, also under the name of another vendor.
 	if statusOf(err) == http.StatusBadRequest && values[modeKey] == nil && own.Mode != "" {
 		values[modeKey] = own.Mode
 		if c.override(ctx, values) == nil {
@@ -95,7 +98,7 @@ func (c *Client) overrideTo(target, enabled string) object {
 func (c *Client) settings(ctx context.Context) (bootOverride, error) {
 	var pending struct{ Boot bootOverride }
 	if path := c.system.Settings.SettingsObject.Path; path != "" {
-		if err := c.get(ctx, path, &pending); statusOf(err) != 404 {
+		if err := c.get(ctx, path, &pending); statusOf(err) != http.StatusNotFound {
 			return pending.Boot, err
 		}
 	}
@@ -121,18 +124,20 @@ func (c *Client) override(ctx context.Context, values object) error {
 	if err := c.awaitOverride(ctx, values); err != nil {
 		return err
 	}
-	// Some Supermicros fall back to Legacy when the target is set. Other makes refuse a mode that is sent alone.
+	// Some Supermicros fall back to Legacy when the target is set. Other vendors refuse a mode that is sent alone.
 	if !c.isMadeBy("supermicro") || mode == "" || c.bootMode() == mode {
 		return nil
 	}
-	if err := c.patch(ctx, request{path: c.system.Path, body: object{"Boot": object{modeKey: mode}}}); err != nil {
+	if err := c.patchBoot(ctx, c.system.Path, object{modeKey: mode}); err != nil {
 		return during("restore the boot mode "+mode, err)
 	}
-	failure := fmt.Sprintf("the BMC changed the boot mode from %s, and does not change it back; set it in the BIOS, and update the firmware", mode)
-	if err := c.await(ctx, overrideLimit, failure, func() (bool, error) {
+	failure := hint.Errorf("the BMC changed the boot mode from %s, and does not change it back", mode).
+		WithHint("set it in the BIOS, and update the firmware")
+	isRestored := func() (bool, error) {
 		err := c.refresh(ctx)
 		return c.bootMode() == mode, err
-	}); err != nil {
+	}
+	if err := c.await(ctx, overrideTimeout, failure, isRestored); err != nil {
 		return err
 	}
 	return c.awaitOverride(ctx, values)
@@ -154,16 +159,23 @@ func (c *Client) writeOverride(ctx context.Context, values object) error {
 			own[key] = value
 		}
 	}
-	for path, part := range map[string]object{c.system.Path: own, c.system.Settings.SettingsObject.Path: pending} {
-		if len(part) > 0 && err == nil {
-			err = c.patch(ctx, request{path: path, body: object{"Boot": part}})
-		}
+	if err := c.patchBoot(ctx, c.system.Path, own); err != nil {
+		return err
 	}
-	return err
+	return c.patchBoot(ctx, c.system.Settings.SettingsObject.Path, pending)
+}
+
+func (c *Client) patchBoot(ctx context.Context, path string, values object) error {
+	if len(values) == 0 {
+		return nil
+	}
+	return c.patch(ctx, request{path: path, body: object{"Boot": values}})
 }
 
 func (c *Client) awaitOverride(ctx context.Context, values object) error {
-	return c.await(ctx, overrideLimit, "the BMC took the override, but does not show it; choose the virtual CD in the server's boot menu by hand", func() (bool, error) {
+	failure := hint.New("the BMC accepted the override, but does not show it",
+		"choose the virtual CD in the server's boot menu by hand")
+	return c.await(ctx, overrideTimeout, failure, func() (bool, error) {
 		target, enabled, err := c.currentOverride(ctx)
 		if values[enabledKey] == "Disabled" {
 			return enabled == "Disabled", err
@@ -173,7 +185,7 @@ func (c *Client) awaitOverride(ctx context.Context, values object) error {
 	})
 }
 
-// Eject takes out the given images, or with none given any image. It reports whether there was one.
+// Eject ejects the given images, or with none given any image. It reports whether there was one.
 func (c *Client) Eject(ctx context.Context, images ...string) (found bool, err error) {
 	slots, err := c.slots(ctx)
 	if err != nil {
@@ -209,6 +221,6 @@ func (c *Client) endOverride(ctx context.Context) error {
 	if enabled != "Continuous" && c.override(ctx, object{enabledKey: "Disabled"}) == nil {
 		return nil
 	}
-	// sushy-tools knows only a lasting override.
+	// sushy-tools knows only a continuous override.
 	return c.override(ctx, c.overrideTo("Hdd", enabled))
 }

@@ -11,8 +11,11 @@ func (c *Client) HasBooted(ctx context.Context, image string) (bool, error) {
 		return true, nil
 	}
 	slots, err := c.slots(ctx)
-	if err != nil || c.needsDellImport() || !slices.ContainsFunc(slots, func(s slot) bool { return s.Inserted && s.holds(image) }) {
+	if err != nil {
 		return false, during("read the virtual media", err)
+	}
+	if c.needsDellImport() || !slices.ContainsFunc(slots, func(s slot) bool { return s.Inserted && s.holds(image) }) {
+		return false, nil
 	}
 	_, enabled, err := c.currentOverride(ctx)
 	return enabled == "Disabled", during("read the boot override", err)

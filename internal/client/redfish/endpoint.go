@@ -17,10 +17,11 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/bmcaddr"
 	"github.com/bareboot/bareboot/internal/format/yamldoc"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// Endpoint is all that it takes to log in to one BMC.
+// Endpoint has the address and credentials of one BMC.
 type Endpoint struct {
 	Address  bmcaddr.Address
 	Username string
@@ -32,47 +33,60 @@ type Endpoint struct {
 	Logger *slog.Logger
 	// Warn, if set, gets that warning instead.
 	Warn func(string)
-	// Tick scales every pause and time limit. Zero means a second.
+	// Tick scales every pause and timeout. Zero means a second.
 	Tick time.Duration
 }
 
-// NewEndpoint reads the password and the CA that an entry names. Paths start from dir.
+// NewEndpoint reads the password and the CA that an entry names. Relative paths start from dir.
 func NewEndpoint(entry config.BMCHost, dir string, getenv func(string) string) (Endpoint, error) {
 	address, err := bmcaddr.Parse(entry.Address)
 	if err != nil {
-		return Endpoint{}, fmt.Errorf("the BMC's address cannot be used: %w; give a Redfish address in %s", err, config.BMCFile)
+		return Endpoint{}, hint.Errorf("the BMC's address cannot be used: %w", err).
+			WithHint("set a Redfish address in %s", config.BMCFile)
 	}
-	e := Endpoint{Address: address, Username: entry.Username, Password: entry.Password, Serial: entry.SerialNumber}
+	e := Endpoint{Address: address, Username: entry.Username, Serial: entry.SerialNumber}
+	e.Password, err = readPassword(entry.BMCAccess, dir, getenv)
+	if err != nil {
+		return e, err
+	}
+	if e.Username == "" || e.Password == "" {
+		return e, hint.New("the BMC has no username or no password", "add them in "+config.BMCFile)
+	}
+	e.TLS, err = tlsConfigFor(entry.BMCAccess, dir)
+	return e, err
+}
+
+func readPassword(access config.BMCAccess, dir string, getenv func(string) string) (config.Secret, error) {
 	switch {
-	case entry.PasswordEnv != "":
-		if e.Password = config.Secret(getenv(entry.PasswordEnv)); e.Password == "" {
-			return e, emptyVariable(entry.PasswordEnv)
+	case access.PasswordEnv != "":
+		password := getenv(access.PasswordEnv)
+		if password == "" {
+			return "", emptyVariableError(access.PasswordEnv)
 		}
-	case entry.PasswordFile != "":
-		text, err := readFrom(dir, entry.PasswordFile)
+		return config.Secret(password), nil
+	case access.PasswordFile != "":
+		text, err := readFrom(dir, access.PasswordFile)
 		if withPath, ok := errors.AsType[*fs.PathError](err); ok {
 			err = withPath.Err // the path may be the password itself
 		}
 		if err != nil {
-			return e, fmt.Errorf("cannot read the file that passwordFile names: %w; in %s give its path there, or the password itself as password", err, config.BMCFile)
+			return "", hint.Errorf("cannot read the file that passwordFile names: %w", err).
+				WithHint("in %s correct that path, or set the password itself as password", config.BMCFile)
 		}
-		e.Password = config.Secret(strings.TrimRight(string(text), "\r\n"))
+		return config.Secret(strings.TrimRight(string(text), "\r\n")), nil
 	}
-	if e.Username == "" || e.Password == "" {
-		return e, fmt.Errorf("the BMC has no username or no password; add them in %s", config.BMCFile)
-	}
-	e.TLS, err = trustOf(entry.BMCAccess, dir)
-	return e, err
+	return access.Password, nil
 }
 
 var variableName = regexp.MustCompile(`^[A-Z]+(_[A-Z0-9]+)+$`)
 
-// emptyVariable quotes only what is plainly a name, and no password in the wrong key.
-func emptyVariable(name string) error {
+// emptyVariableError quotes only what is clearly a name, since a password may be under the wrong key.
+func emptyVariableError(name string) error {
 	if variableName.MatchString(name) {
-		return fmt.Errorf("the variable %s is empty; set it to the BMC's password", name)
+		return hint.Errorf("the variable %s is empty", name).WithHint("set it to the BMC's password")
 	}
-	return fmt.Errorf("the variable that passwordEnv names is empty; set it to the BMC's password, or in %s give the password itself as password", config.BMCFile)
+	return hint.Errorf("the variable that passwordEnv names is empty").
+		WithHint("set it to the BMC's password, or in %s set the password itself as password", config.BMCFile)
 }
 
 func readFrom(dir, path string) ([]byte, error) {
@@ -82,42 +96,64 @@ func readFrom(dir, path string) ([]byte, error) {
 	return yamldoc.ReadText(path)
 }
 
-// errFingerprint is final, as other failures of trust are.
-var errFingerprint = errors.New("its TLS certificate has another fingerprint")
+// fingerprintError holds the fingerprint of a certificate that is not the pinned one.
+type fingerprintError [sha256.Size]byte
 
-func trustOf(access config.BMCAccess, dir string) (*tls.Config, error) {
-	trust := &tls.Config{InsecureSkipVerify: access.DisableCertificateVerification != nil && *access.DisableCertificateVerification}
-	// Many BMCs offer only RSA key exchange, which Go leaves out unless it is listed.
-	trust.CipherSuites = []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}
-	for _, suite := range tls.CipherSuites() {
-		trust.CipherSuites = append(trust.CipherSuites, suite.ID)
+func (e fingerprintError) Error() string {
+	return fmt.Sprintf("its TLS certificate has another fingerprint, %x", e[:])
+}
+
+func tlsConfigFor(access config.BMCAccess, dir string) (*tls.Config, error) {
+	isLegacy := access.LegacyTLS != nil && *access.LegacyTLS
+	trust := &tls.Config{
+		InsecureSkipVerify: access.DisableCertificateVerification != nil && *access.DisableCertificateVerification,
+		CipherSuites:       cipherSuites(isLegacy),
 	}
-	if access.LegacyTLS != nil && *access.LegacyTLS {
+	if isLegacy {
 		trust.MinVersion = tls.VersionTLS10
-		for _, suite := range tls.InsecureCipherSuites() {
-			if strings.Contains(suite.Name, "_CBC_") {
-				trust.CipherSuites = append(trust.CipherSuites, suite.ID)
-			}
-		}
 	}
 	if access.CAFile != "" {
-		text, err := readFrom(dir, access.CAFile)
-		if trust.RootCAs = x509.NewCertPool(); err == nil && !trust.RootCAs.AppendCertsFromPEM(text) {
-			err = fmt.Errorf("%s holds no PEM certificate", access.CAFile)
-		}
+		roots, err := readCAs(dir, access.CAFile)
 		if err != nil {
-			return nil, fmt.Errorf("%w; correct caFile in %s", err, config.BMCFile)
+			return nil, hint.Wrap(err, "correct caFile in "+config.BMCFile)
 		}
+		trust.RootCAs = roots
 	}
 	want, err := access.CertificateSum()
 	if want != nil {
 		trust.InsecureSkipVerify = true
 		trust.VerifyConnection = func(state tls.ConnectionState) error {
 			if sum := sha256.Sum256(state.PeerCertificates[0].Raw); !bytes.Equal(sum[:], want) {
-				return fmt.Errorf("%w, %x", errFingerprint, sum)
+				return fingerprintError(sum)
 			}
 			return nil
 		}
 	}
 	return trust, err
+}
+
+func cipherSuites(isLegacy bool) []uint16 {
+	// Many BMCs offer only RSA key exchange, which Go leaves out unless it is listed.
+	suites := []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}
+	for _, suite := range tls.CipherSuites() {
+		suites = append(suites, suite.ID)
+	}
+	for _, suite := range tls.InsecureCipherSuites() {
+		if isLegacy && strings.Contains(suite.Name, "_CBC_") {
+			suites = append(suites, suite.ID)
+		}
+	}
+	return suites
+}
+
+func readCAs(dir, path string) (*x509.CertPool, error) {
+	text, err := readFrom(dir, path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
 }

@@ -2,7 +2,9 @@ package redfish
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -13,7 +15,110 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/util/httplog"
+	"github.com/bareboot/bareboot/internal/util/netcause"
 )
+
+var (
+	errRedirect     = errors.New("the BMC redirects the request elsewhere, where the credentials are not sent")
+	errInvalidReply = errors.New("the BMC's reply is not valid Redfish JSON")
+)
+
+func newHTTPClient(e Endpoint) *http.Client {
+	// No proxy: the credentials go to the BMC alone.
+	direct := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     e.TLS,
+		TLSHandshakeTimeout: 20 * time.Second,
+		DisableKeepAlives:   true,
+		DisableCompression:  true, // a compressed reply has a weak ETag
+	}
+	return &http.Client{
+		Transport:     httplog.Transport(netcause.Transport(direct), func() *slog.Logger { return e.Logger }),
+		CheckRedirect: checkRedirect,
+	}
+}
+
+func checkRedirect(next *http.Request, before []*http.Request) error {
+	first := before[0]
+	if originOf(next.URL) != originOf(first.URL) || next.Method != first.Method || len(before) > 5 {
+		return errRedirect
+	}
+	return nil
+}
+
+func originOf(u *url.URL) string {
+	defaultPort := "80"
+	if u.Scheme == "https" {
+		defaultPort = "443"
+	}
+	return u.Scheme + "://" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
+}
+
+// localPath drops a link's host, so that every request goes to the BMC's own origin.
+func localPath(link string) string {
+	parsed, err := url.Parse(link)
+	if err != nil || parsed.Opaque != "" {
+		return "/"
+	}
+	relative := &url.URL{Path: parsed.Path, RawPath: parsed.RawPath, RawQuery: parsed.RawQuery}
+	return (&url.URL{Path: "/"}).ResolveReference(relative).RequestURI()
+}
+
+// send sends a request once. A reply that is not a success is returned with an *httpError.
+func (c *Client) send(ctx context.Context, r request) (reply, error) {
+	const maxReplySize = 8 << 20
+	ctx, cancel := context.WithTimeout(ctx, max(c.ticks(cmp.Or(r.timeout, requestTimeout)), 5*time.Second))
+	defer cancel()
+	httpRequest, err := c.newRequest(ctx, r)
+	if err != nil {
+		return reply{}, err
+	}
+	response, err := c.http.Do(httpRequest)
+	if err != nil {
+		return reply{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplySize))
+	if err != nil {
+		return reply{}, err
+	}
+	answer := reply{response.StatusCode, response.Header, body}
+	switch answer.status {
+	case http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent:
+		return answer, nil
+	}
+	if answer.status < http.StatusMultipleChoices {
+		return answer, errInvalidReply
+	}
+	_, credentials := c.credentials()
+	return answer, newHTTPError(answer, string(c.endpoint.Password), credentials)
+}
+
+func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, error) {
+	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"bareboot"}}
+	if !r.isAnonymous {
+		header.Set(c.credentials())
+		header.Set("OData-Version", "4.0")
+	}
+	if r.ifMatch != "" {
+		header.Set("If-Match", r.ifMatch)
+	}
+	var body io.Reader
+	if r.body != nil {
+		text, err := json.Marshal(r.body)
+		if err != nil {
+			return nil, err
+		}
+		body = bytes.NewReader(text)
+		header.Set("Content-Type", "application/json")
+	}
+	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.endpoint.Address.Origin+localPath(r.path), body)
+	if err != nil {
+		return nil, err
+	}
+	httpRequest.Header = header
+	return httpRequest, nil
+}
 
 // reply is a whole HTTP response.
 type reply struct {
@@ -36,65 +141,4 @@ func (r reply) retryAfter(tick time.Duration) time.Duration {
 		return max(time.Until(date), 0)
 	}
 	return 0
-}
-
-// wire lies under gofish, which binds one context for good and drops the
-// headers of an error. It carries one request at a time.
-type wire struct {
-	transport http.RoundTripper
-	ctx       context.Context
-	last      reply
-}
-
-var errRedirect = errors.New("it redirects the request elsewhere, where the login is not sent")
-
-func newWire(e Endpoint) (*wire, *http.Client) {
-	// No proxy: the login goes to the BMC alone.
-	w := &wire{transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSClientConfig: e.TLS, TLSHandshakeTimeout: 20 * time.Second,
-		DisableKeepAlives:  true,
-		DisableCompression: true, // a compressed reply has a weak ETag
-	}}
-	logged := httplog.Transport(w, func() *slog.Logger { return e.Logger })
-	return w, &http.Client{Transport: logged, CheckRedirect: func(next *http.Request, before []*http.Request) error {
-		if first := before[0]; originOf(next.URL) != originOf(first.URL) || next.Method != first.Method || len(before) > 5 {
-			return errRedirect
-		}
-		return nil
-	}}
-}
-
-func originOf(u *url.URL) string {
-	port := u.Port()
-	if port == "" {
-		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	}
-	return u.Scheme + "://" + net.JoinHostPort(u.Hostname(), port)
-}
-
-func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
-	const maxReply = 8 << 20
-	w.last = reply{}
-	response, err := w.transport.RoundTrip(request.WithContext(w.ctx))
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil {
-		return nil, err
-	}
-	w.last = reply{response.StatusCode, response.Header, body}
-	whole := *response
-	whole.Body = io.NopCloser(bytes.NewReader(body))
-	return &whole, nil
-}
-
-// localPath drops a link's host, so that every request goes to the BMC's own origin.
-func localPath(link string) string {
-	parsed, err := url.Parse(link)
-	if err != nil || parsed.Opaque != "" {
-		return "/"
-	}
-	return (&url.URL{Path: "/"}).ResolveReference(&url.URL{Path: parsed.Path, RawPath: parsed.RawPath, RawQuery: parsed.RawQuery}).RequestURI()
 }

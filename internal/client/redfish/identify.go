@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -19,8 +20,7 @@ type wrongSerialError struct{ want, has string }
 func (e wrongSerialError) Is(target error) bool { return target == ErrWrongServer }
 
 func (e wrongSerialError) Error() string {
-	return fmt.Sprintf("serial number mismatch: this BMC belongs to another server, %s, and not %q; correct the BMC's address or serialNumber in %s",
-		e.has, e.want, config.BMCFile)
+	return fmt.Sprintf("serial number mismatch: this BMC belongs to another server, %s, and not %q", e.has, e.want)
 }
 
 // unlistedMACsError is the kind of ErrWrongServer that a BMC with an incomplete list gives for its own server.
@@ -28,7 +28,7 @@ type unlistedMACsError struct{ error }
 
 func (e unlistedMACsError) Unwrap() error { return e.error }
 
-// Proof is what shows that a system is a host's. It is zero if the BMC cannot show that.
+// Proof is the evidence that a system is a host's. It is zero if the BMC cannot show that.
 type Proof struct {
 	// MAC is one of the host's that the system alone has.
 	MAC string
@@ -36,14 +36,14 @@ type Proof struct {
 	BySerial bool
 }
 
-// Verify judges by the host's MACs, and by its serial number if the endpoint has one.
-// That settles a mismatch, unless the MACs are those of another system of this BMC.
+// Verify checks the host's MACs, and its serial number if the endpoint has one.
+// A matching serial number outweighs a MAC mismatch, unless the MACs are those of another system of this BMC.
 func (c *Client) Verify(ctx context.Context, macs []string) (Proof, error) {
 	want := strings.TrimSpace(c.endpoint.Serial)
 	isWanted := func(serial string) bool { return want != "" && strings.EqualFold(serial, want) }
 	bySerial := isWanted(c.Facts().Serial) || isWanted(c.serviceTag())
 	if want != "" && !bySerial {
-		return Proof{}, wrongSerialError{want, c.describe()}
+		return Proof{}, hint.Wrap(wrongSerialError{want, c.describe()}, "correct the BMC's address or serialNumber in "+config.BMCFile)
 	}
 	mac, err := c.Identify(ctx, macs)
 	if bySerial && errors.As(err, &unlistedMACsError{}) {
@@ -55,7 +55,7 @@ func (c *Client) Verify(ctx context.Context, macs []string) (Proof, error) {
 	return Proof{MAC: mac, BySerial: bySerial}, nil
 }
 
-// serviceTag returns the number on a Dell's label. Other makes have the model's part number in SKU.
+// serviceTag returns the number on a Dell's label. Other vendors have the model's part number in SKU.
 func (c *Client) serviceTag() string {
 	if !c.IsIDRAC() {
 		return ""
@@ -88,14 +88,15 @@ func (c *Client) Identify(ctx context.Context, macs []string) (string, error) {
 	for _, mac := range macs {
 		other := found.others[mac]
 		if other != "" && !slices.Contains(listed, mac) {
-			return "", fmt.Errorf("%w: %s is a MAC of its system %s, not of %s; correct the BMC's address or the host's MACs",
-				ErrWrongServer, mac, other, c.system.Path)
+			return "", hint.Errorf("%w: %s is a MAC of its system %s, not of %s", ErrWrongServer, mac, other, c.system.Path).
+				WithHint("correct the BMC's address or the host's MACs")
 		}
 	}
 	if len(own) == 0 {
 		return "", nil
 	}
-	return "", unlistedMACsError{fmt.Errorf("%w, %s, which has %s and not %s; correct the BMC's address or the host's MACs. "+
-		"If the BMC only leaves out a card, put the serial number from the server's label in %s as serialNumber",
-		ErrWrongServer, c.describe(), strings.Join(own, " "), strings.Join(macs, " or "), config.BMCFile)}
+	mismatch := fmt.Errorf("%w, %s, which has %s and not %s",
+		ErrWrongServer, c.describe(), strings.Join(own, " "), strings.Join(macs, " or "))
+	return "", hint.Wrap(unlistedMACsError{mismatch}, "correct the BMC's address or the host's MACs. "+
+		"If the BMC only leaves out a NIC, put the serial number from the server's label in "+config.BMCFile+" as serialNumber")
 }

@@ -20,12 +20,16 @@ type Facts struct {
 	Clock     time.Time
 }
 
-// Facts needs no request.
+// Facts returns what was last read, without a request.
 func (c *Client) Facts() Facts {
 	s := c.system
 	facts := Facts{
-		Path: s.Path, Model: strings.TrimSpace(s.Manufacturer + " " + s.Model), Serial: strings.TrimSpace(s.SerialNumber), Power: s.PowerState,
-		UUID: tidyUUID(s.UUID), MemoryMiB: int(s.MemorySummary.TotalSystemMemoryGiB * 1024),
+		Path:      s.Path,
+		Model:     strings.TrimSpace(s.Manufacturer + " " + s.Model),
+		Serial:    strings.TrimSpace(s.SerialNumber),
+		Power:     s.PowerState,
+		UUID:      normalizeUUID(s.UUID),
+		MemoryMiB: int(s.MemorySummary.TotalSystemMemoryGiB * 1024),
 	}
 	if len(c.managers) > 0 {
 		facts.Clock, _ = time.Parse(time.RFC3339, c.managers[0].DateTime)
@@ -33,8 +37,8 @@ func (c *Client) Facts() Facts {
 	return facts
 }
 
-// tidyUUID drops the two values by which SMBIOS says that there is none.
-func tidyUUID(uuid string) string {
+// normalizeUUID drops the two values by which SMBIOS says that there is none.
+func normalizeUUID(uuid string) string {
 	uuid = strings.ToLower(strings.TrimSpace(uuid))
 	if strings.Trim(uuid, "0-") == "" || strings.Trim(uuid, "f-") == "" {
 		return ""
@@ -76,7 +80,6 @@ type volume struct {
 }
 
 type drive struct {
-	link
 	ID, Model, SerialNumber, MediaType string
 	CapacityBytes                      int64
 }
@@ -97,9 +100,7 @@ func (c *Client) Disks(ctx context.Context) (disks []Disk, err error) {
 		for _, v := range volumes {
 			if v.VolumeType != "RawDevice" && (strings.HasPrefix(v.RAIDType, "RAID") || v.VolumeType != "") {
 				disks = append(disks, v.disk())
-				plain = slices.DeleteFunc(plain, func(l link) bool {
-					return slices.ContainsFunc(v.Links.Drives, func(member link) bool { return path.Base(member.Path) == path.Base(l.Path) })
-				})
+				plain = slices.DeleteFunc(plain, v.hasDrive)
 			}
 		}
 		drives, err := readAll[drive](ctx, c, plain)
@@ -108,18 +109,32 @@ func (c *Client) Disks(ctx context.Context) (disks []Disk, err error) {
 		}
 		for _, d := range drives {
 			if d.CapacityBytes > 0 {
-				disks = append(disks, Disk{Description: strings.TrimSpace(d.MediaType + " " + cmp.Or(d.Model, d.ID)), Bytes: d.CapacityBytes, Serial: strings.TrimSpace(d.SerialNumber), IsSpinning: d.MediaType == "HDD"})
+				disks = append(disks, d.disk())
 			}
 		}
 	}
 	return disks, during("read the storage", err)
 }
 
+func (d drive) disk() Disk {
+	return Disk{
+		Description: strings.TrimSpace(d.MediaType + " " + cmp.Or(d.Model, d.ID)),
+		Bytes:       d.CapacityBytes,
+		Serial:      strings.TrimSpace(d.SerialNumber),
+		IsSpinning:  d.MediaType == "HDD",
+	}
+}
+
+func (v volume) hasDrive(l link) bool {
+	return slices.ContainsFunc(v.Links.Drives, func(member link) bool { return path.Base(member.Path) == path.Base(l.Path) })
+}
+
 func (v volume) disk() Disk {
 	disk := Disk{Description: strings.TrimSpace(cmp.Or(v.RAIDType, v.VolumeType) + " volume " + v.Name), Bytes: v.CapacityBytes}
 	for _, id := range v.Identifiers {
 		// A long NAA name starts with 6, whatever format the BMC calls it.
-		if digits := strings.ToLower(strings.NewReplacer("-", "", ":", "").Replace(id.DurableName)); len(digits) == 32 && digits[0] == '6' {
+		digits := strings.ToLower(strings.NewReplacer("-", "", ":", "").Replace(id.DurableName))
+		if len(digits) == 32 && digits[0] == '6' {
 			disk.WWN = "0x" + digits
 		}
 	}

@@ -68,7 +68,7 @@ func macsOf(ports []Port) (macs []string) {
 	return macs
 }
 
-// readPorts unites the system's lists, since many BMCs show an add-in card in only one of them.
+// readPorts merges the system's lists, since many BMCs show an add-in NIC in only one of them.
 // The adapters take dozens of requests, which isEnough can spare.
 func (c *Client) readPorts(ctx context.Context, isEnough func(portsFound) bool) (portsFound, error) {
 	self, others, err := c.otherSystems(ctx)
@@ -85,8 +85,8 @@ func (c *Client) readPorts(ctx context.Context, isEnough func(portsFound) bool) 
 			found.others[mac] = other.Path
 		}
 	}
-	cards, err := members[card](ctx, c, c.system.EthernetInterfaces)
-	found.listed = portsOf(cards)
+	nics, err := members[nic](ctx, c, c.system.EthernetInterfaces)
+	found.listed = portsOf(nics)
 	if err != nil || isEnough(found) {
 		return found, during("read the network ports", err)
 	}
@@ -102,11 +102,11 @@ func (c *Client) readPorts(ctx context.Context, isEnough func(portsFound) bool) 
 }
 
 func (c *Client) macsOfOther(ctx context.Context, other system) ([]string, error) {
-	cards, err := members[card](ctx, c, other.EthernetInterfaces)
+	nics, err := members[nic](ctx, c, other.EthernetInterfaces)
 	if err != nil {
 		return nil, err
 	}
-	found := portsFound{listed: portsOf(cards)}
+	found := portsFound{listed: portsOf(nics)}
 	err = c.addAdapters(ctx, &found, []link{other.NetworkInterfaces})
 	return macsOf(found.listed), err
 }
@@ -130,11 +130,11 @@ func (c *Client) addAdapters(ctx context.Context, found *portsFound, collections
 					continue
 				}
 				isRead[list] = true
-				cards, err := members[card](ctx, c, list)
+				nics, err := members[nic](ctx, c, list)
 				if err != nil {
 					return err
 				}
-				found.add(each.ID, portsOf(cards))
+				found.add(each.ID, portsOf(nics))
 			}
 		}
 	}
@@ -166,7 +166,7 @@ type chassis struct {
 	Links           struct{ ComputerSystems []link }
 }
 
-// holdsOnly wants both sides to agree: a chassis that names no system may be an enclosure of many.
+// holdsOnly requires both sides to agree: a chassis that names no system may be an enclosure of many.
 func (ch chassis) holdsOnly(self link, others []system) bool {
 	held := ch.Links.ComputerSystems
 	if len(held) != 1 || !held[0].is(self) {
@@ -186,9 +186,9 @@ func (c *Client) chassisAdapters(ctx context.Context, self link, others []system
 	return collections, err
 }
 
-// card is an EthernetInterface, NetworkDeviceFunction, Port or NetworkPort.
+// nic is an EthernetInterface, NetworkDeviceFunction, Port or NetworkPort.
 // Their LLDP fields are not read: those hold the switch's MAC.
-type card struct {
+type nic struct {
 	ID, LinkStatus                  string
 	PermanentMACAddress, MACAddress string
 	AssociatedNetworkAddresses      []string
@@ -198,8 +198,8 @@ type card struct {
 	}
 }
 
-func portsOf(cards []card) (ports []Port) {
-	for _, each := range cards {
+func portsOf(nics []nic) (ports []Port) {
+	for _, each := range nics {
 		port := Port{ID: each.ID, HasLink: each.LinkStatus == "LinkUp" || each.LinkStatus == "Up"}
 		texts := []string{each.PermanentMACAddress, each.MACAddress, each.Ethernet.PermanentMACAddress, each.Ethernet.MACAddress}
 		for _, text := range slices.Concat(texts, each.Ethernet.AssociatedMACAddresses, each.AssociatedNetworkAddresses) {

@@ -6,15 +6,17 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// The states of power that the sequence waits for.
+// The power states that SetPower takes.
 const (
 	On  = "On"
 	Off = "Off"
 )
 
-// SetPower turns the system On or Off at once, unless it is so already.
+// SetPower turns the system On or Off at once, unless it already is.
 func (c *Client) SetPower(ctx context.Context, state string) error {
 	isSet := func() (bool, error) {
 		err := c.refresh(ctx)
@@ -24,26 +26,40 @@ func (c *Client) SetPower(ctx context.Context, state string) error {
 	if done, err := isSet(); done || err != nil {
 		return during(step, err)
 	}
-	kind, err := c.resetType(ctx, map[string][]string{On: {"On", "ForceOn"}, Off: {"ForceOff"}}[state])
+	var choices []string
+	switch state {
+	case On:
+		choices = []string{"On", "ForceOn"}
+	case Off:
+		choices = []string{"ForceOff"}
+	default:
+		return errors.New("invalid power state " + state)
+	}
+	kind, err := c.resetType(ctx, choices)
 	if err != nil {
 		return during(step, err)
 	}
 	// A second reset would spend the one-time override.
 	isUnderWay := func() bool { return orFalse(isSet)() || c.system.PowerState == "Powering"+state }
 	err = c.write(ctx, request{
-		method: http.MethodPost, path: c.system.Actions.Reset.Target, body: object{"ResetType": kind}, retriesConflict: true, isDone: isUnderWay,
+		method:          http.MethodPost,
+		path:            c.system.Actions.Reset.Target,
+		body:            object{"ResetType": kind},
+		retriesConflict: true,
+		isDone:          isUnderWay,
 	})
 	if err != nil && (statusOf(err) == 0 || !isUnderWay()) {
 		return during(step, err)
 	}
-	return during(step, c.await(ctx, patience, "the BMC took the request, but the power does not change", isSet))
+	failure := errors.New("the BMC accepted the request, but the power state does not change")
+	return during(step, c.await(ctx, retryTimeout, failure, isSet))
 }
 
 // resetType returns the first choice that the system allows, or the first if it does not say.
 func (c *Client) resetType(ctx context.Context, choices []string) (string, error) {
 	reset := c.system.Actions.Reset
 	if reset.Target == "" {
-		return "", errors.New("the system has no reset action; check the system's path in the address")
+		return "", hint.New("the system has no reset action", "check the system's path in the address")
 	}
 	if len(reset.ResetTypes) == 0 && reset.Info != "" && len(choices) > 1 {
 		var info struct {
@@ -54,5 +70,10 @@ func (c *Client) resetType(ctx context.Context, choices []string) (string, error
 			reset.ResetTypes = append(reset.ResetTypes, parameter.AllowableValues...)
 		}
 	}
-	return choices[max(slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(reset.ResetTypes, choice) }), 0)], nil
+	for _, choice := range choices {
+		if slices.Contains(reset.ResetTypes, choice) {
+			return choice, nil
+		}
+	}
+	return choices[0], nil
 }

@@ -247,7 +247,7 @@ func TestQuirksThatStopABoot(t *testing.T) {
 		"changed the boot mode from UEFI": staysLegacy,
 		"its task failed":                 failsLate,
 		"does not show its task":          idrac10(bmctest.Quirks{LateTaskPolls: 1 << 20}),
-		"takes only NFS, CIFS":            with(offering(plain(bmctest.Quirks{}), "NFS", "CIFS"), insertNeeds("nfs:", "no")),
+		"accepts only NFS, CIFS":            with(offering(plain(bmctest.Quirks{}), "NFS", "CIFS"), insertNeeds("nfs:", "no")),
 	} {
 		assert.ErrorContains(t, boot(t.Context(), serve(t, b)), want)
 		assert.Empty(t, b.State().Boots)

@@ -265,7 +265,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	}
 	message := func(text string) []byte { return fmt.Appendf(nil, `{"error": {"message": %q}}`, text) }
 	for want, b := range map[string]*bmctest.BMC{
-		"set the boot override: the BMC took the override, but does not show it": plain(bmctest.Quirks{DropsOverride: true}),
+		"set the boot override: the BMC accepted the override, but does not show it": plain(bmctest.Quirks{DropsOverride: true}),
 		"slot CD1: HTTP 400: Base.1.5.GeneralError A general error":              refusing(plain(bmctest.Quirks{}), "Insert", 400, recordedError(t, "extended-info-is-object")),
 		"LC068 Unable to perform the import":                                     refusing(dell(t, "13G", "2.8"), "Import", 400, recordedError(t, "idrac-pending-job")),
 		"close its other sessions":                                               refusing(plain(bmctest.Quirks{}), "Sessions", 503, message("RAC0218")),

@@ -1,34 +1,35 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/stmcginnis/gofish"
-	"github.com/stmcginnis/gofish/redfish"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // Client is one session with a BMC, about one of its systems. It is not for concurrent use.
 type Client struct {
 	endpoint Endpoint
-	api      *gofish.APIClient
-	wire     *wire
-	// session is nil while the login is sent with each request.
-	session *redfish.AuthToken
+	http     *http.Client
+	// hasAnswered is set once the service root was read.
+	hasAnswered bool
+	// session is nil while each request uses basic authentication.
+	session *session
 
 	root     serviceRoot
 	system   system
 	managers []manager
-	// statedPath is the one that the system gives for itself, where the address may have an alias.
+	// statedPath is the path that the system reports for itself. The address may have an alias.
 	statedPath string
 }
+
+type session struct{ token, path string }
 
 // With logs in, calls use, and logs out whatever happens: a BMC has few sessions.
 func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
@@ -41,7 +42,7 @@ func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
 	if e.Warn == nil {
 		e.Warn = func(text string) { e.Logger.Warn(text) }
 	}
-	c := &Client{endpoint: e}
+	c := &Client{endpoint: e, http: newHTTPClient(e)}
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
@@ -55,74 +56,76 @@ func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
 	return use(c)
 }
 
+var errNoService = hint.New("no Redfish service answers there", "check the address, and that Redfish is enabled")
+
 func (c *Client) connect(ctx context.Context) error {
-	var client *http.Client
-	c.wire, client = newWire(c.endpoint)
-	root, err := c.retry(ctx, request{method: http.MethodGet}, func() (reply, error) {
-		return c.exchange(ctx, requestLimit, func() (err error) {
-			c.api, err = gofish.ConnectContext(context.WithoutCancel(ctx), gofish.ClientConfig{Endpoint: c.endpoint.Address.Origin, HTTPClient: client})
-			return err
-		})
-	})
-	if errors.Is(err, errUnreadable) || statusOf(err) == http.StatusNotFound || err == nil && (json.Unmarshal(root.body, &c.root) != nil || c.root.Systems.Path == "") {
-		return errors.New("no Redfish service answers there; check the address, and that Redfish is enabled")
+	root, err := c.retry(ctx, request{method: http.MethodGet, path: "/redfish/v1/", isAnonymous: true})
+	if statusOf(err) == http.StatusNotFound {
+		return errNoService
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(root.body, &c.root) != nil || c.root.Systems.Path == "" {
+		return errNoService
+	}
+	c.hasAnswered = true
+	return nil
 }
 
+// logIn creates a session. It falls back to basic authentication on a BMC that has no sessions.
 func (c *Client) logIn(ctx context.Context) error {
 	c.session = nil
 	if c.root.Links.Sessions.Path == "" {
 		return nil
 	}
-	// After a reply that was lost, a second try might leave a second session.
-	doWithout := func() bool {
-		c.warnOfSession()
-		return true
-	}
-	_, err := c.retry(ctx, request{method: http.MethodPost, isDone: doWithout}, func() (reply, error) {
+	answer, err := c.retry(ctx, request{
+		method:      http.MethodPost,
+		path:        c.root.Links.Sessions.Path,
+		body:        struct{ UserName, Password string }{c.endpoint.Username, string(c.endpoint.Password)},
+		isAnonymous: true,
 		// An interrupt must not lose the session's address.
-		return c.exchange(context.WithoutCancel(ctx), requestLimit, func() error {
-			session, err := redfish.CreateSession(c.api, localPath(c.root.Links.Sessions.Path), c.endpoint.Username, string(c.endpoint.Password))
-			if err == nil && session.Token != "" {
-				var body link
-				if _ = json.Unmarshal(c.wire.last.body, &body); session.Session == "" {
-					session.Session = body.Path
-				}
-				c.session = session
-			}
-			return err
-		})
+		outlivesContext: true,
+		// After a lost reply a second try might leave a second session, so fall back.
+		isDone: func() bool {
+			c.warnOpenSession()
+			return true
+		},
 	})
 	if slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, statusOf(err)) {
 		return nil
 	}
+	if token := answer.header.Get("X-Auth-Token"); err == nil && token != "" {
+		var created link
+		_ = json.Unmarshal(answer.body, &created) // the body is optional
+		c.session = &session{token: token, path: cmp.Or(answer.header.Get("Location"), created.Path)}
+	}
 	return err
 }
 
-func (c *Client) logOut(ctx context.Context, session *redfish.AuthToken) {
-	if session == nil || session.Session == "" {
+func (c *Client) logOut(ctx context.Context, s *session) {
+	if s == nil || s.path == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	end := request{method: http.MethodDelete, path: session.Session}
-	_, err := c.retry(ctx, end, func() (reply, error) { return c.send(ctx, end) })
-	if statusOf(err) == http.StatusUnauthorized && session == c.session {
-		// Its token has lapsed, and the BMC may still list it.
+	end := request{method: http.MethodDelete, path: s.path}
+	_, err := c.retry(ctx, end)
+	if statusOf(err) == http.StatusUnauthorized && s == c.session {
+		// Its token has expired, and the BMC may still list it.
 		c.session = nil
-		_, err = c.retry(ctx, end, func() (reply, error) { return c.send(ctx, end) })
+		_, err = c.retry(ctx, end)
 	}
 	if err != nil && statusOf(err) != http.StatusNotFound {
-		c.warnOfSession()
+		c.warnOpenSession()
 	}
 }
 
-func (c *Client) warnOfSession() {
+func (c *Client) warnOpenSession() {
 	c.endpoint.Warn("A session may be left open on " + c.endpoint.Address.Origin + ", until the BMC ends it")
 }
 
-// renew replaces a session that the BMC no longer takes.
+// renew replaces a session that the BMC no longer accepts.
 func (c *Client) renew(ctx context.Context) error {
 	old := c.session
 	err := c.logIn(ctx)
@@ -134,7 +137,8 @@ func (c *Client) renew(ctx context.Context) error {
 
 func (c *Client) credentials() (header, value string) {
 	if c.session != nil {
-		return "X-Auth-Token", c.session.Token
+		return "X-Auth-Token", c.session.token
 	}
-	return "Authorization", "Basic " + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s:%s", c.endpoint.Username, string(c.endpoint.Password)))
+	pair := c.endpoint.Username + ":" + string(c.endpoint.Password)
+	return "Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(pair))
 }

@@ -11,6 +11,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // slot is a virtual drive.
@@ -29,11 +32,12 @@ type slot struct {
 
 func (s slot) isFull() bool { return s.Inserted || s.Image != "" }
 
-// holds also takes the file's name alone, where that is all that the BMC shows.
+// holds also accepts the file's name alone, where that is all that the BMC shows.
 func (s slot) holds(image string) bool {
 	if image == "" {
 		return false
-	} else if strings.Contains(s.Image, "/") {
+	}
+	if strings.Contains(s.Image, "/") {
 		return strings.HasSuffix(image, pathOf(s.Image)) && (hostOf(s.Image) == "" || hostOf(s.Image) == hostOf(image))
 	}
 	shown := cmp.Or(s.Image, s.ImageName)
@@ -54,7 +58,7 @@ func hostOf(address string) string {
 	return ""
 }
 
-// slots returns the drives that take a CD, in the order to try them: the System's, then the managers'.
+// slots returns the drives that accept a CD, in the order to try them: the System's, then the managers'.
 func (c *Client) slots(ctx context.Context) ([]slot, error) {
 	collections := []link{c.system.VirtualMedia}
 	for _, m := range c.managers {
@@ -68,7 +72,7 @@ func (c *Client) slots(ctx context.Context) ([]slot, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, c.inVendorOrder(takingCDs(found))...)
+		all = append(all, c.inVendorOrder(cdSlots(found))...)
 	}
 	if !slices.ContainsFunc(all, func(s slot) bool { return s.Actions.Insert.Target != "" }) {
 		if legacy, err := c.legacySlots(ctx, collections); len(legacy) > 0 || err != nil {
@@ -78,41 +82,46 @@ func (c *Client) slots(ctx context.Context) ([]slot, error) {
 	return all, nil
 }
 
-func takingCDs(slots []slot) (taking []slot) {
+func cdSlots(slots []slot) (found []slot) {
 	if !slices.ContainsFunc(slots, func(s slot) bool { return len(s.MediaTypes) > 0 }) {
 		return slots
 	}
 	for _, kind := range []string{"CD", "DVD"} {
 		for _, s := range slots {
 			if slices.Contains(s.MediaTypes, kind) && (kind == "CD" || !slices.Contains(s.MediaTypes, "CD")) {
-				taking = append(taking, s)
+				found = append(found, s)
 			}
 		}
 	}
-	return taking
+	return found
 }
 
-var errNoSlot = errors.New("the BMC has no virtual drive for a CD")
-
-func (c *Client) noSlot() error {
-	if c.isAMI() {
-		return fmt.Errorf("%w; turn on Remote Media in its settings, or with the action AMIVirtualMedia.EnableRMedia", errNoSlot)
+// requireSlots is slots, but fails if there is none.
+func (c *Client) requireSlots(ctx context.Context) ([]slot, error) {
+	slots, err := c.slots(ctx)
+	if err == nil && len(slots) == 0 {
+		err = c.noSlotError()
 	}
-	return fmt.Errorf("%w; enable virtual media there, check its licence, or update its firmware", errNoSlot)
+	return slots, during("read the virtual media", err)
+}
+
+func (c *Client) noSlotError() error {
+	const message = "the BMC has no virtual drive for a CD"
+	if c.isAMI() {
+		return hint.New(message, "turn on Remote Media in its settings, or with the action AMIVirtualMedia.EnableRMedia")
+	}
+	return hint.New(message, "enable virtual media there, check its licence, or update its firmware")
 }
 
 // Images returns what is in the virtual CD drives. It fails if there is no drive.
 func (c *Client) Images(ctx context.Context) (images []string, err error) {
-	slots, err := c.slots(ctx)
-	if err == nil && len(slots) == 0 {
-		err = c.noSlot()
-	}
+	slots, err := c.requireSlots(ctx)
 	for _, s := range slots {
 		if s.Inserted {
 			images = append(images, cmp.Or(s.Image, s.ImageName, "an image without a name"))
 		}
 	}
-	return slices.Compact(images), during("read the virtual media", err)
+	return slices.Compact(images), err
 }
 
 func (c *Client) reread(ctx context.Context, s *slot) error {
@@ -147,13 +156,15 @@ func (c *Client) eject(ctx context.Context, s *slot) error {
 	// Some BMCs keep the name of an image that is gone, and refuse to eject it.
 	if statusOf(err) != 0 && c.reread(ctx, s) == nil && !s.Inserted {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	return c.await(ctx, patience, "the drive stays full; eject it in the BMC's own interface", isEmpty)
+	failure := hint.New("the image is still inserted", "eject it in the BMC's own interface")
+	return c.await(ctx, retryTimeout, failure, isEmpty)
 }
 
-// insertAnywhere returns the first slot that takes the image.
+// insertAnywhere returns the first slot that accepts the image.
 func (c *Client) insertAnywhere(ctx context.Context, slots []slot, image string, followsEject bool) (slot, error) {
 	var failures []error
 	for _, s := range slots {
@@ -162,21 +173,27 @@ func (c *Client) insertAnywhere(ctx context.Context, slots []slot, image string,
 			return s, nil
 		}
 		failures = append(failures, fmt.Errorf("slot %s: %w", s.ID, err))
-		if refused, ok := errors.AsType[*refusal](err); !ok || refused.isFinal() || refused.isBusy() || !slices.Contains([]int{400, 404, 405, 501}, refused.status) {
+		if !mayWorkInOtherSlot(err) {
 			break
 		}
 	}
-	return slot{}, cmp.Or(errors.Join(failures...), c.noSlot())
+	return slot{}, cmp.Or(errors.Join(failures...), c.noSlotError())
+}
+
+func mayWorkInOtherSlot(err error) bool {
+	statuses := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+	rejected, ok := errors.AsType[*httpError](err)
+	return ok && !rejected.isFinal() && !rejected.isBusy() && slices.Contains(statuses, rejected.status)
 }
 
 func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject bool) (err error) {
-	isIn := func() (bool, error) {
+	isInserted := func() (bool, error) {
 		err := c.reread(ctx, s)
 		return s.Inserted && s.holds(image), err
 	}
-	r := request{method: http.MethodPost, path: s.Actions.Insert.Target, retriesServerErrors: followsEject, isDone: orFalse(isIn)}
+	r := request{method: http.MethodPost, path: s.Actions.Insert.Target, retriesServerErrors: followsEject, isDone: orFalse(isInserted)}
 	if c.session == nil {
-		r.limit = taskLimit
+		r.timeout = taskTimeout
 	}
 	switch {
 	case s.legacy != nil:
@@ -184,8 +201,10 @@ func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject
 	case r.path != "":
 		err = c.insertByAction(ctx, s.Actions.Insert, image, r)
 	default:
-		r.path, r.body = s.Path, object{"Image": image, "Inserted": true, "WriteProtected": true}
-		if err = c.patch(ctx, r); statusOf(err) == http.StatusBadRequest {
+		r.path = s.Path
+		r.body = object{"Image": image, "Inserted": true, "WriteProtected": true}
+		err = c.patch(ctx, r)
+		if statusOf(err) == http.StatusBadRequest {
 			r.body = object{"Image": image}
 			err = c.patch(ctx, r)
 		}
@@ -193,7 +212,8 @@ func (c *Client) insert(ctx context.Context, s *slot, image string, followsEject
 	if err != nil {
 		return err
 	}
-	return c.await(ctx, requestLimit, "the BMC took the image, but does not show it as inserted; check that it reaches the URL", isIn)
+	failure := hint.New("the BMC accepted the image, but does not show it as inserted", "check that it reaches the URL")
+	return c.await(ctx, requestTimeout, failure, isInserted)
 }
 
 const protocolKey = "TransferProtocolType"
@@ -201,21 +221,25 @@ const protocolKey = "TransferProtocolType"
 // insertByAction sends the image alone, since some BMCs refuse more, and adds what an error asks for.
 func (c *Client) insertByAction(ctx context.Context, insert action, image string, r request) error {
 	scheme, _, _ := strings.Cut(image, ":")
-	body, protocol := object{"Image": image}, strings.ToUpper(scheme)
+	protocol := strings.ToUpper(scheme)
+	isListed := slices.Contains(insert.Protocols, protocol)
+	body := object{"Image": image}
 	extras := []object{{protocolKey: protocol}, {"TransferMethod": "Stream"}, {"UserName": "none", "Password": "none"}}
-	for r.body = body; ; {
+	r.body = body
+	for {
 		err := c.write(ctx, r)
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok || refused.status == http.StatusUnauthorized {
+		rejected, ok := errors.AsType[*httpError](err)
+		if !ok || rejected.status == http.StatusUnauthorized {
 			return err
 		}
-		asked := slices.IndexFunc(extras, func(extra object) bool { return refused.mentions(slices.Collect(maps.Keys(extra))...) })
+		asked := slices.IndexFunc(extras, func(extra object) bool { return rejected.mentions(slices.Collect(maps.Keys(extra))...) })
 		// A BMC that lists its protocols may need one, and not say so.
-		if asked < 0 && refused.status == http.StatusBadRequest && body[protocolKey] == nil && slices.Contains(insert.Protocols, protocol) {
+		if asked < 0 && rejected.status == http.StatusBadRequest && body[protocolKey] == nil && isListed {
 			asked = 0
 		}
-		if asked < 0 && len(insert.Protocols) > 0 && !slices.Contains(insert.Protocols, protocol) {
-			return fmt.Errorf("%w; this drive takes only %s, so put the image on such a share and give --image-url", err, strings.Join(insert.Protocols, ", "))
+		if asked < 0 && len(insert.Protocols) > 0 && !isListed {
+			return hint.Wrap(err, fmt.Sprintf("this drive accepts only %s, so put the image on such a share and use %s",
+				strings.Join(insert.Protocols, ", "), option.ImageURL))
 		}
 		if asked < 0 {
 			return err

@@ -2,12 +2,13 @@ package redfish
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// The types have only what we read, since gofish's own refuse a whole resource over one odd value.
+// The types have only what we read, so that an odd value elsewhere in a resource does no harm.
 
 type link struct {
 	Path string `json:"@odata.id"`
@@ -70,7 +71,8 @@ func (c *Client) links(ctx context.Context, collection link) (all []link, err er
 		if err := c.get(ctx, path, &page); err != nil && statusOf(err) != http.StatusNotFound {
 			return nil, err
 		}
-		all, path = append(all, page.Members...), page.Next
+		all = append(all, page.Members...)
+		path = page.Next
 	}
 	return all, nil
 }
@@ -79,9 +81,11 @@ func (c *Client) links(ctx context.Context, collection link) (all []link, err er
 func readAll[T any](ctx context.Context, c *Client, links []link) (all []T, err error) {
 	for _, each := range links {
 		var resource T
-		if err := c.get(ctx, each.Path, &resource); statusOf(err) == http.StatusNotFound {
+		err := c.get(ctx, each.Path, &resource)
+		if statusOf(err) == http.StatusNotFound {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if linked, ok := any(&resource).(interface{ setPath(string) }); ok {
@@ -104,21 +108,24 @@ func members[T any](ctx context.Context, c *Client, collection link) ([]T, error
 }
 
 func (c *Client) findSystem(ctx context.Context) error {
-	if c.system.Path = c.endpoint.Address.System; c.system.Path == "" {
+	c.system.Path = c.endpoint.Address.System
+	if c.system.Path == "" {
 		paths, err := c.systemPaths(ctx)
 		if err != nil {
 			return err
 		}
 		if len(paths) != 1 {
-			return fmt.Errorf("the BMC has %d systems: %s; add the right one's path to the address", len(paths), strings.Join(paths, ", "))
+			return hint.Errorf("the BMC has %d systems: %s", len(paths), strings.Join(paths, ", ")).
+				WithHint("add the right one's path to the address")
 		}
 		c.system.Path = paths[0]
 	}
 	err := c.refresh(ctx)
 	if statusOf(err) == http.StatusNotFound {
 		paths, _ := c.systemPaths(ctx)
-		return fmt.Errorf("the BMC has no system %s; it has %s", c.system.Path, strings.Join(paths, ", "))
-	} else if err != nil {
+		return hint.Errorf("the BMC has no system %s", c.system.Path).WithHint("it has %s", strings.Join(paths, ", "))
+	}
+	if err != nil {
 		return err
 	}
 	managers := c.system.Links.ManagedBy
@@ -142,7 +149,8 @@ func (c *Client) refresh(ctx context.Context) error {
 	if err := c.get(ctx, c.system.Path, &fresh); err != nil {
 		return err
 	}
-	c.statedPath, fresh.link = fresh.Path, c.system.link
+	c.statedPath = fresh.Path
+	fresh.link = c.system.link
 	c.system = fresh
 	return nil
 }

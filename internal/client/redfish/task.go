@@ -4,24 +4,27 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
-// write also waits for the task that the BMC may make of it.
+// write sends a change, and waits for the task that the BMC may create for it.
 func (c *Client) write(ctx context.Context, r request) error {
 	answer, err := c.call(ctx, r)
 	if err != nil || answer.status != http.StatusAccepted || answer.header.Get("Location") == "" {
 		return err
 	}
 	monitor := request{method: http.MethodGet, path: answer.header.Get("Location")}
-	start, wasSeen := time.Now(), false
-	for time.Since(start) < c.ticks(taskLimit) {
+	start := time.Now()
+	wasSeen := false
+	for time.Since(start) < c.ticks(taskTimeout) {
 		answer, err := c.call(ctx, monitor)
-		isLate := time.Since(start) > c.ticks(lateTaskLimit)
+		isLate := time.Since(start) > c.ticks(lateTaskTimeout)
 		switch {
 		case statusOf(err) != http.StatusNotFound:
 			wasSeen = true
@@ -34,13 +37,14 @@ func (c *Client) write(ctx context.Context, r request) error {
 		case wasSeen, r.isDone != nil && r.isDone(), isLate && !r.needsTask:
 			return nil // a finished task may be gone
 		case isLate:
-			return errors.New("the BMC took the request, but does not show its task; see the BMC's job queue")
+			return hint.New("the BMC accepted the request, but does not show its task", "see the BMC's job queue")
 		}
-		if err := sleep(ctx, min(cmp.Or(answer.retryAfter(c.endpoint.Tick), c.ticks(1)), c.ticks(longestPause))); err != nil {
+		pause := cmp.Or(answer.retryAfter(c.endpoint.Tick), c.ticks(1))
+		if err := wait.Sleep(ctx, min(pause, c.ticks(longestPause))); err != nil {
 			return err
 		}
 	}
-	return errors.New("its task does not end; see the BMC's job queue")
+	return hint.New("its task did not finish in time", "see the BMC's job queue")
 }
 
 // taskResult goes by the task's state where it has one: an iDRAC may answer 202 for a completed task.
@@ -51,7 +55,8 @@ func taskResult(answer reply) (hasEnded bool, err error) {
 	}
 	_ = json.Unmarshal(answer.body, &task)
 	isCompleted := task.TaskState == "Completed"
-	if slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState) || isCompleted && task.TaskStatus == "Critical" {
+	isAborted := slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState)
+	if isAborted || isCompleted && task.TaskStatus == "Critical" {
 		return true, fmt.Errorf("its task failed: %s", cmp.Or(task.Messages.String(), task.TaskState))
 	}
 	return isCompleted || task.TaskState == "" && answer.status != http.StatusAccepted, nil

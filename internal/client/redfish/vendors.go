@@ -3,18 +3,19 @@ package redfish
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 func (c *Client) isMadeBy(names ...string) bool {
-	maker := strings.ToLower(c.root.Vendor + " " + c.system.Manufacturer)
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(strings.Fields(maker), name) })
+	vendor := strings.ToLower(c.root.Vendor + " " + c.system.Manufacturer)
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(strings.Fields(vendor), name) })
 }
 
 // isAMI covers the boards that run AMI's firmware under another name.
@@ -22,13 +23,13 @@ func (c *Client) isAMI() bool {
 	return c.isMadeBy("ami", "megatrends", "asrockrack", "asrock") || strings.Contains(c.system.Model, "DGX")
 }
 
-// IsIDRAC goes by the maker of the BMC, since a few of Dell's servers have another's.
+// IsIDRAC goes by the vendor of the BMC, since a few of Dell's servers have another's.
 func (c *Client) IsIDRAC() bool {
-	maker := strings.ToLower(cmp.Or(c.root.Vendor, c.system.Manufacturer))
-	return slices.Contains(strings.Fields(maker), "dell") && len(c.managers) > 0
+	vendor := strings.ToLower(cmp.Or(c.root.Vendor, c.system.Manufacturer))
+	return slices.Contains(strings.Fields(vendor), "dell") && len(c.managers) > 0
 }
 
-// idrac returns the generation, 8 to 10, and the firmware's major version. It is 0 for another make.
+// idrac returns the generation, 8 to 10, and the firmware's major version. It is 0 for another vendor.
 func (c *Client) idrac() (generation, firmware int) {
 	if !c.IsIDRAC() {
 		return 0, 0
@@ -64,7 +65,8 @@ func (c *Client) inVendorOrder(slots []slot) []slot {
 
 // cdTarget returns the name of the virtual drive among the boot targets.
 func (c *Client) cdTarget(s slot, allowed []string) string {
-	if c.isMadeBy("supermicro") && s.legacy == nil && slices.Contains(allowed, "UsbCd") && !strings.Contains(c.system.Model, "ARS-111GL-NHR") {
+	isUSB := c.isMadeBy("supermicro") && s.legacy == nil && !strings.Contains(c.system.Model, "ARS-111GL-NHR")
+	if isUSB && slices.Contains(allowed, "UsbCd") {
 		return "UsbCd"
 	}
 	return "Cd"
@@ -96,7 +98,7 @@ func (c *Client) importDellFirstDevice(ctx context.Context, device string, body 
 			return c.write(ctx, request{method: http.MethodPost, path: oem.Target, body: body, needsTask: true})
 		}
 	}
-	return errors.New("this iDRAC offers no ImportSystemConfiguration; update its firmware")
+	return hint.New("this iDRAC offers no ImportSystemConfiguration", "update its firmware")
 }
 
 // endDellOverride undoes the import, which the system's Boot does not show.
@@ -171,7 +173,9 @@ func (c *Client) rereadLegacy(ctx context.Context, s *slot) error {
 	}
 	mounted, err := members[slot](ctx, c, s.legacy.collection)
 	s.Actions.Insert, s.Actions.Eject = s.legacy.Actions.Mount, s.legacy.Actions.Unmount
-	if s.Image, s.Inserted = "", slices.ContainsFunc(mounted, func(s slot) bool { return s.Inserted }); s.Inserted {
+	s.Inserted = slices.ContainsFunc(mounted, func(s slot) bool { return s.Inserted })
+	s.Image = ""
+	if s.Inserted {
 		s.Image = s.legacy.Host + s.legacy.Path
 	}
 	return err
@@ -179,10 +183,11 @@ func (c *Client) rereadLegacy(ctx context.Context, s *slot) error {
 
 func (c *Client) insertLegacy(ctx context.Context, s *slot, image string, mount request) error {
 	parsed, err := url.Parse(image)
-	if err == nil {
-		err = c.patch(ctx, request{path: s.Path, body: object{"Host": parsed.Scheme + "://" + parsed.Host, "Path": parsed.Path}})
-	}
 	if err != nil {
+		return err
+	}
+	location := object{"Host": parsed.Scheme + "://" + parsed.Host, "Path": parsed.Path}
+	if err := c.patch(ctx, request{path: s.Path, body: location}); err != nil {
 		return err
 	}
 	mount.body = object{}
