@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/iso"
 )
 
@@ -34,7 +35,8 @@ type File struct {
 
 // Sum changes with anything that the hosts would boot.
 func (s Set) Sum() string {
-	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %q %s", s.Base.VolumeID(), s.Base.Size(), s.KernelArgs, s.Config)))
+	inputs := fmt.Appendf(nil, "%s %d %q %s", s.Base.VolumeID(), s.Base.Size(), s.KernelArgs, s.Config)
+	return fmt.Sprintf("%.16x", sha256.Sum256(inputs))
 }
 
 // Full returns the ISO that needs nothing else.
@@ -50,7 +52,8 @@ func (s Set) HasMinimal() bool {
 func (s Set) Minimal(rootfsURL string) (*iso.Image, error) {
 	image, err := s.Base.Minimal(rootfsURL)
 	if err != nil {
-		return nil, fmt.Errorf("the base ISO gives no minimal ISO: %w; use an unchanged RHCOS live ISO, or boot the full one", err)
+		return nil, hint.Errorf("cannot make a minimal ISO from the base ISO: %w", err).
+			WithHint("use an unchanged RHCOS live ISO, or boot the full one")
 	}
 	files, err := s.Initramfs(rootfsURL)
 	if err != nil {

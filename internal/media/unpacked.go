@@ -19,19 +19,22 @@ type unpacked struct {
 func newUnpacked(packed *io.SectionReader) (*io.SectionReader, error) {
 	const limit = 1 << 30
 	u := &unpacked{packed: packed}
-	err := u.rewind()
-	if err == nil {
-		u.position, err = io.Copy(io.Discard, io.LimitReader(u.stream, limit))
+	if err := u.rewind(); err != nil {
+		return nil, err
 	}
-	return io.NewSectionReader(u, 0, u.position), err
+	size, err := io.Copy(io.Discard, io.LimitReader(u.stream, limit))
+	u.position = size
+	return io.NewSectionReader(u, 0, size), err
 }
 
 func (u *unpacked) rewind() (err error) {
 	u.position = 0
-	if u.stream, err = gzip.NewReader(io.NewSectionReader(u.packed, 0, u.packed.Size())); err == nil {
-		u.stream.Multistream(false) // a signature may follow
+	u.stream, err = gzip.NewReader(io.NewSectionReader(u.packed, 0, u.packed.Size()))
+	if err != nil {
+		return err
 	}
-	return err
+	u.stream.Multistream(false) // a signature may follow
+	return nil
 }
 
 func (u *unpacked) ReadAt(p []byte, offset int64) (int, error) {
@@ -43,7 +46,8 @@ func (u *unpacked) ReadAt(p []byte, offset int64) (int, error) {
 		}
 	}
 	skipped, err := io.CopyN(io.Discard, u.stream, offset-u.position)
-	if u.position += skipped; err != nil {
+	u.position += skipped
+	if err != nil {
 		return 0, err
 	}
 	n, err := io.ReadFull(u.stream, p)

@@ -1,4 +1,4 @@
-// Package assisted reads the assisted service on a rendezvous host.
+// Package assisted is a read-only client of the assisted service on a rendezvous host, which reports an install's progress.
 package assisted
 
 import (
@@ -27,7 +27,7 @@ const Port = 8090
 // ErrForeign is the failure to read a service that another identity's image started.
 var ErrForeign = errors.New("it runs with another cluster's identity")
 
-// ErrOldTokens is the failure to read a service with tokens that its release never takes.
+// ErrOldTokens is the failure to read a service with tokens that its release never accepts.
 var ErrOldTokens = errors.New("its release refuses the tokens that an earlier bareboot put in the image")
 
 // Client reads one service. It changes nothing there.
@@ -40,15 +40,15 @@ type Client struct {
 	header     http.Header
 	infraEnvID string
 	hasAuth    bool
-	// refusal is what a 401 or 403 means.
-	refusal error
-	http    *http.Client
-	seen    map[Event]int
+	// errUnauthorized is what a 401 or 403 means.
+	errUnauthorized error
+	http            *http.Client
+	seen            map[Event]int
 	// hasInfraEnvEvents is set once those were read.
 	hasInfraEnvEvents bool
 }
 
-// NewClient returns a client with the weakest token that the release lets read.
+// NewClient returns a client with the weakest token that the release allows to read.
 func NewClient(host netip.Addr, release version.Version, infraEnvID string, tokens identity.Tokens) *Client {
 	header := http.Header{}
 	if release.HasWatcherAuth() {
@@ -56,17 +56,17 @@ func NewClient(host netip.Addr, release version.Version, infraEnvID string, toke
 	} else if release.HasAuth() {
 		header.Set("Authorization", tokens.User)
 	}
-	refusal := ErrForeign
+	errUnauthorized := ErrForeign
 	if tokens.RefusedBy(release) {
-		refusal = ErrOldTokens
+		errUnauthorized = ErrOldTokens
 	}
 	c := &Client{
-		Address:    netip.AddrPortFrom(host, Port).String(),
-		header:     header,
-		infraEnvID: infraEnvID,
-		hasAuth:    release.HasAuth(),
-		refusal:    refusal,
-		seen:       map[Event]int{},
+		Address:         netip.AddrPortFrom(host, Port).String(),
+		header:          header,
+		infraEnvID:      infraEnvID,
+		hasAuth:         release.HasAuth(),
+		errUnauthorized: errUnauthorized,
+		seen:            map[Event]int{},
 	}
 	// No proxy and no redirect: the token goes to this host alone.
 	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableKeepAlives: true}
@@ -98,7 +98,7 @@ func (c *Client) Get(ctx context.Context, path string, reply any) error {
 	switch response.StatusCode {
 	case http.StatusOK:
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return c.refusal
+		return c.errUnauthorized
 	default:
 		return StatusError(response.StatusCode)
 	}
@@ -159,7 +159,8 @@ func (c *Client) unseen(ctx context.Context, filter string) ([]Event, error) {
 		inPage := map[Event]int{}
 		for _, event := range page {
 			event.Time = event.Time.UTC()
-			if inPage[event]++; inPage[event] > c.seen[event] {
+			inPage[event]++
+			if inPage[event] > c.seen[event] {
 				c.seen[event]++
 				event.Message = redact.ByLook(event.Message)
 				fresh = append(fresh, event)

@@ -108,7 +108,7 @@ func (v Validations) Failing() []Validation {
 	return failing
 }
 
-// Event has no id: only its content tells it from another.
+// Event has no id: only its content distinguishes it.
 type Event struct {
 	Time     time.Time `json:"event_time"`
 	Name     string    `json:"name"`

@@ -61,7 +61,7 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 	config.UserAgent = "bareboot"
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return httplog.Transport(next, func() *slog.Logger { return c.Logger })
+		return httplog.Transport(netcause.Transport(next), func() *slog.Logger { return c.Logger })
 	})
 	c.dynamic, err = dynamic.NewForConfig(config)
 	return c, err
@@ -81,7 +81,8 @@ var (
 func ConfigMaps(namespace string) Resource { return Resource{"", "v1", "configmaps", namespace} }
 
 func (c *Client) resource(r Resource) dynamic.ResourceInterface {
-	return c.dynamic.Resource(schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Plural}).Namespace(r.Namespace)
+	kind := schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Plural}
+	return c.dynamic.Resource(kind).Namespace(r.Namespace)
 }
 
 // Get decodes an object. It reports false, with no error, if there is none.
@@ -89,7 +90,8 @@ func (c *Client) Get(ctx context.Context, r Resource, name string, into any) (bo
 	object, err := c.resource(r).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	return true, convert(object, into)
@@ -100,22 +102,25 @@ func (c *Client) List(ctx context.Context, r Resource, into any) error {
 	list, err := c.resource(r).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return convert(list.Items, into)
 }
 
 // Approve approves a CertificateSigningRequest, unless it has changed since it was read.
-func (c *Client) Approve(ctx context.Context, r Resource, judged Metadata) error {
+func (c *Client) Approve(ctx context.Context, r Resource, request Metadata) error {
 	type object = map[string]any
+	approved := object{"type": "Approved", "status": "True", "reason": "BarebootApprove", "message": "Approved by bareboot node-image"}
 	patch, err := json.Marshal(object{
-		"metadata": object{"resourceVersion": judged.ResourceVersion},
-		"status":   object{"conditions": []object{{"type": "Approved", "status": "True", "reason": "BarebootApprove", "message": "Approved by bareboot node-image"}}},
+		"metadata": object{"resourceVersion": request.ResourceVersion},
+		"status":   object{"conditions": []object{approved}},
 	})
-	if err == nil {
-		_, err = c.resource(r).Patch(ctx, judged.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "approval")
+	if err != nil {
+		return err
 	}
+	_, err = c.resource(r).Patch(ctx, request.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "approval")
 	return err
 }
 
@@ -124,12 +129,13 @@ func convert(from, into any) error {
 	return errors.Join(err, json.Unmarshal(text, into))
 }
 
-// Cause says why a call failed. A certificate or login that does not fit means another cluster.
+// Cause says why a call failed. A certificate or credential that does not match means another cluster.
 func Cause(err error) (kind netcause.Kind, text string) {
 	if apierrors.IsUnauthorized(err) {
 		return netcause.TLS, "it refuses the kubeconfig's credentials, so it may be another cluster's"
 	}
-	if kind, text = netcause.Of(err); kind == netcause.TLS {
+	kind, text = netcause.Of(err)
+	if kind == netcause.TLS {
 		text += ", so it may have another cluster's identity"
 	}
 	return kind, text

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,11 +13,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // Findings is what the hosts would find when they pull a release.
 type Findings struct {
-	// Images counts the components, and Signatures the signatures that the nodes demand.
+	// Images counts the components, and Signatures the signatures that the nodes require.
 	Images, Signatures int
 	// Missing and Unsigned hold the components' names. The release's own image is "release".
 	Missing, Unsigned []string
@@ -97,7 +99,8 @@ func (c *Client) listImages(ctx context.Context, r *Release) ([]*auditedImage, e
 	images := []*auditedImage{{name: "release", pullSpec: r.Image}}
 	for _, tag := range references.Spec.Tags {
 		if locked, isLocked := r.Components[tag.Name]; isLocked && locked != tag.From.Name {
-			return nil, fmt.Errorf("%s names another image for %s than the release does; remove that file, and give --release", LockFile, tag.Name)
+			return nil, hint.Errorf("%s names another image for %s than the release does", LockFile, tag.Name).
+				WithHint("remove that file, and use %s", option.Release)
 		}
 		images = append(images, &auditedImage{name: tag.Name, pullSpec: tag.From.Name})
 	}
@@ -114,10 +117,12 @@ type auditor struct {
 
 // audit stops at the first location that has the image. So do the nodes, which look for the signature there alone.
 func (a *auditor) audit(ctx context.Context, image *auditedImage) error {
-	c, repository := a.client, Repository(image.pullSpec)
-	var failure error
+	c := a.client
+	repository := Repository(image.pullSpec)
+	var lastErr error
 	for _, location := range c.locations(repository) {
-		err := c.retry(ctx, location, func() error { return a.auditAt(ctx, image, location+strings.TrimPrefix(image.pullSpec, repository)) })
+		pullSpec := location + strings.TrimPrefix(image.pullSpec, repository)
+		err := c.retry(ctx, location, func() error { return a.auditAt(ctx, image, pullSpec) })
 		if err == nil {
 			image.isPresent = true
 			return nil
@@ -125,12 +130,12 @@ func (a *auditor) audit(ctx context.Context, image *auditedImage) error {
 		if statusOf(err) == http.StatusNotFound {
 			continue
 		}
-		failure = fmt.Errorf("%s: %s", location, c.explain(location, err))
+		lastErr = failure{location, c.explain(location, err)}
 		if isUnreachable(err) {
-			failure = UnreachableError{failure}
+			lastErr = UnreachableError{lastErr}
 		}
 	}
-	return failure
+	return lastErr
 }
 
 func (a *auditor) auditAt(ctx context.Context, image *auditedImage, pullSpec string) error {
@@ -147,8 +152,10 @@ func (a *auditor) auditAt(ctx context.Context, image *auditedImage, pullSpec str
 	digest, err := a.pulledDigest(ctx, puller, reference)
 	if err == nil && image.needsSignature {
 		signature := reference.Context().Tag(digest.Algorithm + "-" + digest.Hex + ".sig")
-		if _, err = puller.Head(ctx, signature); statusOf(err) == http.StatusNotFound {
-			image.missingSignature, err = signature.String(), nil
+		_, err = puller.Head(ctx, signature)
+		if statusOf(err) == http.StatusNotFound {
+			image.missingSignature = signature.String()
+			return nil
 		}
 	}
 	if err != nil && statusOf(err) != http.StatusNotFound {
@@ -173,7 +180,8 @@ func (a *auditor) pulledDigest(ctx context.Context, puller *remote.Puller, refer
 	image, err := imageFor(index, a.architecture)
 	if isFinal(err) { // some components exist for other architectures only
 		return head.Digest, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return v1.Hash{}, err
 	}
 	return image.Digest()

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // authenticator answers the challenges of a registry, and of the servers that it redirects to.
@@ -27,10 +28,6 @@ type authenticator struct {
 	host, repository string
 	// headers holds the Authorization for each origin.
 	headers sync.Map
-}
-
-func newAuthenticator(next http.RoundTripper, secret pullsecret.Secret, host, repository string) *authenticator {
-	return &authenticator{next: next, secret: secret, host: host, repository: repository}
 }
 
 func (a *authenticator) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -61,16 +58,16 @@ func (a *authenticator) send(request *http.Request) (*http.Response, error) {
 
 var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
 
-// answer returns the Authorization for a challenge. Only the registry's own gets the login.
+// answer returns the Authorization for a challenge. Only the registry's own gets the credentials.
 func (a *authenticator) answer(request *http.Request, challenges []string) (string, error) {
 	isRegistry := origin(request.URL) == origin(&url.URL{Scheme: request.URL.Scheme, Host: a.host})
-	login := ""
+	credentials := ""
 	if isRegistry {
-		login = a.basic(a.host + "/" + a.repository)
+		credentials = a.basic(a.host + "/" + a.repository)
 	}
 	i := slices.IndexFunc(challenges, func(challenge string) bool { return strings.HasPrefix(strings.ToLower(challenge), "bearer") })
 	if i < 0 {
-		return login, nil
+		return credentials, nil
 	}
 	parameters := map[string]string{}
 	for _, match := range challengeParameter.FindAllStringSubmatch(challenges[i], -1) {
@@ -78,25 +75,27 @@ func (a *authenticator) answer(request *http.Request, challenges []string) (stri
 	}
 	realm, err := url.Parse(parameters["realm"])
 	if err != nil || realm.Host == "" {
-		return "", explained("it asks for a token, and names no valid token server; check the registry's external URL")
+		return "", hint.New("it asks for a token, but names no valid token server", "check the registry's external URL")
 	}
 	query := realm.Query()
 	query.Set("service", parameters["service"])
 	query.Set("scope", cmp.Or(parameters["scope"], "repository:"+a.repository+":pull"))
-	realm.RawQuery, realm.User = query.Encode(), nil
-	if login == "" || a.mayLogInAt(request.Context(), realm) {
-		return a.token(request.Context(), realm, login)
+	realm.RawQuery = query.Encode()
+	realm.User = nil
+	if credentials == "" || a.isTrustedRealm(request.Context(), realm) {
+		return a.token(request.Context(), realm, credentials)
 	}
 	header, err := a.token(request.Context(), realm, a.basic(realm.Host))
 	if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
-		return "", explained("its token server is another host, which does not get the registry's login; give the pull secret a valid entry for %s", realm.Host)
+		return "", hint.New("its token server is another host, which does not get the registry's credentials",
+			"give the pull secret a valid entry for "+realm.Host)
 	}
 	return header, err
 }
 
-// mayLogInAt reports whether the registry's login may go to a token server. Public registries
+// isTrustedRealm reports whether the registry's credentials may go to a token server. Public registries
 // have theirs under other names, but a bare private address must be the registry's own.
-func (a *authenticator) mayLogInAt(ctx context.Context, realm *url.URL) bool {
+func (a *authenticator) isTrustedRealm(ctx context.Context, realm *url.URL) bool {
 	address, err := netip.ParseAddr(realm.Hostname())
 	if err != nil || address.IsGlobalUnicast() && !address.IsPrivate() {
 		return true
@@ -114,16 +113,16 @@ func (a *authenticator) basic(repository string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-func (a *authenticator) token(ctx context.Context, realm *url.URL, login string) (string, error) {
+func (a *authenticator) token(ctx context.Context, realm *url.URL, credentials string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
 	if err != nil {
 		return "", err
 	}
 	request.Header.Set("User-Agent", userAgent)
-	if login != "" {
-		request.Header.Set("Authorization", login)
+	if credentials != "" {
+		request.Header.Set("Authorization", credentials)
 	}
-	response, err := following(a.next).RoundTrip(request)
+	response, err := followRedirects(a.next).RoundTrip(request)
 	if err != nil {
 		return "", err
 	}
@@ -138,7 +137,7 @@ func (a *authenticator) token(ctx context.Context, realm *url.URL, login string)
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply) // the error might quote a token
 	token := cmp.Or(reply.Token, reply.AccessToken)
 	if token == "" {
-		return "", explained("its token server %s sends no token; check the registry's log", realm.Host)
+		return "", hint.Errorf("its token server %s sends no token", realm.Host).WithHint("check the registry's log")
 	}
 	return "Bearer " + token, nil
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +13,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/bareboot/bareboot/internal/store/isocache"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
+
+const useBaseISO = "use " + string(option.BaseISO) + " with a CoreOS live ISO"
 
 // BaseISO returns the path of the release's live ISO in the cache, fetching it
 // if need be. It corrects r.BaseISO where the ISO is not the one described.
@@ -24,7 +27,7 @@ func (c *Client) BaseISO(ctx context.Context, r *Release) (string, error) {
 	}
 	pullSpec := r.Components[osImages]
 	if pullSpec == "" {
-		return "", fmt.Errorf("release %s has no image %s; give a CoreOS live ISO with --base-iso", r.Version, osImages)
+		return "", hint.Errorf("release %s has no image %s", r.Version, osImages).WithHint(useBaseISO)
 	}
 	source := pullSpec + r.BaseISO.Path
 	download, err := c.Cache.Begin(ctx, source, c.onWait)
@@ -33,7 +36,7 @@ func (c *Client) BaseISO(ctx context.Context, r *Release) (string, error) {
 	}
 	defer download.Close()
 	if path, sum, ok := c.Cache.FindSource(source); ok && strings.Contains(pullSpec, "@") {
-		c.adopt(r, BaseISO{SHA256: sum})
+		c.recordISO(r, BaseISO{SHA256: sum})
 		return path, nil
 	}
 	c.Log.Info("Fetching the base ISO from the release")
@@ -45,27 +48,29 @@ func (c *Client) BaseISO(ctx context.Context, r *Release) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c.adopt(r, found)
+	c.recordISO(r, found)
 	return download.Keep(found.SHA256)
 }
 
 func (c *Client) onWait() { c.Log.Info("Waiting for another run that is fetching the same base ISO") }
 
-// adopt records an ISO that the release's own list does not describe. The two may differ in real releases.
-func (c *Client) adopt(r *Release, found BaseISO) {
+// recordISO records an ISO that the release's own list does not describe. The two may differ in real releases.
+func (c *Client) recordISO(r *Release, found BaseISO) {
 	if found.SHA256 == r.BaseISO.SHA256 {
 		return
 	}
 	if r.BaseISO.SHA256 != "" {
-		c.Log.Warn(fmt.Sprintf("The ISO in %s has checksum %s, and the release lists %s; using the former", osImages, found.SHA256, r.BaseISO.SHA256))
+		c.Log.Warn(fmt.Sprintf("The ISO in %s has checksum %s, and the release lists %s; using the former",
+			osImages, found.SHA256, r.BaseISO.SHA256))
 	}
 	found.Path = r.BaseISO.Path
-	if r.BaseISO = found; r.check() != nil {
+	r.BaseISO = found
+	if r.check() != nil {
 		r.BaseISO.URL, r.BaseISO.RootfsURL = "", ""
 	}
 }
 
-// The two beginnings of the file names in machine-os-images.
+// The prefixes of the file names in machine-os-images.
 const plainPrefix, version10Prefix = "/coreos/coreos", "/coreos/coreos10"
 
 func isoPath(prefix, architecture string) string { return prefix + "-" + architecture + ".iso" }
@@ -90,7 +95,8 @@ func (c *Client) extract(descriptor *remote.Descriptor, r *Release, download *is
 	}
 	type sidecars struct{ checksum, stream []byte }
 	var path, sum string
-	beside, wanted := map[string]*sidecars{}, map[string]visitor{}
+	beside := map[string]*sidecars{}
+	wanted := map[string]visitor{}
 	isListed := func() bool { return sum != "" && sum == r.BaseISO.SHA256 }
 	for _, candidate := range r.isoPaths() {
 		beside[candidate] = &sidecars{}
@@ -106,11 +112,13 @@ func (c *Client) extract(descriptor *remote.Descriptor, r *Release, download *is
 			return err
 		}
 	}
-	if err := scan(image, wanted, func() bool { return isListed() || path == r.BaseISO.Path && beside[path].checksum != nil }); err != nil {
+	isEnough := func() bool { return isListed() || path == r.BaseISO.Path && beside[path].checksum != nil }
+	if err := scan(image, wanted, isEnough); err != nil {
 		return BaseISO{}, err
 	}
 	if sum == "" {
-		return BaseISO{}, finalError{fmt.Errorf("the release's %s has no %s; give a CoreOS live ISO with --base-iso", osImages, strings.Join(r.isoPaths(), " or "))}
+		paths := strings.Join(r.isoPaths(), " or ")
+		return BaseISO{}, finalError{hint.Errorf("the release's %s has no %s", osImages, paths).WithHint(useBaseISO)}
 	}
 	var described BaseISO
 	var metadata stream
@@ -119,7 +127,7 @@ func (c *Client) extract(descriptor *remote.Descriptor, r *Release, download *is
 	}
 	listedSum, _, _ := strings.Cut(strings.TrimSpace(string(beside[path].checksum)), " ")
 	if want := cmp.Or(listedSum, described.SHA256, r.BaseISO.SHA256, sum); sum != want {
-		return BaseISO{}, checksumError(path, sum, want, "mirror the release again, or give a good ISO with --base-iso")
+		return BaseISO{}, checksumError(path, sum, want, "mirror the release again, or "+useBaseISO)
 	}
 	if described.SHA256 != sum {
 		described = BaseISO{SHA256: sum}
@@ -127,11 +135,11 @@ func (c *Client) extract(descriptor *remote.Descriptor, r *Release, download *is
 	return described, nil
 }
 
-func checksumError(what, got, want, remedy string) error {
+func checksumError(what, got, want, advice string) error {
 	if !isocache.IsChecksum(want) {
-		return errors.New("the checksum listed for " + what + " is not a SHA-256; " + remedy)
+		return hint.New("the checksum listed for "+what+" is not a SHA-256", advice)
 	}
-	return fmt.Errorf("checksum mismatch: %s has SHA-256 %s, and should have %s; %s", what, got, want, remedy)
+	return hint.Wrap(fmt.Errorf("checksum mismatch: %s has SHA-256 %s, and should have %s", what, got, want), advice)
 }
 
 func (c *Client) counted(content io.Reader, total int64) io.Reader {
@@ -149,7 +157,8 @@ type countingReader struct {
 
 func (r *countingReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if r.done += int64(n); r.done-r.reported >= 1<<20 || n > 0 && r.done == r.total {
+	r.done += int64(n)
+	if r.done-r.reported >= 1<<20 || n > 0 && r.done == r.total {
 		r.reported = r.done
 		r.report(r.done, r.total)
 	}

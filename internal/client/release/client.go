@@ -19,7 +19,10 @@ import (
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/store/isocache"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
 const userAgent = "bareboot"
@@ -31,14 +34,14 @@ type Client struct {
 	CABundle []byte
 	// AllowSource lets a repository whose mirrors all fail be read at its source.
 	AllowSource bool
-	// Insecure allows plain HTTP and any certificate.
+	// Insecure allows plain HTTP, and skips TLS verification.
 	Insecure bool
 	// IdleTimeout is how long a server may stay silent. Zero means 20 s.
 	IdleTimeout time.Duration
 
 	Cache isocache.Cache
 	Log   *slog.Logger
-	// Progress, if set, hears how many bytes of a download are done.
+	// Progress, if set, is called with the number of bytes downloaded.
 	Progress func(done, total int64)
 }
 
@@ -47,18 +50,16 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// explainedError has its cause and remedy already. It counts before any other error
-// that the library joins with it, as it does after trying both HTTPS and HTTP.
-type explainedError struct{ error }
-
-func explained(format string, args ...any) error { return explainedError{fmt.Errorf(format, args...)} }
-
 // UnreachableError is a failure to connect, which says nothing of what a registry holds.
 type UnreachableError struct{ error }
 
+// Unwrap returns the failure, which has a hint.
+func (e UnreachableError) Unwrap() error { return e.error }
+
 func isUnreachable(err error) bool {
 	kind, _ := netcause.Of(err)
-	return statusOf(err) == 0 && slices.Contains([]netcause.Kind{netcause.DNS, netcause.Refused, netcause.Timeout, netcause.NoRoute}, kind)
+	kinds := []netcause.Kind{netcause.DNS, netcause.Refused, netcause.Timeout, netcause.NoRoute}
+	return statusOf(err) == 0 && slices.Contains(kinds, kind)
 }
 
 // locations returns where a repository may be read, in order.
@@ -74,7 +75,7 @@ func (c *Client) locations(repository string) []string {
 // Where the pull spec's tag is missing, otherTag is tried, unless it is empty.
 func (c *Client) eachLocation(ctx context.Context, pullSpec, otherTag string, read func(*remote.Descriptor) error) error {
 	repository := Repository(pullSpec)
-	var failures []string
+	var failures []failure
 	reachedAny := false
 	for _, location := range c.locations(repository) {
 		err := c.retry(ctx, location, func() error {
@@ -89,11 +90,11 @@ func (c *Client) eachLocation(ctx context.Context, pullSpec, otherTag string, re
 		})
 		if err == nil || isFinal(err) || ctx.Err() != nil {
 			for _, failure := range failures {
-				c.Log.Warn("Skipped " + failure)
+				c.Log.Warn("Skipped " + failure.Error())
 			}
 			return err
 		}
-		failures = append(failures, location+": "+c.explain(location, err))
+		failures = append(failures, failure{location, c.explain(location, err)})
 		reachedAny = reachedAny || !isUnreachable(err)
 	}
 	if reachedAny {
@@ -102,17 +103,42 @@ func (c *Client) eachLocation(ctx context.Context, pullSpec, otherTag string, re
 	return UnreachableError{c.cannotRead(pullSpec, failures)}
 }
 
-func (c *Client) cannotRead(pullSpec string, failures []string) error {
-	repository := Repository(pullSpec)
-	switch mirrors, blocked := c.Mirrors.For(repository); {
-	case len(mirrors) == 0:
-		return fmt.Errorf("cannot read %s%s", pullSpec, strings.TrimPrefix(failures[0], repository))
-	case blocked:
-		failures = append(failures, "The source was not tried: its policy is NeverContactSource")
-	case !c.AllowSource:
-		failures = append(failures, "The source was not tried; --allow-source permits that")
+// failure is why one location could not be read.
+type failure struct {
+	location string
+	err      error
+}
+
+func (f failure) Error() string { return f.location + ": " + f.err.Error() }
+
+func (f failure) Unwrap() error { return f.err }
+
+// cannotRead lists the cause at each mirror, and joins their hints.
+func (c *Client) cannotRead(pullSpec string, failures []failure) error {
+	mirrors, blocked := c.Mirrors.For(Repository(pullSpec))
+	if len(mirrors) == 0 {
+		return fmt.Errorf("cannot read %s: %w", pullSpec, failures[0].err)
 	}
-	return fmt.Errorf("cannot read %s from any mirror:\n  %s", pullSpec, strings.Join(failures, "\n  "))
+	var causes, hints []string
+	for _, failure := range failures {
+		cause, advice := hint.Split(failure)
+		causes = append(causes, cause)
+		if advice != "" && !slices.Contains(hints, advice) {
+			hints = append(hints, advice)
+		}
+	}
+	switch {
+	case blocked:
+		causes = append(causes, "The source was not tried: its policy is NeverContactSource")
+	case !c.AllowSource:
+		causes = append(causes, "The source was not tried")
+		hints = append(hints, fmt.Sprintf("to try the source, use %s", option.AllowSource))
+	}
+	err := fmt.Errorf("cannot read %s from any mirror:\n  %s", pullSpec, strings.Join(causes, "\n  "))
+	if len(hints) == 0 {
+		return err
+	}
+	return hint.Wrap(err, strings.Join(hints, "; "))
 }
 
 func isFinal(err error) bool {
@@ -121,7 +147,7 @@ func isFinal(err error) bool {
 
 var errMustRestart = errors.New("the download cannot be resumed")
 
-// isTransient reports a cut connection or a server's error.
+// isTransient reports a dropped connection or a server error.
 func isTransient(err error) bool {
 	kind, _ := netcause.Of(err)
 	return statusOf(err) >= 500 || kind == netcause.Dropped
@@ -143,15 +169,15 @@ func (c *Client) retry(ctx context.Context, location string, try func() error) e
 			cause = fmt.Sprintf("HTTP %d", status)
 		}
 		c.Log.Warn(fmt.Sprintf("%s: %s; trying again", location, cause))
-		if err := sleep(ctx, retryPause(n)); err != nil {
+		if err := wait.Sleep(ctx, retryPause(n)); err != nil {
 			return err
 		}
 	}
 }
 
 func statusOf(err error) int {
-	if refusal, ok := errors.AsType[*transport.Error](err); ok {
-		return refusal.StatusCode
+	if rejected, ok := errors.AsType[*transport.Error](err); ok {
+		return rejected.StatusCode
 	}
 	return 0
 }
@@ -176,41 +202,48 @@ func (c *Client) reference(pullSpec string) (name.Reference, []remote.Option, er
 	repository := reference.Context()
 	// retry covers whole downloads, so the library need not try again on its own.
 	return reference, []remote.Option{
-		remote.WithTransport(c.registryTransport(repository.RegistryStr(), repository.RepositoryStr())), remote.WithUserAgent(userAgent),
-		remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes(http.StatusRequestTimeout),
+		remote.WithTransport(c.registryTransport(repository.RegistryStr(), repository.RepositoryStr())),
+		remote.WithUserAgent(userAgent),
+		remote.WithRetryPredicate(func(error) bool { return false }),
+		remote.WithRetryStatusCodes(http.StatusRequestTimeout),
 	}, nil
 }
 
-// explain gives the cause and the remedy. It does not quote the registry, which might echo credentials.
-func (c *Client) explain(location string, err error) string {
-	host := Host(location)
-	entry, hasEntry := c.Secret.For(location)
-	_, _, hasLogin := entry.Login()
+// explain returns the cause with a hint. It does not quote the registry, which might echo credentials.
+func (c *Client) explain(location string, err error) error {
 	switch status := statusOf(err); {
 	case status == http.StatusNotFound:
-		return "the registry has no such image (not found); check the name, or mirror the whole release"
+		return hint.New("the registry has no such image (not found)", "check the name, or mirror the whole release")
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		switch {
-		case hasLogin:
-			return fmt.Sprintf("the registry refuses the credentials (unauthorized); check the pull secret's entry for %s", host)
-		case hasEntry:
-			return fmt.Sprintf("the registry wants credentials (unauthorized); make the auth of %s in the pull secret the base64 of user:password", host)
-		}
-		return fmt.Sprintf("the registry wants credentials (unauthorized); add an entry for %s to the pull secret", host)
+		return c.unauthorizedError(location)
 	case status != 0:
-		return fmt.Sprintf("the registry answers HTTP %d; try again later, or check its log", status)
+		return hint.Errorf("the registry answers HTTP %d", status).WithHint("try again later, or check its log")
 	}
-	if own, ok := errors.AsType[explainedError](err); ok {
-		return own.Error()
+	// Our own error wins over any that the library joins with it, as it does after trying both HTTPS and HTTP.
+	if own, ok := errors.AsType[*hint.Error](err); ok {
+		return own
 	}
 	switch kind, cause := netcause.Of(err); kind {
 	case netcause.Other:
-		return cause
+		return errors.New(cause)
 	case netcause.TLS:
-		return cause + "; the registry needs TLS, with its CA in additionalTrustBundle"
+		return hint.New(cause, "the registry needs TLS, with its CA in additionalTrustBundle")
 	default:
-		return cause + "; check that the registry is up and that this machine reaches it, with HTTPS_PROXY if it needs one"
+		return hint.New(cause, "check that the registry is up and that this machine reaches it, with HTTPS_PROXY if it needs one")
 	}
+}
+
+func (c *Client) unauthorizedError(location string) error {
+	host := Host(location)
+	entry, hasEntry := c.Secret.For(location)
+	if _, _, hasCredentials := entry.Login(); hasCredentials {
+		return hint.New("the registry refuses the credentials (unauthorized)", "check the pull secret's entry for "+host)
+	}
+	const message = "the registry requires credentials (unauthorized)"
+	if hasEntry {
+		return hint.New(message, "make the auth of "+host+" in the pull secret the base64 of user:password")
+	}
+	return hint.New(message, "add an entry for "+host+" to the pull secret")
 }
 
 // imageFor returns the image of a descriptor, or the one in an index for the hosts' architecture.
@@ -240,5 +273,6 @@ func imageFor(descriptor *remote.Descriptor, architecture string) (v1.Image, err
 }
 
 func wrongArchitecture(has, wants string) error {
-	return finalError{fmt.Errorf("the release is for architecture %s, and the hosts are %s (%s); choose a release for them or a multi one, or correct the architecture in the config", has, arch.OCI(wants), wants)}
+	return finalError{hint.Errorf("the release is for architecture %s, and the hosts are %s (%s)", has, arch.OCI(wants), wants).
+		WithHint("choose a release for them or a multi one, or correct the architecture in the config")}
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/ulikunitz/xz"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/iso"
 )
 
@@ -24,11 +26,11 @@ func IsURL(location string) bool {
 }
 
 // Download returns the path in the cache of the ISO at a URL. A query parameter
-// sha256 gives its checksum after unpacking, and spares the network once it is cached.
+// sha256 gives its checksum after unpacking, and avoids the network once it is cached.
 func (c *Client) Download(ctx context.Context, location string) (path string, err error) {
 	address, err := url.Parse(location)
 	if err != nil {
-		return "", fmt.Errorf("the base ISO's URL is not valid; percent-encode its special characters")
+		return "", hint.New("the base ISO's URL is not valid", "percent-encode its special characters")
 	}
 	query := address.Query()
 	want := strings.ToLower(query.Get("sha256"))
@@ -39,7 +41,7 @@ func (c *Client) Download(ctx context.Context, location string) (path string, er
 	if path, ok := c.Cache.Find(want); ok {
 		return path, nil
 	}
-	// Logins and signed queries are secrets.
+	// Credentials and signed queries are secrets.
 	shown := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 	err = c.retry(ctx, shown, func() (err error) {
 		path, err = c.downloadOnce(ctx, address.String(), shown, want)
@@ -48,14 +50,15 @@ func (c *Client) Download(ctx context.Context, location string) (path string, er
 	if err == nil || isFinal(err) {
 		return path, err
 	}
-	if own, ok := errors.AsType[explainedError](err); ok {
+	if own, ok := errors.AsType[*hint.Error](err); ok {
 		return "", fmt.Errorf("cannot download the base ISO %s: %w", shown, own)
 	}
 	_, cause := netcause.Of(err)
 	if status := statusOf(err); status != 0 {
 		cause = fmt.Sprintf("the server answers HTTP %d", status)
 	}
-	return "", fmt.Errorf("cannot download the base ISO %s: %s; check the URL, or give a file with --base-iso", shown, cause)
+	return "", hint.Errorf("cannot download the base ISO %s: %s", shown, cause).
+		WithHint("check the URL, or use %s with a file", option.BaseISO)
 }
 
 func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) (string, error) {
@@ -71,19 +74,19 @@ func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) 
 	if response.StatusCode != http.StatusOK {
 		return "", &transport.Error{StatusCode: response.StatusCode}
 	}
-	edition := want + response.Header.Get("ETag") + response.Header.Get("Last-Modified")
-	source := fmt.Sprint(address, edition, response.ContentLength)
+	validator := want + response.Header.Get("ETag") + response.Header.Get("Last-Modified")
+	source := fmt.Sprint(address, validator, response.ContentLength)
 	download, err := c.Cache.Begin(ctx, source, c.onWait)
 	if err != nil {
 		return "", err
 	}
 	defer download.Close()
-	// An earlier bareboot cached downloads that were cut short.
-	if path, _, ok := c.Cache.FindSource(source); ok && edition != "" && checkISO(path) == nil {
+	// An earlier bareboot cached downloads that were truncated.
+	if path, _, ok := c.Cache.FindSource(source); ok && validator != "" && checkISO(path) == nil {
 		return path, nil
 	}
 	c.Log.Info("Downloading the base ISO from " + shown)
-	content, err := unpacked(c.counted(response.Body, response.ContentLength))
+	content, err := decompressed(c.counted(response.Body, response.ContentLength))
 	if err != nil {
 		return "", err
 	}
@@ -94,14 +97,15 @@ func (c *Client) downloadOnce(ctx context.Context, address, shown, want string) 
 	if want != "" && sum != want {
 		return "", finalError{checksumError(shown, sum, want, "correct the URL or its sha256")}
 	}
-	// Without a Content-Length, only the ISO's own size shows that it was cut.
+	// Without a Content-Length, only the ISO's own size shows that it was truncated.
 	switch err := checkISO(download.Path()); {
 	case errors.Is(err, iso.ErrTruncated) && want == "" && response.ContentLength < 0:
 		return "", io.ErrUnexpectedEOF
 	case errors.Is(err, iso.ErrTruncated):
-		return "", finalError{fmt.Errorf("the base ISO %s is cut short on its server; put a whole RHCOS live ISO there", shown)}
+		return "", finalError{hint.Errorf("the base ISO %s is truncated on its server", shown).
+			WithHint("put a complete RHCOS live ISO there")}
 	case err != nil:
-		return "", finalError{fmt.Errorf("%s is %w; give the URL of an RHCOS live ISO", shown, iso.ErrNotLiveISO)}
+		return "", finalError{hint.Errorf("%s is %w", shown, iso.ErrNotLiveISO).WithHint("use the URL of an RHCOS live ISO")}
 	}
 	return download.Keep(sum)
 }
@@ -114,7 +118,7 @@ func checkISO(path string) error {
 	return image.Close()
 }
 
-func unpacked(body io.Reader) (io.Reader, error) {
+func decompressed(body io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(body, 256<<10)
 	switch magic, _ := buffered.Peek(6); {
 	case strings.HasPrefix(string(magic), "\x1f\x8b"):

@@ -42,15 +42,16 @@ func scanLayer(layer v1.Layer, wanted map[string]visitor) error {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		name := path.Clean("/" + header.Name)
-		folder, base := path.Split(name)
+		directory, base := path.Split(name)
 		if base == ".wh..wh..opq" {
-			hidden = append(hidden, folder)
+			hidden = append(hidden, directory)
 		} else if deleted, ok := strings.CutPrefix(base, ".wh."); ok {
-			hidden = append(hidden, folder+deleted+"/")
+			hidden = append(hidden, directory+deleted+"/")
 		} else if visit := wanted[name]; visit != nil && header.Typeflag == tar.TypeReg {
 			delete(wanted, name)
 			if err := visit(header, archive); err != nil {

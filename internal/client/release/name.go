@@ -2,12 +2,12 @@ package release
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -29,11 +29,13 @@ func (r Request) pullSpec() (string, error) {
 	case v.IsOKD():
 		return "quay.io/openshift/okd:" + v.String(), nil
 	default:
-		return "quay.io/openshift-release-dev/ocp-release:" + v.String() + cmp.Or(architectureSuffix.FindString(r.Name), "-"+r.Architecture), nil
+		suffix := cmp.Or(architectureSuffix.FindString(r.Name), "-"+r.Architecture)
+		return "quay.io/openshift-release-dev/ocp-release:" + v.String() + suffix, nil
 	}
 	spec := strings.TrimPrefix(r.Name, "docker://")
 	if !isPullSpec(spec) {
-		return "", fmt.Errorf("%q is not a release: give a version with all three numbers, as in 4.20.2, or a pull spec with a tag or digest, as in registry.example.com/ocp/release:4.20.2-x86_64", r.Name)
+		return "", hint.Errorf("%q is not a release", r.Name).WithHint("use a version with all three numbers, as in 4.20.2, " +
+			"or a pull spec with a tag or digest, as in registry.example.com/ocp/release:4.20.2-x86_64")
 	}
 	return spec, nil
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/store/isocache"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -81,22 +83,25 @@ func (r *Release) streamFor(request Request) string {
 
 // ReadLock returns the release of a lock file, or nil if there is no such file.
 func ReadLock(path string) (*Release, error) {
+	damaged := func(err error) error {
+		return hint.Errorf("%s is damaged: %w", path, err).WithHint("restore it, or remove it and use %s", option.Release)
+	}
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var r Release
-	if err == nil {
-		err = yaml.Unmarshal(data, &r)
-	}
-	if r.Format > lockFormat {
-		return nil, fmt.Errorf("%s has format %d, which a newer bareboot wrote; use that version, or remove the file and give --release", path, r.Format)
-	}
-	if err == nil {
-		err = r.check()
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; restore it, or remove it and give --release", path, err)
+		return nil, damaged(err)
+	}
+	var r Release
+	err = yaml.Unmarshal(data, &r)
+	// A newer format may not decode.
+	if r.Format > lockFormat {
+		return nil, hint.Errorf("%s has format %d, which a newer bareboot wrote", path, r.Format).
+			WithHint("use that version, or remove the file and use %s", option.Release)
+	}
+	if err := cmp.Or(err, r.check()); err != nil {
+		return nil, damaged(err)
 	}
 	return &r, nil
 }
@@ -170,7 +175,7 @@ func (r *Release) PublicRegistries(secret pullsecret.Secret, rules mirror.Rules)
 		hosts[Host(rule.Source)] = true
 	}
 	for _, image := range append(r.HostImages(), r.MirrorImage(rules)) {
-		// The service takes only the bare host as a key.
+		// The service accepts only the bare host as a key.
 		if _, known := secret[Host(image)]; !known && image != "" {
 			hosts[Host(image)] = true
 		}

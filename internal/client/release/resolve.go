@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/arch"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -27,14 +28,20 @@ func (c *Client) Resolve(ctx context.Context, request Request) (*Release, error)
 	}
 	var r *Release
 	err = c.eachLocation(ctx, pullSpec, mirroredTag, func(descriptor *remote.Descriptor) error {
-		r = &Release{Format: lockFormat, Request: request, Image: Repository(pullSpec) + "@" + descriptor.Digest.String(), IsMulti: descriptor.MediaType.IsIndex()}
+		r = &Release{
+			Format:  lockFormat,
+			Request: request,
+			Image:   Repository(pullSpec) + "@" + descriptor.Digest.String(),
+			IsMulti: descriptor.MediaType.IsIndex(),
+		}
 		return r.read(descriptor)
 	})
 	if err != nil {
 		return nil, err
 	}
 	if named := VersionOf(request.Name); !named.IsZero() && named != r.Version {
-		return nil, fmt.Errorf("%s holds release %s, not %s; mirror that release again, or give the pull spec to take this one", pullSpec, r.Version, named)
+		return nil, hint.Errorf("%s holds release %s, not %s", pullSpec, r.Version, named).
+			WithHint("mirror that release again, or use the pull spec to install this one")
 	}
 	return r, nil
 }
@@ -64,7 +71,8 @@ func (r *Release) read(descriptor *remote.Descriptor) error {
 		return err
 	}
 	if err := r.fill(files, imageConfig.Config.Labels["io.openshift.release"]); err != nil {
-		return finalError{fmt.Errorf("%s is not a release that bareboot can install: %w; give an OpenShift or OKD release image of 4.14 or later", r.Request.Name, err)}
+		return finalError{hint.Errorf("%s is not a release that bareboot can install: %w", r.Request.Name, err).
+			WithHint("use an OpenShift or OKD release image of 4.14 or later")}
 	}
 	return nil
 }
@@ -89,7 +97,8 @@ func (r *Release) fill(files payload, versionLabel string) (err error) {
 	}
 	var metadata struct{ Version string }
 	_ = json.Unmarshal(files.metadata, &metadata) // there are two more places to look
-	if r.Version, err = version.Parse(cmp.Or(metadata.Version, references.Metadata.Name, versionLabel)); err != nil {
+	r.Version, err = version.Parse(cmp.Or(metadata.Version, references.Metadata.Name, versionLabel))
+	if err != nil {
 		return err
 	}
 	if !r.Version.IsSupported() {
@@ -126,8 +135,10 @@ type artifact struct{ Location, SHA256 string }
 
 func (s stream) describe(iso *BaseISO, architecture string) {
 	metal := s.Architectures[architecture].Artifacts.Metal
-	iso.Build, iso.SHA256 = metal.Release, metal.Formats.ISO.Disk.SHA256
-	iso.URL, iso.RootfsURL = metal.Formats.ISO.Disk.Location, metal.Formats.PXE.Rootfs.Location
+	iso.Build = metal.Release
+	iso.SHA256 = metal.Formats.ISO.Disk.SHA256
+	iso.URL = metal.Formats.ISO.Disk.Location
+	iso.RootfsURL = metal.Formats.PXE.Rootfs.Location
 }
 
 func (r *Release) fillBaseISO(bootImages []byte) error {

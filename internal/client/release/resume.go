@@ -10,11 +10,13 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
-// resumable continues a download that is cut or stalls. That is safe for a blob, which
-// its digest checks, and for a file whose server names its edition.
+// resumable continues a download that is dropped or stalls. That is safe for a blob, which
+// its digest checks, and for a file whose server sends a validator (ETag or Last-Modified).
 func (c *Client) resumable(next http.RoundTripper) http.RoundTripper {
 	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
@@ -24,14 +26,15 @@ func (c *Client) resumable(next http.RoundTripper) http.RoundTripper {
 		body := &resumingBody{ReadCloser: response.Body, client: c, next: next, request: request}
 		if blobPath.MatchString(request.URL.Path) {
 			response.Body = body
-		} else if edition := editionOf(response); edition != "" {
-			body.edition, response.Body = edition, body
+		} else if validator := validatorOf(response); validator != "" {
+			body.validator = validator
+			response.Body = body
 		}
 		return response, nil
 	})
 }
 
-func editionOf(response *http.Response) string {
+func validatorOf(response *http.Response) string {
 	return cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))
 }
 
@@ -40,11 +43,11 @@ type resumingBody struct {
 	client  *Client
 	next    http.RoundTripper
 	request *http.Request
-	// edition is empty for a blob.
-	edition string
-	// offset counts the bytes read. fruitless counts the tries since it was at mark.
+	// validator is empty for a blob.
+	validator string
+	// offset counts the bytes read. failures counts the tries since it was at mark.
 	offset, mark int64
-	fruitless    int
+	failures     int
 }
 
 func (b *resumingBody) Read(p []byte) (int, error) {
@@ -63,7 +66,8 @@ func (b *resumingBody) Read(p []byte) (int, error) {
 func (b *resumingBody) resume(cause error) error {
 	const tries, progress = 5, 64 << 10
 	if b.offset-b.mark >= progress {
-		b.mark, b.fruitless = b.offset, 0
+		b.mark = b.offset
+		b.failures = 0
 	}
 	ctx := b.request.Context()
 	for {
@@ -72,14 +76,17 @@ func (b *resumingBody) resume(cause error) error {
 		if ctx.Err() != nil || !isTransient(cause) && kind != netcause.Timeout && kind != netcause.Refused {
 			return cause
 		}
-		if b.fruitless++; b.fruitless > tries {
-			return explained("the download stops at byte %d in each of %d tries; check the server and any proxy on the way", b.offset, tries)
+		b.failures++
+		if b.failures > tries {
+			return hint.Errorf("the download stops at byte %d in each of %d tries", b.offset, tries).
+				WithHint("check the server and any proxy on the way")
 		}
 		b.client.Log.Warn(fmt.Sprintf("%s: %s; resuming at byte %d", b.request.URL.Host, description, b.offset))
-		if err := sleep(ctx, retryPause(b.fruitless-1)); err != nil {
+		if err := wait.Sleep(ctx, retryPause(b.failures-1)); err != nil {
 			return err
 		}
-		if cause = b.reopen(); cause == nil {
+		cause = b.reopen()
+		if cause == nil {
 			return nil
 		}
 	}
@@ -101,7 +108,7 @@ func (b *resumingBody) reopen() error {
 		return &transport.Error{StatusCode: response.StatusCode}
 	case !isPartial && response.StatusCode != http.StatusOK: // some refuse a range without an end
 		return errMustRestart
-	case b.edition != "" && editionOf(response) != b.edition:
+	case b.validator != "" && validatorOf(response) != b.validator:
 		return errMustRestart
 	case !isPartial: // the server ignores Range
 		_, err := io.CopyN(io.Discard, response.Body, b.offset)

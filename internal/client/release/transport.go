@@ -15,7 +15,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/httplog"
+	"github.com/bareboot/bareboot/internal/util/netcause"
 )
 
 // roundTripperFunc lets a function be one layer of a transport.
@@ -26,37 +28,39 @@ func (f roundTripperFunc) RoundTrip(request *http.Request) (*http.Response, erro
 // registryTransport reads one repository. It logs in and follows redirects itself, since
 // the registry library refuses the private addresses that a site's mirror points to.
 func (c *Client) registryTransport(host, repository string) http.RoundTripper {
-	wire := c.newWire(host)
+	next := c.baseTransport(host)
 	if !c.Insecure {
-		wire = tlsOnly(wire)
+		next = tlsOnly(next)
 	}
-	wire = c.honorRetryAfter(wire)
-	return c.resumable(following(newAuthenticator(wire, c.Secret, host, repository)))
+	next = c.honorRetryAfter(next)
+	return c.resumable(followRedirects(&authenticator{next: next, secret: c.Secret, host: host, repository: repository}))
 }
 
 // downloadTransport reads files from a web server.
 func (c *Client) downloadTransport(host string) http.RoundTripper {
-	return c.resumable(following(c.honorRetryAfter(c.newWire(host))))
+	return c.resumable(followRedirects(c.honorRetryAfter(c.baseTransport(host))))
 }
 
-var errLinkLocal = explained("it points to a link-local address, which bareboot does not follow; correct the server's external URL")
+var errLinkLocal = hint.New("it points to a link-local address, which bareboot does not follow",
+	"correct the server's external URL")
 
-// newWire trusts the system's CAs and the bundle, and follows the proxy variables.
+// baseTransport trusts the system's CAs and the bundle, and follows the proxy variables.
 // Only the host that the user chose may be link-local, where clouds keep their credentials.
-func (c *Client) newWire(chosenHost string) http.RoundTripper {
+func (c *Client) baseTransport(chosenHost string) http.RoundTripper {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
 	roots.AppendCertsFromPEM(c.CABundle)
-	type strangerKey struct{}
-	dialer := &net.Dialer{Timeout: 10 * time.Second, ControlContext: func(ctx context.Context, _, address string, _ syscall.RawConn) error {
-		if ctx.Value(strangerKey{}) != nil && isLinkLocal(hostname(address)) {
+	type otherHostKey struct{}
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	dialer.ControlContext = func(ctx context.Context, _, address string, _ syscall.RawConn) error {
+		if ctx.Value(otherHostKey{}) != nil && isLinkLocal(hostname(address)) {
 			return errLinkLocal
 		}
 		return nil
-	}}
-	direct := c.withStallLimit(&http.Transport{
+	}
+	direct := netcause.Transport(&http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dialer.DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, InsecureSkipVerify: c.Insecure},
@@ -64,15 +68,15 @@ func (c *Client) newWire(chosenHost string) http.RoundTripper {
 		IdleConnTimeout:     30 * time.Second,
 		DisableCompression:  true,
 	})
-	wire := httplog.Transport(direct, func() *slog.Logger { return c.Log })
+	next := httplog.Transport(c.withStallLimit(direct), func() *slog.Logger { return c.Log })
 	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
 		switch target := request.URL.Hostname(); {
 		case strings.EqualFold(target, hostname(chosenHost)):
-			return wire.RoundTrip(request)
+			return next.RoundTrip(request)
 		case isLinkLocal(target): // the dialer would see only a proxy
 			return nil, errLinkLocal
 		}
-		return wire.RoundTrip(request.WithContext(context.WithValue(request.Context(), strangerKey{}, true)))
+		return next.RoundTrip(request.WithContext(context.WithValue(request.Context(), otherHostKey{}, true)))
 	})
 }
 
@@ -90,7 +94,11 @@ func isLoopback(hostAndPort string) bool {
 
 // origin is the same for all spellings of a URL's scheme, host and port.
 func origin(address *url.URL) string {
-	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	defaultPort := "80"
+	if address.Scheme == "https" {
+		defaultPort = "443"
+	}
+	port := cmp.Or(address.Port(), defaultPort)
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
 }
 
@@ -110,10 +118,11 @@ func tlsOnly(next http.RoundTripper) http.RoundTripper {
 
 const redirectLimit = 10
 
-var errRedirectLoop = explained("it redirects more than %d times, probably in a loop; correct the server's external URL", redirectLimit)
+var errRedirectLoop = hint.Errorf("it redirects more than %d times, probably in a loop", redirectLimit).
+	WithHint("correct the server's external URL")
 
-// following follows redirects. A request's credentials go to its own origin only.
-func following(next http.RoundTripper) http.RoundTripper {
+// followRedirects follows redirects. A request's credentials go to its own origin only.
+func followRedirects(next http.RoundTripper) http.RoundTripper {
 	client := &http.Client{Transport: next, CheckRedirect: func(request *http.Request, via []*http.Request) error {
 		if len(via) > redirectLimit {
 			return errRedirectLoop

@@ -12,6 +12,9 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
 const (
@@ -23,17 +26,9 @@ const (
 
 var (
 	blobPath     = regexp.MustCompile(`^/v2/.+/blobs/sha256:`)
-	errColdCache = explained("it sent nothing of a layer for %v; if it is a pull-through cache, try again when it has fetched the release", coldCacheLimit)
+	errColdCache = hint.Errorf("it sent nothing of a layer for %v", coldCacheLimit).
+			WithHint("if it is a pull-through cache, try again when it has fetched the release")
 )
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
-}
 
 // withStallLimit fails a request whose server falls silent. A limit on the whole
 // request would also fail a large download on a slow link.
@@ -69,7 +64,8 @@ func (c *Client) withStallLimit(next http.RoundTripper) http.RoundTripper {
 // awaitColdCache allows for a pull-through cache, which sends nothing until it has the whole blob.
 func (c *Client) awaitColdCache(host string, silence time.Duration, cancel context.CancelCauseFunc) (stop func()) {
 	notice := time.AfterFunc(silence, func() {
-		c.Log.Info(fmt.Sprintf("%s has not started to send a layer. A pull-through cache first fetches all of it; waiting up to %v", host, coldCacheLimit))
+		c.Log.Info(fmt.Sprintf("%s has not started to send a layer. A pull-through cache first fetches all of it; waiting up to %v",
+			host, coldCacheLimit))
 	})
 	end := time.AfterFunc(coldCacheLimit, func() { cancel(errColdCache) })
 	return func() {
@@ -120,28 +116,30 @@ func (b *watchedBody) release() {
 func (c *Client) honorRetryAfter(next http.RoundTripper) http.RoundTripper {
 	const tries = 6
 	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
-		for try, backoff := 1, 2*time.Second; ; try, backoff = try+1, backoff*2 {
+		for try := 1; ; try++ {
 			response, err := next.RoundTrip(request)
 			if err != nil {
 				return nil, err
 			}
-			pause, isNamed := retryAfter(response.Header.Get("Retry-After"))
-			isBusy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable && isNamed
+			pause, hasRetryAfter := retryAfter(response.Header.Get("Retry-After"))
+			status := response.StatusCode
+			isBusy := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable && hasRetryAfter
 			if !isBusy {
 				return response, nil
 			}
 			response.Body.Close()
-			if !isNamed {
-				pause = backoff
+			if !hasRetryAfter {
+				pause = time.Second << try
 			}
 			if pause > pauseLimit {
-				return nil, explained("it answers HTTP %d, and asks for a pause of %v; try again then", response.StatusCode, pause)
+				return nil, hint.Errorf("it answers HTTP %d, and asks for a pause of %v", status, pause).WithHint("try again then")
 			}
 			if try == tries {
-				return nil, explained("it still answers HTTP %d after %d tries; try again later, or raise its rate limit", response.StatusCode, tries)
+				return nil, hint.Errorf("it still answers HTTP %d after %d tries", status, tries).
+					WithHint("try again later, or raise its rate limit")
 			}
-			c.Log.Info(fmt.Sprintf("%s is busy (HTTP %d); trying again in %v", request.URL.Host, response.StatusCode, pause))
-			if err := sleep(request.Context(), pause); err != nil {
+			c.Log.Info(fmt.Sprintf("%s is busy (HTTP %d); trying again in %v", request.URL.Host, status, pause))
+			if err := wait.Sleep(request.Context(), pause); err != nil {
 				return nil, err
 			}
 		}

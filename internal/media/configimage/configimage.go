@@ -1,4 +1,4 @@
-// Package configimage writes the ISO that brings a cluster to unconfigured
+// Package configimage writes and reads the ISO that configures unconfigured
 // hosts. It holds one file, and the same content gives the same bytes, which
 // the libraries that master ISOs do not offer.
 package configimage
@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-// Label is what the hosts know the image by.
+// Label is the volume label by which the hosts find the image.
 const Label = "agent_configimage"
 
 // The layout, in sectors.
@@ -31,7 +31,7 @@ func Pack(archive []byte) []byte {
 	sectors := fileSector + (len(archive)+sectorSize-1)/sectorSize + paddingSectors
 	image := make([]byte, sectors*sectorSize)
 	put := func(sector, offset int, data []byte) { copy(image[sector*sectorSize+offset:], data) }
-	const pathTableSize, folderMode, fileMode = 10, 0o040555, 0o100400
+	const pathTableSize, directoryMode, fileMode = 10, 0o040555, 0o100400
 	for _, field := range []struct {
 		offset int
 		data   []byte
@@ -51,8 +51,9 @@ func Pack(archive []byte) []byte {
 	put(pathTableSector, 0, []byte{1, 0, rootSector, 0, 0, 0, 1, 0})
 	put(pathTableSector+1, 0, []byte{1, 0, 0, 0, 0, rootSector, 0, 1})
 	put(rootSector, 0, slices.Concat(
-		record("\x00", rootSector, sectorSize, rockRidge("SP", "\xbe\xef\x00"), mode(folderMode), rockRidge("ER", "\x0a\x00\x00\x01RRIP_1991A")),
-		record("\x01", rootSector, sectorSize, mode(folderMode)),
+		record("\x00", rootSector, sectorSize,
+			rockRidge("SP", "\xbe\xef\x00"), mode(directoryMode), rockRidge("ER", "\x0a\x00\x00\x01RRIP_1991A")),
+		record("\x01", rootSector, sectorSize, mode(directoryMode)),
 		record("CONFIG.GZ;1", fileSector, len(archive), mode(fileMode), rockRidge("NM", "\x00config.gz")),
 	))
 	put(fileSector, 0, archive)
@@ -73,7 +74,8 @@ func record(name string, sector, size int, entries ...[]byte) []byte {
 		flags = 2
 	}
 	even := func(data []byte) []byte { return append(data, make([]byte, len(data)%2)...) }
-	head := slices.Concat([]byte{0, 0}, both32(sector), both32(size), []byte{70, 1, 1, 0, 0, 0, 0, flags, 0, 0}, both16(1), []byte{byte(len(name))}, []byte(name))
+	head := slices.Concat([]byte{0, 0}, both32(sector), both32(size), []byte{70, 1, 1, 0, 0, 0, 0, flags, 0, 0},
+		both16(1), []byte{byte(len(name))}, []byte(name))
 	whole := even(append(even(head), slices.Concat(entries...)...))
 	whole[0] = byte(len(whole))
 	return whole

@@ -89,6 +89,9 @@ func TestReadArchive(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "image.iso")
 			args := slices.Concat([]string{"-as", "mkisofs", "-V", configimage.Label, "-o", path}, options, []string{sourceDirectory(t)})
 			output, err := exec.Command(testenv.Program(t, "xorriso"), args...).CombinedOutput()
+			if bytes.Contains(output, []byte("SIGSEGV")) {
+				t.Skipf("xorriso crashed, as version 1.5.4 sometimes does when it exits:\n%s", output)
+			}
 			require.NoError(t, err, "%s", output)
 			requireArchive(t, path, "archive")
 		}

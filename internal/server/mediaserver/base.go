@@ -15,13 +15,13 @@ import (
 type baseFile struct {
 	file   *os.File
 	logger *slog.Logger
-	// original is the checksum from the start of the serving.
+	// original is the checksum from when the server started.
 	original func() uint32
 
 	mutex sync.Mutex
-	// judged is the file as it was when err was found.
-	judged fs.FileInfo
-	err    error
+	// checked is the file as it was when err was found.
+	checked fs.FileInfo
+	err     error
 }
 
 func watchBase(path string, logger *slog.Logger) (*baseFile, error) {
@@ -34,7 +34,7 @@ func watchBase(path string, logger *slog.Logger) (*baseFile, error) {
 		file.Close()
 		return nil, err
 	}
-	b := &baseFile{file: file, logger: logger, judged: info}
+	b := &baseFile{file: file, logger: logger, checked: info}
 	b.original = sync.OnceValue(func() uint32 { return b.checksum(info) })
 	go b.original()
 	return b, nil
@@ -59,15 +59,16 @@ func (b *baseFile) check() error {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	now, err := b.file.Stat()
-	if err != nil || isUntouched(b.judged, now) {
+	if err != nil || isUntouched(b.checked, now) {
 		return b.err
 	}
-	b.judged = now
+	b.checked = now
 	if original := b.original(); original != 0 && b.checksum(now) == original {
 		b.err = nil
 	} else if b.err == nil {
 		b.err = fmt.Errorf("the base ISO %s was overwritten while it was served", b.file.Name())
-		b.logger.Warn(fmt.Sprintf("Hosts cannot read the image, because %v; copy the original back over it, or start again and boot them anew", b.err))
+		b.logger.Warn(fmt.Sprintf("Hosts cannot read the image, because %v; "+
+			"copy the original back over it, or start over and boot them again", b.err))
 	}
 	return b.err
 }

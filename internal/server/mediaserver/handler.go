@@ -13,31 +13,33 @@ import (
 	"github.com/bareboot/bareboot/internal/media"
 )
 
-// stallLimit is long, since a BMC keeps its connection while the host reads nothing.
-const stallLimit = 10 * time.Minute
+// stallTimeout is long, since a BMC keeps its connection while the host reads nothing.
+const stallTimeout = 10 * time.Minute
 
 type handler struct {
 	sum     string
 	allowed []netip.Prefix
-	// files are by their paths.
+	// files opens each medium by its path.
 	files   map[string]func() (*io.SectionReader, error)
 	traffic *traffic
 	base    *baseFile
 }
 
-// offer returns the paths of the ISO to boot and of the other media, which are made when first asked for.
-func (h *handler) offer(set media.Set, origin, token string, minimal bool) (main string, others []string, err error) {
-	folder := "/" + token + "/"
+// register adds the media, which are made on first request. It returns the paths of the ISO to boot and of the others.
+func (h *handler) register(set media.Set, origin, token string, minimal bool) (main string, others []string, err error) {
+	directory := "/" + token + "/"
 	// This URL shows in every host's kernel arguments, so it must not lead to the others.
 	rootfs := fmt.Sprintf("/%.8x/%s", sha256.Sum256([]byte(token)), set.RootfsName())
-	full, small, script := folder+set.Name+".iso", folder+set.Name+"-minimal.iso", folder+set.Name+".ipxe"
+	full := directory + set.Name + ".iso"
+	small := directory + set.Name + "-minimal.iso"
+	script := directory + set.Name + ".ipxe"
 	h.files = map[string]func() (*io.SectionReader, error){
 		full:  sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Full()) }),
 		small: sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Minimal(origin + rootfs)) }),
 	}
 	pxe := sync.OnceValues(func() ([]media.File, error) { return set.PXE(origin+"/"+token, origin+rootfs) })
 	for _, name := range set.PXENames() {
-		h.files[folder+name] = func() (*io.SectionReader, error) {
+		h.files[directory+name] = func() (*io.SectionReader, error) {
 			files, err := pxe()
 			if i := slices.IndexFunc(files, func(file media.File) bool { return file.Name == name }); i >= 0 {
 				return files[i].Content, nil
@@ -45,28 +47,34 @@ func (h *handler) offer(set media.Set, origin, token string, minimal bool) (main
 			return nil, fmt.Errorf("there is no %s: %w", name, err)
 		}
 	}
-	h.files[rootfs] = h.files[folder+set.RootfsName()]
-	switch main, others = full, []string{small, script}; {
+	h.files[rootfs] = h.files[directory+set.RootfsName()]
+	var paths []string
+	switch {
 	case minimal:
-		main, others[0] = small, full
-	case !set.HasMinimal():
-		others = others[1:]
+		paths = []string{small, full, script}
+	case set.HasMinimal():
+		paths = []string{full, small, script}
+	default:
+		paths = []string{full, script}
 	}
-	_, err = h.files[main]()
-	return main, others, err
+	_, err = h.files[paths[0]]()
+	return paths[0], paths[1:], err
+}
+
+func (h *handler) isAllowed(client netip.Addr) bool {
+	return len(h.allowed) == 0 || slices.ContainsFunc(h.allowed, func(network netip.Prefix) bool { return network.Contains(client) })
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	client := peer.Addr().Unmap()
-	isAllowed := len(h.allowed) == 0 || slices.ContainsFunc(h.allowed, func(network netip.Prefix) bool { return network.Contains(client) })
 	var content *io.SectionReader
-	if open := h.files[r.URL.Path]; open != nil && isAllowed {
+	if open := h.files[r.URL.Path]; open != nil && h.isAllowed(client) {
 		if h.base.check() != nil {
 			http.Error(w, "the base ISO has changed", http.StatusServiceUnavailable)
 			return
 		}
-		content, _ = open() // what this base cannot give is not there
+		content, _ = open() // a medium that this base cannot make is not found
 	}
 	switch {
 	case content == nil:
@@ -92,7 +100,7 @@ type sender struct {
 
 // prepare is called before each piece is sent.
 func (s *sender) prepare() error {
-	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(stallLimit))
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout))
 	return s.base.check()
 }
 

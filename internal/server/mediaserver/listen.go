@@ -10,17 +10,14 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // listen keeps the last address where it can, since BMCs hold URLs with it.
 func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
-	const remedy = "give --listen with an address of this machine that the BMCs reach, as in 192.0.2.1:8080"
-	host, port, err := net.SplitHostPort(o.Listen)
-	if _, isPort := strconv.ParseUint(o.Listen, 10, 16); isPort == nil {
-		host, port = "", o.Listen
-	} else if err != nil {
-		host = strings.Trim(o.Listen, "[]")
-	}
+	advice := fmt.Sprintf("use %s with an address of this machine that the BMCs reach, as in 192.0.2.1:8080", option.Listen)
+	host, port := splitListen(o.Listen)
 	if last, err := netip.ParseAddrPort(rollout.Serving.Listen); err == nil && (port == "" || port == "0") {
 		again := net.JoinHostPort(host, fmt.Sprint(last.Port()))
 		if o.Listen == "" {
@@ -31,22 +28,32 @@ func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
 			return listener, nil
 		}
 		if isBeingRead(rollout) {
-			return nil, fmt.Errorf("hosts still read the image at %s, and it cannot be served there: %w; free that address, or eject them first", last, err)
+			return nil, hint.Errorf("hosts still read the image at %s, and it cannot be served there: %w", last, err).
+				WithHint("free that address, or eject them first")
 		}
 		o.Logger.Warn(fmt.Sprintf("The URL changes: %v", err))
 	}
 	if o.Listen == "" {
 		local, ok := localAddress(o.BMC, o.Host)
 		if !ok {
-			return nil, fmt.Errorf("this machine has no route to the BMCs or the hosts; %s", remedy)
+			return nil, hint.New("this machine has no route to the BMCs or the hosts", advice)
 		}
 		host = local.String()
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return nil, fmt.Errorf("%w; %s", err, remedy)
+	return listener, hint.Wrap(err, advice)
+}
+
+// splitListen accepts host:port, or either one alone.
+func splitListen(address string) (host, port string) {
+	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
+		return "", address
 	}
-	return listener, nil
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return strings.Trim(address, "[]"), ""
+	}
+	return host, port
 }
 
 func isBeingRead(rollout assetdir.Rollout) bool {
@@ -67,13 +74,13 @@ func localAddress(peers ...string) (netip.Addr, bool) {
 // addressFor returns the address for a URL: the bound one, unless that is all of them.
 func addressFor(bound netip.AddrPort, peers ...string) netip.AddrPort {
 	address := bound.Addr().Unmap()
-	if address.IsUnspecified() {
-		var ok bool
-		if address, ok = localAddress(peers...); !ok {
-			address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
+	if !address.IsUnspecified() {
+		return netip.AddrPortFrom(address, bound.Port())
 	}
-	return netip.AddrPortFrom(address, bound.Port())
+	if local, ok := localAddress(peers...); ok {
+		return netip.AddrPortFrom(local, bound.Port())
+	}
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), bound.Port())
 }
 
 func parseNetworks(list []string) (networks []netip.Prefix, err error) {
@@ -82,27 +89,30 @@ func parseNetworks(list []string) (networks []netip.Prefix, err error) {
 		if address, addressErr := netip.ParseAddr(text); addressErr == nil {
 			network = netip.PrefixFrom(address, address.BitLen())
 		} else if err != nil {
-			return nil, fmt.Errorf("--allow: %q is no address or network; write it as in 192.0.2.0/24", text)
+			return nil, hint.Errorf("%s: invalid IP address or network %q", option.Allow, text).WithHint("write it as in 192.0.2.0/24")
 		}
 		networks = append(networks, network)
 	}
 	return networks, nil
 }
 
-// tlsConfig keeps a self-signed certificate for as long as it fits, since a BMC may have been told to trust it.
+// tlsConfig keeps a self-signed certificate for as long as it matches the address, since a BMC may have been told to trust it.
 func tlsConfig(o Options, serving *assetdir.Serving, address netip.Addr) (*tls.Config, error) {
 	if o.CertFile+o.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("cannot use the certificate: %w; give --tls-cert and --tls-key, both in PEM", err)
+			return nil, hint.Errorf("cannot use the certificate: %w", err).
+				WithHint("use %s and %s, both in PEM", option.CertFile, option.KeyFile)
 		}
 		return &tls.Config{Certificates: []tls.Certificate{pair}}, nil
 	}
 	pair, err := serving.Certificate.TLS()
 	if err != nil || pair.Leaf.VerifyHostname(address.String()) != nil {
-		if serving.Certificate, err = identity.NewServerCertificate(address); err == nil {
-			pair, err = serving.Certificate.TLS()
+		serving.Certificate, err = identity.NewServerCertificate(address)
+		if err != nil {
+			return nil, err
 		}
+		pair, err = serving.Certificate.TLS()
 	}
 	return &tls.Config{Certificates: []tls.Certificate{pair}}, err
 }

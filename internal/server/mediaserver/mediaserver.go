@@ -1,11 +1,10 @@
-// Package mediaserver offers boot media over HTTP, straight from their lazy views.
+// Package mediaserver serves boot media to BMCs and hosts over HTTP, without writing them to disk.
 package mediaserver
 
 import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -20,10 +19,12 @@ import (
 
 	"github.com/bareboot/bareboot/internal/media"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // ErrServed is the failure to start a second server for a directory.
-var ErrServed = errors.New("another bareboot serves this directory already; use that one, or stop it")
+var ErrServed = hint.New("another bareboot serves this directory already", "use that one, or stop it")
 
 // Options says how to serve.
 type Options struct {
@@ -59,7 +60,7 @@ type Server struct {
 // Start serves until Close.
 func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error) {
 	s := &Server{lock: o.ServeLock()}
-	// Another command's look at the lock takes only a moment.
+	// Another command may hold the lock for a moment, to test it.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if locked, _ := s.lock.TryLockContext(brief, 20*time.Millisecond); !locked {
@@ -79,7 +80,8 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	if err != nil {
 		return nil, err
 	}
-	if s.base, err = watchBase(set.BasePath, o.Logger); err != nil {
+	s.base, err = watchBase(set.BasePath, o.Logger)
+	if err != nil {
 		listener.Close()
 		return nil, err
 	}
@@ -97,18 +99,27 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	return s, nil
 }
 
-func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) (err error) {
+// prepare builds the HTTP server and the URLs, and saves where the media are served.
+func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) error {
 	serving := before.Serving
-	h := &handler{sum: set.Sum(), traffic: &s.traffic, base: s.base}
-	if h.allowed, err = parseNetworks(o.Allow); err != nil {
+	allowed, err := parseNetworks(o.Allow)
+	if err != nil {
 		return err
 	}
-	s.http = &http.Server{Handler: h, ReadHeaderTimeout: 20 * time.Second, ReadTimeout: time.Minute, IdleTimeout: stallLimit, ErrorLog: log.New(io.Discard, "", 0)}
+	h := &handler{sum: set.Sum(), allowed: allowed, traffic: &s.traffic, base: s.base}
+	s.http = &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: 20 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       stallTimeout,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 	forBMCs, forHosts := addressFor(bound, o.BMC, o.Host), addressFor(bound, o.Host, o.BMC)
 	scheme := "http"
 	if o.HTTPS || o.CertFile+o.KeyFile != "" {
 		scheme = "https"
-		if s.http.TLSConfig, err = tlsConfig(o, &serving, forBMCs.Addr()); err != nil {
+		s.http.TLSConfig, err = tlsConfig(o, &serving, forBMCs.Addr())
+		if err != nil {
 			return err
 		}
 	}
@@ -116,24 +127,28 @@ func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before a
 		serving.Token = strings.ToLower(rand.Text())
 	}
 	base := func(address netip.AddrPort) string { return fmt.Sprintf("%s://%s", scheme, address) }
-	main, others, err := h.offer(set, base(forHosts), serving.Token, o.Minimal)
+	main, others, err := h.register(set, base(forHosts), serving.Token, o.Minimal)
 	if err != nil {
 		return err
 	}
-	if s.URL = base(forBMCs) + main; s.URL != serving.URL && isBeingRead(before) {
-		return fmt.Errorf("hosts still read the image at %s; give the same --listen, --tls and --minimal as then, or eject them first", serving.URL)
+	s.URL = base(forBMCs) + main
+	if s.URL != serving.URL && isBeingRead(before) {
+		return hint.Errorf("hosts still read the image at %s", serving.URL).
+			WithHint("use the same %s, %s and %s as then, or eject them first", option.Listen, option.HTTPS, option.Minimal)
 	}
 	for _, name := range others {
 		s.Others = append(s.Others, base(forHosts)+name)
 	}
-	serving.Listen, serving.URL, serving.Image = bound.String(), s.URL, set.Sum()
+	serving.Listen = bound.String()
+	serving.URL = s.URL
+	serving.Image = set.Sum()
 	return o.Update(ctx, func(state *assetdir.State) error {
 		o.Rollout(state).Serving = serving
 		return nil
 	})
 }
 
-// Close cuts every transfer.
+// Close stops the server, and aborts every transfer.
 func (s *Server) Close() {
 	s.stop()
 	s.http.Close()

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
 // Reads is how much one client has read, and when it last did.
@@ -40,26 +42,22 @@ func (t *traffic) of(client netip.Addr) *counter {
 	return count.(*counter)
 }
 
-// log tells of a new client at once, and of more bytes now and then.
+// log reports a new client at once, and its progress periodically.
 func (t *traffic) log(ctx context.Context, logger *slog.Logger) {
 	const quietTicks = 15
-	told := map[any]int64{}
-	for tick := 0; ; tick++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
+	logged := map[any]int64{}
+	for tick := 0; wait.Sleep(ctx, time.Second) == nil; tick++ {
 		for client, count := range t.clients.Range {
-			if read := count.(*counter).load().Bytes; read > told[client] && (told[client] == 0 || tick%quietTicks == 0) {
-				told[client] = read
+			read := count.(*counter).load().Bytes
+			if read > logged[client] && (logged[client] == 0 || tick%quietTicks == 0) {
+				logged[client] = read
 				logger.Info(fmt.Sprintf("%s has read %s", client, Size(read)))
 			}
 		}
 	}
 }
 
-// Size writes a number of bytes for people.
+// Size formats a number of bytes for people.
 func Size(bytes int64) string {
 	if bytes < 1<<20 {
 		return fmt.Sprintf("%d bytes", bytes)

@@ -18,7 +18,7 @@ import (
 
 const (
 	adminSigner = "admin-kubeconfig-signer"
-	// The release's installer gives its own signers as long.
+	// The release's installer gives its own signers the same lifetime.
 	lifetime = 3650 * 24 * time.Hour
 )
 
@@ -44,7 +44,8 @@ func encode(kind string, der []byte) string {
 }
 
 func newSigner(name string, validFrom time.Time) (KeyPair, error) {
-	return selfSigned(&x509.Certificate{Subject: pkix.Name{CommonName: name, OrganizationalUnit: []string{"openshift"}}, NotBefore: validFrom})
+	subject := pkix.Name{CommonName: name, OrganizationalUnit: []string{"openshift"}}
+	return selfSigned(&x509.Certificate{Subject: subject, NotBefore: validFrom})
 }
 
 // selfSigned makes RSA keys in PKCS#1, since most releases read nothing else.
@@ -53,13 +54,15 @@ func selfSigned(template *x509.Certificate) (KeyPair, error) {
 	if err != nil {
 		return KeyPair{}, err
 	}
-	template.NotAfter, template.IsCA, template.BasicConstraintsValid = time.Now().Add(lifetime), true, true
+	template.NotAfter = time.Now().Add(lifetime)
+	template.IsCA = true
+	template.BasicConstraintsValid = true
 	template.KeyUsage = x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	return KeyPair{encode("CERTIFICATE", der), encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}, err
 }
 
-// NewServerCertificate returns a self-signed certificate for an address. It is RSA, which every BMC takes.
+// NewServerCertificate returns a self-signed certificate for an address. It is RSA, which every BMC accepts.
 func NewServerCertificate(address netip.Addr) (KeyPair, error) {
 	return selfSigned(&x509.Certificate{
 		Subject: pkix.Name{CommonName: address.String()}, IPAddresses: []net.IP{address.AsSlice()},
@@ -106,10 +109,12 @@ func (id *Identity) Kubeconfig(clusterName, ingressCA string) ([]byte, error) {
 		authorities += id.Signers[name].Certificate
 	}
 	type object = map[string]any
+	cluster := object{"server": "https://api." + id.Cluster + ":6443", "certificate-authority-data": []byte(authorities)}
+	user := object{"client-certificate-data": []byte(id.Admin.Certificate), "client-key-data": []byte(id.Admin.Key)}
 	return yaml.Marshal(object{
 		"apiVersion": "v1", "kind": "Config", "current-context": "admin",
-		"clusters": []object{{"name": clusterName, "cluster": object{"server": "https://api." + id.Cluster + ":6443", "certificate-authority-data": []byte(authorities)}}},
-		"users":    []object{{"name": "admin", "user": object{"client-certificate-data": []byte(id.Admin.Certificate), "client-key-data": []byte(id.Admin.Key)}}},
+		"clusters": []object{{"name": clusterName, "cluster": cluster}},
+		"users":    []object{{"name": "admin", "user": user}},
 		"contexts": []object{{"name": "admin", "context": object{"cluster": clusterName, "user": "admin"}}},
 	})
 }

@@ -1,4 +1,4 @@
-// Package identity makes what tells one cluster from every other: its signers,
+// Package identity generates what makes a cluster unique: its signers,
 // its administrator's credentials, and the tokens of its installer.
 package identity
 
@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Identity is kept across rebuilds, so that an image on a stick still matches auth/.
+// Identity is kept across rebuilds, so that an image on a USB drive still matches auth/.
 type Identity struct {
 	// Cluster is "<name>.<base domain>", or empty until the identity is first used in an image.
 	Cluster    string `json:"cluster,omitempty"`
@@ -33,7 +33,12 @@ type Identity struct {
 func New() (*Identity, error) {
 	// Leaf certificates inherit this start, and a host's clock may lag ours.
 	validFrom := time.Now().UTC().Add(-48 * time.Hour).Truncate(time.Second)
-	id := &Identity{InfraEnvID: uuid.NewString(), ValidFrom: validFrom, Signers: map[string]KeyPair{}, KubeadminPassword: newPassword()}
+	id := &Identity{
+		InfraEnvID:        uuid.NewString(),
+		ValidFrom:         validFrom,
+		Signers:           map[string]KeyPair{},
+		KubeadminPassword: newPassword(),
+	}
 	pairs := make([]KeyPair, len(signerNames))
 	// One core stays free for the copy of the base ISO, which runs meanwhile.
 	var group errgroup.Group
@@ -57,7 +62,7 @@ func New() (*Identity, error) {
 	id.Admin, adminErr = newAdmin(id.Signers[adminSigner], validFrom)
 	id.Tokens, tokenErr = NewTokens(id.InfraEnvID, time.Time{})
 	if err := errors.Join(keysErr, adminErr, tokenErr); err != nil {
-		return nil, fmt.Errorf("making the cluster's keys: %w", err)
+		return nil, fmt.Errorf("cannot generate the cluster's keys: %w", err)
 	}
 	return id, nil
 }

@@ -14,19 +14,19 @@ import (
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// Tokens open the assisted service. The key that signed them is not kept, so
+// Tokens authenticate to the assisted service. The key that signed them is not kept, so
 // nobody can make more.
 type Tokens struct {
-	// PublicKey is a PEM in base64, as the service takes it.
+	// PublicKey is a PEM in base64, as the service expects it.
 	PublicKey string `json:"publicKey"`
 	User      string `json:"user"`
 	Agent     string `json:"agent"`
 	Watcher   string `json:"watcher"`
-	// Expiry is zero for tokens that last.
+	// Expiry is zero for tokens that never expire.
 	Expiry time.Time `json:"expiry,omitzero"`
 }
 
-// infraEnvClaim is demanded by release 4.17 and ignored by the others.
+// infraEnvClaim is required by release 4.17 and ignored by the others.
 const infraEnvClaim = "infra_env_id"
 
 // NewTokens signs a token for each persona.
@@ -46,14 +46,15 @@ func NewTokens(infraEnvID string, expiry time.Time) (Tokens, error) {
 		if !expiry.IsZero() {
 			claims["exp"] = expiry.Unix()
 		}
-		if *token, err = jwt.NewWithClaims(jwt.SigningMethodES256, claims).SignedString(key); err != nil {
+		*token, err = jwt.NewWithClaims(jwt.SigningMethodES256, claims).SignedString(key)
+		if err != nil {
 			return Tokens{}, err
 		}
 	}
 	return t, nil
 }
 
-// RefusedBy reports whether a release's service takes none of these tokens.
+// RefusedBy reports whether a release's service accepts none of these tokens.
 // That holds on 4.17 for those that were stored without the infra-env's id.
 func (t Tokens) RefusedBy(release version.Version) bool {
 	claims := jwt.MapClaims{}

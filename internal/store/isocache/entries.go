@@ -13,7 +13,7 @@ type Entry struct {
 	SHA256 string `json:"sha256"`
 	Path   string `json:"path"`
 	Size   int64  `json:"size"`
-	// LastUsed is when a build last took it.
+	// LastUsed is when a build last used it.
 	LastUsed time.Time `json:"lastUsed"`
 }
 
@@ -39,7 +39,7 @@ func (c Cache) List() ([]Entry, error) {
 	return entries, err
 }
 
-// Prune removes the images last used before a time, and what killed runs left. It returns the former.
+// Prune removes the images last used before a time, and what killed runs left. It returns the removed images.
 func (c Cache) Prune(before time.Time) ([]Entry, error) {
 	c.removeAbandoned()
 	entries, err := c.List()

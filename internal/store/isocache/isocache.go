@@ -3,11 +3,12 @@
 //
 // Under <root>/iso, <sha256>.iso is an image, and <sha256>.json holds the size
 // and time that it had when it was last hashed, and is touched at each use.
-// <id>.source names the image
-// that a source gave; <id>.lock and <id>.partial belong to its download.
+// <id>.source names the image that a source gave; <id>.lock and <id>.partial
+// belong to its download.
 package isocache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,25 +26,27 @@ import (
 	"github.com/klauspost/readahead"
 
 	"github.com/bareboot/bareboot/internal/util/fastfile"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
-// Cache is a folder of images.
+// Cache is a directory of images.
 type Cache struct{ dir string }
 
-// New returns the cache under root, or under the user's cache folder if root is empty.
+// New returns the cache under root, or under the user's cache directory if root is empty.
 func New(root string) (Cache, error) {
-	if root == "" {
-		// Go reads this variable on Linux only, and openshift-install's users know it.
-		base := os.Getenv("XDG_CACHE_HOME")
-		if base == "" {
-			var err error
-			if base, err = os.UserCacheDir(); err != nil {
-				return Cache{}, fmt.Errorf("there is no folder for the cache: %w; set XDG_CACHE_HOME", err)
-			}
-		}
-		root = filepath.Join(base, "bareboot")
+	if root != "" {
+		return Cache{filepath.Join(root, "iso")}, nil
 	}
-	return Cache{filepath.Join(root, "iso")}, nil
+	// Go reads this variable on Linux only, and openshift-install's users know it.
+	if base := os.Getenv("XDG_CACHE_HOME"); base != "" {
+		return New(filepath.Join(base, "bareboot"))
+	}
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return Cache{}, hint.Errorf("there is no directory for the cache: %w", err).WithHint("set XDG_CACHE_HOME")
+	}
+	return New(filepath.Join(base, "bareboot"))
 }
 
 var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -120,20 +123,18 @@ type Download struct {
 }
 
 // Begin takes a source's lock, calling onWait if another run has it. That run
-// may have filled the cache meanwhile, so look again.
+// may have filled the cache meanwhile, so check it again.
 func (c Cache) Begin(ctx context.Context, source string, onWait func()) (*Download, error) {
 	if err := os.MkdirAll(c.dir, 0o755); err != nil {
 		return nil, cacheError(err)
 	}
 	c.removeAbandoned()
-	d := &Download{cache: c, prefix: c.sourcePath(source)}
-	d.lock = flock.New(d.prefix + ".lock")
-	locked, err := d.lock.TryLock()
-	if err == nil && !locked {
-		onWait()
-		_, err = d.lock.TryLockContext(ctx, 50*time.Millisecond)
+	prefix := c.sourcePath(source)
+	lock, err := wait.Lock(ctx, prefix+".lock", onWait)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), cacheError(err))
 	}
-	return d, cacheError(err)
+	return &Download{cache: c, prefix: prefix, lock: lock}, nil
 }
 
 // removeAbandoned removes what killed runs left.
@@ -150,7 +151,7 @@ func (c Cache) removeAbandoned() {
 	}
 }
 
-// Error is a failure of the cache's own disk, which no other try will mend.
+// Error is a failure of the cache's own disk, which a retry will not fix.
 type Error struct{ error }
 
 func (e Error) Unwrap() error { return e.error }
@@ -159,13 +160,14 @@ func cacheError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return Error{fmt.Errorf("cannot write to the cache: %w; make room there, or set XDG_CACHE_HOME to another folder", err)}
+	return Error{hint.Errorf("cannot write to the cache: %w", err).
+		WithHint("make room there, or set XDG_CACHE_HOME to another directory")}
 }
 
 // Path returns where Write puts the image, until Keep.
 func (d *Download) Path() string { return d.prefix + ".partial" }
 
-// Write takes the image from its start, and returns its checksum.
+// Write stores the image from its start, and returns its checksum.
 func (d *Download) Write(image io.Reader) (string, error) {
 	file, err := os.Create(d.Path())
 	if err != nil {
@@ -193,27 +195,31 @@ type flushingWriter struct {
 
 func (w *flushingWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
-	if w.written += int64(n); w.written-w.flushed >= 8<<20 {
+	w.written += int64(n)
+	if w.written-w.flushed >= 8<<20 {
 		fastfile.StartWriteback(w.file, w.flushed, w.written-w.flushed)
 		w.flushed = w.written
 	}
 	return n, cacheError(err)
 }
 
-// Keep puts what Write took in the cache, and returns its path.
+// Keep puts what Write stored in the cache, and returns its path.
 func (d *Download) Keep(sum string) (string, error) {
 	path := d.cache.path(sum + ".iso")
 	now, err := stampOf(d.Path())
-	if err == nil {
-		err = errors.Join(os.WriteFile(d.cache.path(sum+".json"), now, 0o644), os.WriteFile(d.prefix+".source", []byte(sum), 0o644))
+	if err != nil {
+		return "", cacheError(err)
 	}
-	if err == nil {
-		err = os.Rename(d.Path(), path)
+	if err := os.WriteFile(d.cache.path(sum+".json"), now, 0o644); err != nil {
+		return "", cacheError(err)
 	}
-	return path, cacheError(err)
+	if err := os.WriteFile(d.prefix+".source", []byte(sum), 0o644); err != nil {
+		return "", cacheError(err)
+	}
+	return path, cacheError(os.Rename(d.Path(), path))
 }
 
-// Close drops what was not kept, and lets the next run in.
+// Close drops what was not kept, and releases the lock.
 func (d *Download) Close() {
 	os.Remove(d.Path())
 	d.lock.Close()

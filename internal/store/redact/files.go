@@ -12,8 +12,8 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// signs are in every file that holds a secret. A long list of hosts often has none, and is not parsed.
-var signs = regexp.MustCompile(`password|auth|token|psk|mka-cak|@`)
+// secretMarkers are in every file that holds a secret. A long list of hosts often has none, and is not parsed.
+var secretMarkers = regexp.MustCompile(`password|auth|token|psk|mka-cak|@`)
 
 // InDirectory returns the secrets of an asset directory's input files, as Of does. It takes what can be
 // read of them, whatever their errors.
@@ -22,7 +22,7 @@ func InDirectory(dir string, getenv func(string) string) []string {
 	var found []string
 	for _, name := range append(names, config.InstallConfigFile, config.AgentConfigFile, config.NodesConfigFile, config.BMCFile) {
 		text := readRegular(filepath.Join(dir, name))
-		if !signs.MatchString(strings.ToLower(text)) {
+		if !secretMarkers.MatchString(strings.ToLower(text)) {
 			continue
 		}
 		documents, _ := yamldoc.Parse([]byte(text))

@@ -9,8 +9,8 @@ import (
 
 const masked = "<masked>"
 
-// lookalikes match secrets that no list has. Their groups are the text around the secret.
-var lookalikes = []*regexp.Regexp{
+// secretPatterns match secrets that no list has. Their groups are the text around the secret.
+var secretPatterns = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)()`),
 	regexp.MustCompile(`()eyJ[\w-]+\.[\w-]+\.[\w-]+()`),
 	regexp.MustCompile(`(://[^/:@\s]+:)[^/\s]+(@)`),
@@ -20,13 +20,13 @@ var lookalikes = []*regexp.Regexp{
 
 // ByLook hides what looks like a secret, such as a URL's password, a token or a private key.
 func ByLook(text string) string {
-	for _, pattern := range lookalikes {
+	for _, pattern := range secretPatterns {
 		text = pattern.ReplaceAllString(text, "${1}"+masked+"${2}")
 	}
 	return text
 }
 
-// Masker returns a function that hides the known secrets by their text, and any others by their look.
+// Masker returns a function that hides the known secrets by their text, and any others by their pattern.
 func Masker(known []string) func(string) string {
 	var pairs []string
 	for _, secret := range known {
