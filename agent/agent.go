@@ -8,7 +8,8 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -39,17 +40,22 @@ type Options struct {
 	OnDownload func(done, total int64)
 }
 
+func (o Options) internal() workflow.Options {
+	return workflow.Options{
+		Dir: o.Dir, Release: o.Release, BaseISO: o.BaseISO, CacheDir: o.CacheDir,
+		AllowSource: o.AllowSource, NewIdentity: o.NewIdentity, SkipChecks: o.SkipChecks,
+		Getenv: o.Getenv, Logger: o.Logger, OnDiagnostic: o.OnDiagnostic, OnDownload: o.OnDownload,
+	}
+}
+
 // Validate returns every problem of the input files. It needs no network and writes nothing.
 func Validate(options Options) (config.Diagnostics, error) {
-	plan, err := build.Read(build.Options(options))
-	if err != nil {
-		return nil, err
-	}
-	return plan.Diagnostics, nil
+	assets, err := workflow.Load(options.internal())
+	return assets.Diagnostics, err
 }
 
 // CreateImage writes agent.<arch>.iso, auth/ and rendezvousIP, and returns the paths
 // of the media: the ISO, then for a minimal one the root file system to publish.
 func CreateImage(ctx context.Context, options Options) ([]string, error) {
-	return build.Image(ctx, build.Options(options))
+	return install.CreateImage(ctx, options.internal())
 }

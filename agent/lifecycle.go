@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -41,25 +41,24 @@ type BootOptions struct {
 	OnReaders func(hosts []string)
 }
 
+func (o BootOptions) internal() provision.Options {
+	return provision.Options{
+		ImageURL: o.ImageURL, Listen: o.Listen, HTTPS: o.HTTPS, CertFile: o.CertFile, KeyFile: o.KeyFile, Allow: o.Allow, Minimal: o.Minimal,
+		Confirm: o.Confirm, ConfirmedHosts: o.ConfirmedHosts,
+		OnStep: o.OnStep, OnChecks: o.OnChecks, OnReport: o.OnReport, OnReaders: o.OnReaders,
+	}
+}
+
 // Provision checks the site, boots the hosts, which erases them, and waits for
 // the cluster. Called again after any interruption, it goes on from there, and
 // never reboots a host that it has booted. An install that fails or outlasts
 // the context gives a [*status.Error].
 func Provision(ctx context.Context, options Options, boot BootOptions) (status.Report, error) {
-	run, err := provision.Read(build.Options(options), provision.Options(boot))
-	if err != nil {
-		return status.Report{}, err
-	}
-	defer run.Close()
-	return run.Cluster(ctx)
+	return install.CreateCluster(ctx, options.internal(), boot.internal())
 }
 
 // Deprovision ejects and powers off the hosts, and sets the directory's identity
 // aside. It erases no disk. It returns what became of each server, also with an error.
 func Deprovision(ctx context.Context, options Options, boot BootOptions) ([]status.Server, error) {
-	run, err := provision.Read(build.Options(options), provision.Options(boot))
-	if err != nil {
-		return nil, err
-	}
-	return run.Destroy(ctx)
+	return install.DestroyCluster(ctx, options.internal(), boot.internal())
 }

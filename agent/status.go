@@ -7,6 +7,8 @@ import (
 
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -14,11 +16,7 @@ import (
 // Status takes one look at the cluster of an asset directory. One that does not
 // answer is no error: its phase is [status.Unreachable].
 func Status(ctx context.Context, dir string) (status.Report, error) {
-	watcher, err := monitor.New(dir)
-	if err != nil {
-		return status.Report{}, err
-	}
-	return watcher.Look(ctx).Report, ctx.Err()
+	return install.Status(ctx, workflow.Options{Dir: dir})
 }
 
 // Access opens a cluster as its administrator.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/server/mediaserver"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -49,7 +49,7 @@ func (a *app) withConfirmHostFlag(command *cobra.Command) *cobra.Command {
 }
 
 // bootOptions connects a run to the terminal.
-func (a *app) bootOptions(ctx context.Context, warning string) agent.BootOptions {
+func (a *app) bootOptions(ctx context.Context, warning string) provision.Options {
 	boot := a.boot
 	boot.OnReport, boot.OnReaders = (&follower{out: a.out}).show, a.interrupts.protect
 	boot.Confirm = func(servers []status.Server) error { return a.confirm(ctx, servers, warning) }
@@ -155,42 +155,34 @@ func (a *app) printServers(servers []status.Server, err error) error {
 	return cmp.Or(a.out.result(map[string]any{"servers": servers}, serverLines(servers)...), err)
 }
 
-// withRun is a command that works on the named hosts of the install.
-func (a *app) withRun(use, summary string, work func(ctx context.Context, run *provision.Run, hosts []string) error) *cobra.Command {
+// withHosts is a command that takes the names of hosts.
+func (a *app) withHosts(use, summary string, run func(ctx context.Context, hosts []string) error) *cobra.Command {
 	return a.out.withFormat(&cobra.Command{Use: use, Short: summary, RunE: func(command *cobra.Command, hosts []string) error {
-		run, err := provision.Read(build.Options(a.options), provision.Options(a.bootOptions(command.Context(), erases)))
-		if err != nil {
-			return err
-		}
-		defer run.Close()
-		return work(command.Context(), run, hosts)
+		return run(command.Context(), hosts)
 	}})
 }
 
 func (a *app) serve() *cobra.Command {
-	command := a.withRun("serve", "Serve the ISO and the PXE files over HTTP, without writing them", func(ctx context.Context, run *provision.Run, _ []string) error {
-		server, err := run.Serve(ctx)
-		if err != nil {
-			return err
-		}
+	onStarted := func(server *mediaserver.Server) error {
 		if err := a.out.result(map[string]any{"url": server.URL, "others": server.Others}, server.URL); err != nil {
 			return err
 		}
 		a.out.log(slog.LevelInfo, "The same hosts can boot from:\n  "+strings.Join(server.Others, "\n  ")+"\nThese hold the cluster's secrets. Serving until interrupted")
-		run.WatchReaders(ctx)
 		return nil
+	}
+	command := leaf("serve", "Serve the ISO and the PXE files over HTTP, without writing them", func(ctx context.Context) error {
+		return install.Serve(ctx, a.options, a.bootOptions(ctx, erases), onStarted)
 	})
-	command.Args = cobra.NoArgs
-	return a.withServeFlags(a.withMediaFlags(command))
+	return a.out.withFormat(a.withServeFlags(a.withMediaFlags(command)))
 }
 
 func (a *app) bootHosts() *cobra.Command {
 	var isDryRun bool
 	var timeout time.Duration
-	command := a.withRun("boot [HOST...]", "Boot hosts from the image through their BMCs, which erases them", func(ctx context.Context, run *provision.Run, hosts []string) error {
-		ctx, cancel := withTimeout(ctx, timeout)
+	command := a.withHosts("boot [HOST...]", "Boot hosts from the image through their BMCs, which erases them", func(ctx context.Context, hosts []string) error {
+		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
-		servers, err := run.Boot(ctx, hosts, isDryRun)
+		servers, err := install.Boot(limited, a.options, a.bootOptions(ctx, erases), hosts, isDryRun)
 		if isDryRun && servers != nil {
 			return cmp.Or(a.out.result(map[string]any{"servers": servers}, verdictLines(servers)...), err)
 		}
@@ -208,7 +200,7 @@ func (a *app) withAnyImageFlag(command *cobra.Command, anyImage *bool) *cobra.Co
 
 func (a *app) eject() *cobra.Command {
 	var anyImage bool
-	return a.withImageURLFlag(a.withAnyImageFlag(a.withRun("eject [HOST...]", "Take the image out of the hosts' virtual drives", func(ctx context.Context, run *provision.Run, hosts []string) error {
-		return a.printServers(run.Eject(ctx, hosts, anyImage))
+	return a.withImageURLFlag(a.withAnyImageFlag(a.withHosts("eject [HOST...]", "Take the image out of the hosts' virtual drives", func(ctx context.Context, hosts []string) error {
+		return a.printServers(install.Eject(ctx, a.options, a.boot, provision.Ejection{Hosts: hosts, AnyImage: anyImage}))
 	}), &anyImage))
 }

@@ -9,9 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/agent"
-	"github.com/bareboot/bareboot/internal/workflow/build"
 	"github.com/bareboot/bareboot/internal/workflow/discover"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/preflight"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -21,7 +20,7 @@ func (a *app) createCluster() *cobra.Command {
 	command := leaf("cluster", "Check the site, boot the hosts, and wait for the cluster; run it again to resume", func(ctx context.Context) error {
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
-		report, err := agent.Provision(limited, a.options, a.bootOptions(ctx, erases))
+		report, err := install.CreateCluster(limited, a.options, a.bootOptions(ctx, erases))
 		if err != nil {
 			return a.printFailed(err)
 		}
@@ -40,7 +39,7 @@ func (a *app) createCluster() *cobra.Command {
 func (a *app) destroy() *cobra.Command {
 	return group("destroy", "Take a cluster down",
 		a.out.withFormat(a.withSkipFlag(a.withConfirmFlags(leaf("cluster", "Eject and power off the hosts, and set the identity aside; no disk is erased", func(ctx context.Context) error {
-			return a.printServers(agent.Deprovision(ctx, a.options, a.bootOptions(ctx, "This powers the servers off at once, and sets the cluster's identity aside.")))
+			return a.printServers(install.DestroyCluster(ctx, a.options, a.bootOptions(ctx, "This powers the servers off at once, and sets the cluster's identity aside.")))
 		})))))
 }
 
@@ -63,11 +62,7 @@ func (a *app) showChecks(checks []status.Check) {
 
 func (a *app) preflight() *cobra.Command {
 	command := leaf("preflight", "Check the files strictly, then DNS, NTP, the registry, the addresses and the BMCs", func(ctx context.Context) error {
-		plan, err := build.Read(build.Options(a.options))
-		if err != nil {
-			return err
-		}
-		checks, err := preflight.Run(ctx, plan, false)
+		checks, err := preflight.Run(ctx, a.options)
 		if err != nil {
 			return err
 		}
@@ -80,7 +75,7 @@ func (a *app) preflight() *cobra.Command {
 func (a *app) discover() *cobra.Command {
 	var r discover.Request
 	command := leaf("discover", "Write agent-config.yaml and bmc.yaml from a CSV file of hosts and their BMCs", func(ctx context.Context) error {
-		result, err := discover.Run(ctx, build.Options(a.options), r)
+		result, err := discover.Run(ctx, a.options, r)
 		if err != nil {
 			return err
 		}

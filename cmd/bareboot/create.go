@@ -5,48 +5,48 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
-	"github.com/bareboot/bareboot/internal/workflow/hub"
-	"github.com/bareboot/bareboot/internal/workflow/sitefiles"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/export"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 )
 
 func (a *app) create() *cobra.Command {
 	return group("create", "Make a cluster, its boot media, or other files",
 		a.createCluster(),
-		a.withMediaFlags(a.creator("image", "Write the ISO that every host boots, auth/ and rendezvousIP", build.Image)),
-		a.withMediaFlags(a.creator("pxe-files", "Write boot-artifacts/ for booting from the network, auth/ and rendezvousIP", build.PXEFiles)),
-		a.withMediaFlags(a.creator("config-image", "Write the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP", oneFile(build.ConfigImage))),
-		a.withSourceFlag(a.withCheckFlags(a.creator("unconfigured-ignition", "Write the Ignition config of a host that waits for a config image", oneFile(build.UnconfiguredIgnition)))),
-		a.withSourceFlag(a.withCheckFlags(a.creator("hub-manifests", "Write hub-manifests/, a kustomization for an ACM or MCE hub", hub.Write))),
+		a.withMediaFlags(a.creator("image", "Write the ISO that every host boots, auth/ and rendezvousIP", install.CreateImage)),
+		a.withMediaFlags(a.creator("pxe-files", "Write boot-artifacts/ for booting from the network, auth/ and rendezvousIP", install.CreatePXEFiles)),
+		a.withMediaFlags(a.creator("config-image", "Write the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP", install.CreateConfigImage)),
+		a.withSourceFlag(a.withCheckFlags(a.creator("unconfigured-ignition", "Write the Ignition config of a host that waits for a config image", install.CreateUnconfiguredIgnition))),
+		a.withSourceFlag(a.withCheckFlags(a.creator("hub-manifests", "Write hub-manifests/, a kustomization for an ACM or MCE hub", export.HubManifests))),
 		a.siteFiles(),
-		a.withMediaFlags(a.creator("cluster-manifests", "Write cluster-manifests/ and mirror/, to read or to edit", build.ClusterManifests)),
-		a.creator("agent-config-template", "Write a sample agent-config.yaml", oneFile(build.AgentConfigTemplate)),
-		a.withIdentityFlag(a.creator("certificates", "Write the cluster's signers to tls/", build.Certificates)),
+		a.withMediaFlags(a.creator("cluster-manifests", "Write cluster-manifests/ and mirror/, to read or to edit", install.CreateClusterManifests)),
+		a.creator("agent-config-template", "Write a sample agent-config.yaml", install.CreateAgentConfigTemplate),
+		a.withIdentityFlag(a.creator("certificates", "Write the cluster's signers to tls/", install.CreateCertificates)),
 	)
 }
 
 func (a *app) siteFiles() *cobra.Command {
 	var loadBalancers []string
-	command := a.creator("site-files", "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory", func(ctx context.Context, options build.Options) ([]string, error) {
-		return sitefiles.Write(ctx, options, loadBalancers)
+	command := a.creator("site-files", "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory", func(ctx context.Context, options workflow.Options) ([]string, error) {
+		return export.SiteFiles(ctx, options, loadBalancers)
 	})
 	command.Flags().StringSliceVar(&loadBalancers, "load-balancer", nil, "the `address` of your load balancer, for the DNS records")
 	return a.withCheckFlags(command)
 }
 
-type workflow func(context.Context, build.Options) (paths []string, err error)
+type fileWriter func(context.Context, workflow.Options) (paths []string, err error)
 
-func oneFile(create func(context.Context, build.Options) (string, error)) workflow {
-	return func(ctx context.Context, options build.Options) ([]string, error) {
+func oneFile(create func(context.Context, workflow.Options) (string, error)) fileWriter {
+	return func(ctx context.Context, options workflow.Options) ([]string, error) {
 		path, err := create(ctx, options)
 		return []string{path}, err
 	}
 }
 
 // creator is a command whose result is the paths of the files that it wrote.
-func (a *app) creator(name, summary string, create workflow) *cobra.Command {
+func (a *app) creator(name, summary string, create fileWriter) *cobra.Command {
 	return a.out.withFormat(leaf(name, summary, func(ctx context.Context) error {
-		return a.printFiles(create(ctx, build.Options(a.options)))
+		return a.printFiles(create(ctx, a.options))
 	}))
 }
 

@@ -12,8 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/agent"
 	"github.com/bareboot/bareboot/internal/store/redact"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -29,8 +30,8 @@ func run() int {
 // app holds what the flags set.
 type app struct {
 	out         *output
-	options     agent.Options
-	boot        agent.BootOptions
+	options     workflow.Options
+	boot        provision.Options
 	isConfirmed bool
 	interrupts  interrupts
 	// checks are those of this run's preflight.
@@ -41,7 +42,7 @@ func newApp() *app {
 	a := &app{}
 	a.out = newOutput(func() []string { return redact.InDirectory(a.options.Dir, os.Getenv) })
 	a.interrupts.out = a.out
-	a.options = agent.Options{Getenv: os.Getenv, Logger: a.out.logger(), OnDiagnostic: a.out.diagnostic, OnDownload: a.out.download}
+	a.options = workflow.Options{Getenv: os.Getenv, Logger: a.out.logger(), OnDiagnostic: a.out.diagnostic, OnDownload: a.out.download}
 	return a
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/workflow/addnodes"
-	"github.com/bareboot/bareboot/internal/workflow/build"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -65,15 +64,19 @@ func (n *nodeFlags) connect() (*kube.Client, error) {
 	if clientcmd.IsEmptyConfig(errors.Unwrap(err)) {
 		return nil, errors.New("there is no kubeconfig; give --kubeconfig, set KUBECONFIG, or use the --dir of the install")
 	}
-	return client, err
+	if err != nil {
+		return nil, err
+	}
+	client.Logger = n.options.Logger
+	return client, nil
 }
 
-func (n *nodeFlags) registry() (registry build.Registry, err error) {
+func (n *nodeFlags) registry() (registry addnodes.Registry, err error) {
 	registry.Insecure = n.insecure
 	if path := cmp.Or(n.registryConfig, os.Getenv("REGISTRY_AUTH_FILE")); path != "" {
 		text, err := os.ReadFile(path)
 		if err == nil {
-			registry.Logins, err = pullsecret.Parse(string(text))
+			registry.Credentials, err = pullsecret.Parse(string(text))
 		}
 		if err != nil {
 			return registry, fmt.Errorf("cannot use the registry config %s: %w; give a file that `podman login` wrote", path, err)
@@ -87,27 +90,28 @@ func (n *nodeFlags) registry() (registry build.Registry, err error) {
 
 func (n *nodeFlags) create() *cobra.Command {
 	request, boots := addnodes.Request{Connect: n.connect}, false
+	output := addnodes.Output{DescribeError: func(err error) string { return n.out.mask(err.Error()) }}
 	command := leaf("create", "Write the image that adds hosts as workers, or with --boot add them", func(ctx context.Context) (err error) {
 		if request.Single.MACAddress == "" && request.Single != (config.SingleNode{}) {
 			return errors.New("--hostname, --root-device-hint, --network-config-path, --cpu-architecture and --ssh-key-path describe a single node; give its --mac-address too")
 		} else if n.approve && !boots {
 			return errors.New("--approve needs --boot; or give it to `bareboot node-image monitor`")
 		}
-		request.Options = build.Options(n.options)
+		request.Options = n.options
 		if request.Registry, err = n.registry(); err != nil {
 			return err
 		}
 		if !boots {
-			return n.printFiles(addnodes.Create(ctx, request))
+			return n.printFiles(addnodes.Create(ctx, request, output))
 		}
 		limited, cancel := withTimeout(ctx, n.timeout)
 		defer cancel()
-		return n.printJoined(addnodes.Boot(limited, request, provision.Options(n.bootOptions(ctx, erases)), n.approve))
+		return n.printJoined(addnodes.Boot(limited, request, n.bootOptions(ctx, erases), n.approve))
 	})
 	flags, single := command.Flags(), &request.Single
-	flags.StringVarP(&request.OutputName, "output-name", "o", "", "the ISO's `name`, in place of node.<arch>.iso")
-	flags.BoolVarP(&request.PXE, "pxe", "p", false, "write PXE files in place of the ISO")
-	flags.BoolVarP(&request.Report, "report", "r", false, "write report.json after a success too")
+	flags.StringVarP(&output.Name, "output-name", "o", "", "the ISO's `name`, in place of node.<arch>.iso")
+	flags.BoolVarP(&output.PXE, "pxe", "p", false, "write PXE files in place of the ISO")
+	flags.BoolVarP(&output.Report, "report", "r", false, "write report.json after a success too")
 	flags.StringVarP(&single.MACAddress, "mac-address", "m", "", "add the one host with this `MAC`, in place of nodes-config.yaml")
 	flags.StringVar(&single.Hostname, "hostname", "", "that host's `name`")
 	flags.StringVar(&single.RootDeviceHint, "root-device-hint", "", "that host's disk, as `name:value`")
@@ -132,17 +136,9 @@ func (n *nodeFlags) printJoined(report status.Report, err error) error {
 func (n *nodeFlags) monitor() *cobra.Command {
 	var addresses []string
 	command := leaf("monitor", "Follow new hosts until their Nodes are Ready", func(ctx context.Context) error {
-		client, err := n.connect()
-		if err != nil {
-			return err
-		}
-		monitor, err := addnodes.NewMonitor(build.Options(n.options), client, addresses, n.approve)
-		if err != nil {
-			return err
-		}
 		ctx, cancel := withTimeout(ctx, n.timeout)
 		defer cancel()
-		return n.printJoined(monitor.Wait(ctx, (&follower{out: n.out}).onLook))
+		return n.printJoined(addnodes.Monitor(ctx, addnodes.Request{Options: n.options, Connect: n.connect}, addresses, n.approve, (&follower{out: n.out}).onPoll))
 	})
 	command.Flags().StringSliceVar(&addresses, "ip-addresses", nil, "the hosts' `addresses` (default: the hosts of nodes-config.yaml)")
 	return n.out.withFormat(command)
@@ -152,16 +148,8 @@ func (n *nodeFlags) eject() *cobra.Command {
 	var anyImage bool
 	var single config.SingleNode
 	command := &cobra.Command{Use: "eject [HOST...]", Short: "Take the image out of the new hosts' virtual drives", RunE: func(command *cobra.Command, hosts []string) error {
-		plan, err := build.ReadNodes(build.Options(n.options), single)
-		if err != nil {
-			return err
-		}
-		run, err := provision.New(plan, provision.Options(n.boot))
-		if err != nil {
-			return err
-		}
-		defer run.Close()
-		return n.printServers(run.Eject(command.Context(), hosts, anyImage))
+		request := addnodes.Request{Options: n.options, Single: single}
+		return n.printServers(addnodes.Eject(command.Context(), request, n.boot, provision.Ejection{Hosts: hosts, AnyImage: anyImage}))
 	}}
 	command.Flags().StringVarP(&single.MACAddress, "mac-address", "m", "", "the one host with this `MAC`, in place of nodes-config.yaml")
 	return n.out.withFormat(n.withAnyImageFlag(command, &anyImage))

@@ -92,7 +92,7 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	}
 }
 
-func (f *follower) onLook(poll monitor.Poll) error {
+func (f *follower) onPoll(poll monitor.Poll) error {
 	f.show(poll.Report, poll.Events)
 	return nil
 }

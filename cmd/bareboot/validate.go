@@ -8,17 +8,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/agent"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
 func (a *app) validate() *cobra.Command {
 	var strict bool
 	command := leaf("validate", "Report every mistake in the input files, without the network", func(context.Context) error {
-		found, err := agent.Validate(a.options)
+		assets, err := workflow.Load(a.options)
 		if err != nil {
 			return err
 		}
+		found := assets.Diagnostics
 		fails := found.HasErrors() || strict && slices.ContainsFunc(found, func(d config.Diagnostic) bool { return d.WillFail })
 		var lines []string
 		errorCount := 0

@@ -12,8 +12,9 @@ import (
 
 	"github.com/bareboot/bareboot/agent"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/gather"
+	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -40,17 +41,9 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 
 func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Duration) *cobra.Command {
 	command := leaf(name, summary, func(ctx context.Context) error {
-		watcher, err := monitor.New(a.options.Dir)
-		if err != nil {
-			return err
-		}
-		watcher.Logger = a.options.Logger
 		limited, cancel := withTimeout(ctx, timeout)
 		defer cancel()
-		report, err := watcher.Wait(limited, goal, (&follower{out: a.out}).onLook)
-		if err == nil && goal == status.Installed {
-			err = watcher.Finish(ctx, report)
-		}
+		report, err := install.Wait(limited, a.options, goal, (&follower{out: a.out}).onPoll)
 		if err != nil {
 			return a.printFailed(err)
 		}
@@ -99,7 +92,7 @@ func (a *app) printInstalled(report status.Report) error {
 
 func (a *app) status() *cobra.Command {
 	return a.out.withFormat(leaf("status", "Take one look at the install", func(ctx context.Context) error {
-		report, err := agent.Status(ctx, a.options.Dir)
+		report, err := install.Status(ctx, a.options)
 		if err == nil {
 			err = a.out.result(report, reportLines(report)...)
 		}
@@ -129,7 +122,7 @@ func (a *app) printAccess() error {
 func (a *app) gather() *cobra.Command {
 	ssh := gather.SSH{AgentSocket: os.Getenv("SSH_AUTH_SOCK")}
 	command := a.creator("gather", "Collect the logs of the service and of every host in one archive, without secrets",
-		oneFile(func(ctx context.Context, options build.Options) (string, error) {
+		oneFile(func(ctx context.Context, options workflow.Options) (string, error) {
 			return gather.Write(ctx, options, ssh)
 		}))
 	command.Flags().StringArrayVar(&ssh.Keys, "key", nil, "a private SSH key `file` (default: the SSH agent's and those in ~/.ssh)")

@@ -19,7 +19,7 @@ const evidenceLifetime = 10 * time.Second
 
 // Case is one host before the gate.
 type Case struct {
-	*Host
+	*Target
 	Server  Server
 	Verdict Verdict
 	// Power is the BMC's last word, and Result what was done.
@@ -46,11 +46,11 @@ type Batch struct {
 func (b *Batch) HasWork() bool { return slices.ContainsFunc(b.Cases, (*Case).IsAllowed) }
 
 // Check gathers the evidence for a change, and asks the gate about each host. It changes no server.
-func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Host) (*Batch, error) {
+func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Target) (*Batch, error) {
 	r.Refresh()
 	b := &Batch{Change: change, Site: r.Recorded(), Observe: NoObserver}
 	for _, h := range hosts {
-		b.Cases = append(b.Cases, &Case{Host: h})
+		b.Cases = append(b.Cases, &Case{Target: h})
 	}
 	if len(hosts) > 0 && len(r.needed(b)) == 0 {
 		return b, nil
@@ -155,8 +155,8 @@ func (r *Rollout) judge(b *Batch, c *Case) {
 // addHistory adds what the directory and the cluster know of a server.
 func (r *Rollout) addHistory(b *Batch, c *Case) {
 	state := r.ledger.snapshot()
-	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Host)
-	c.Server.Host = known(c.Host, c.Server.Record)
+	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Target)
+	c.Server.Host = known(c.Target, c.Server.Record)
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
 	for _, record := range state.Nodes.Rollout.Records {
@@ -188,7 +188,7 @@ func (r *Rollout) session(ctx context.Context, c *Case, work func(Controller) er
 
 // change is the only way to a write on a BMC. It asks the gate again within the session, under the host's lock.
 func (r *Rollout) change(ctx context.Context, b *Batch, c *Case, work func(Controller) error) {
-	key, _ := r.find(r.Saved(), c.Host)
+	key, _ := r.find(r.Saved(), c.Target)
 	defer r.Store.LockHost(ctx, key)()
 	r.Refresh()
 	defer r.Refresh()
@@ -208,12 +208,12 @@ func (r *Rollout) changeAll(ctx context.Context, b *Batch, work func(*Case, Cont
 	}
 	allowed := slices.DeleteFunc(slices.Clone(b.Cases), func(c *Case) bool { return !c.IsAllowed() })
 	for _, c := range allowed {
-		r.setChanging(c.Host, true)
+		r.setChanging(c.Target, true)
 	}
 	var group sync.WaitGroup
 	for _, c := range allowed {
 		group.Go(func() {
-			defer r.setChanging(c.Host, false)
+			defer r.setChanging(c.Target, false)
 			r.change(ctx, b, c, func(controller Controller) error { return work(c, controller) })
 		})
 	}
@@ -221,13 +221,13 @@ func (r *Rollout) changeAll(ctx context.Context, b *Batch, work func(*Case, Cont
 	return nil
 }
 
-func (r *Rollout) setChanging(h *Host, isChanging bool) {
+func (r *Rollout) setChanging(h *Target, isChanging bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.changing[h] = isChanging
 }
 
-func (r *Rollout) isChanging(h *Host) bool {
+func (r *Rollout) isChanging(h *Target) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.changing[h]
@@ -239,14 +239,14 @@ func (r *Rollout) relink(ctx context.Context, c *Case, controller Controller) er
 		return nil
 	}
 	saved := r.Saved()
-	key, record := r.find(saved, c.Host)
+	key, record := r.find(saved, c.Target)
 	if !record.Host.SharesMAC(c.MACs) {
 		var err error
 		if key, err = r.keyByHardware(ctx, c, controller, saved); err != nil {
 			return err
 		}
 		r.mutex.Lock()
-		r.aliases[c.Host] = key
+		r.aliases[c.Target] = key
 		r.mutex.Unlock()
 		record = saved.Records[key]
 	}
@@ -275,7 +275,7 @@ func (r *Rollout) keyByHardware(ctx context.Context, c *Case, controller Control
 			return "", err
 		}
 	}
-	key, record := r.find(saved, c.Host)
+	key, record := r.find(saved, c.Target)
 	if record.Serial != "" && record.Serial != c.Server.Serial {
 		return c.MACs[0], nil
 	}

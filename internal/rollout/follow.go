@@ -38,7 +38,7 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	r.Refresh()
 	saved, now := r.Saved(), r.Now().UTC()
 	unlisted := maps.Clone(saved.Records)
-	for _, h := range r.Hosts {
+	for _, h := range r.Targets {
 		key, record := r.find(saved, h)
 		delete(unlisted, key)
 		if !r.isChanging(h) {
@@ -52,7 +52,7 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	}
 	r.Refresh()
 	saved = r.Saved()
-	for _, h := range r.Hosts {
+	for _, h := range r.Targets {
 		_, record := r.find(saved, h)
 		if action := Due(record); action != NoAction && h.Connect != nil && !r.isChanging(h) && r.claim(h, action) {
 			isShown := showsSecondBoot(record, observe(known(h, record)))
@@ -76,7 +76,7 @@ func (r *Rollout) advance(key string, host assetdir.HostID, record assetdir.Reco
 	}
 }
 
-func (r *Rollout) claim(h *Host, action Action) bool {
+func (r *Rollout) claim(h *Target, action Action) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.tending[h] == nil {
@@ -91,8 +91,8 @@ func (r *Rollout) claim(h *Host, action Action) bool {
 }
 
 // tend does all that a host's record calls for, in one session. It powers off only a second boot that is shown now.
-func (r *Rollout) tend(ctx context.Context, h *Host, isShown bool) {
-	b, c := &Batch{Change: Tend}, &Case{Host: h}
+func (r *Rollout) tend(ctx context.Context, h *Target, isShown bool) {
+	b, c := &Batch{Change: Tend}, &Case{Target: h}
 	action := Due(r.Record(h))
 	_ = r.survey(ctx, b) // for Tend it only reads the records
 	r.change(ctx, b, c, func(controller Controller) error {
@@ -134,7 +134,7 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 		if err := controller.SetPower(ctx, redfish.Off); err != nil {
 			return err
 		}
-		if len(r.Record(c.Host).Stops) > 1 {
+		if len(r.Record(c.Target).Stops) > 1 {
 			r.warn("%s booted the image once more, and is left off to save its disk; remove its medium, and power it on", c.Label())
 		}
 		return r.eject(ctx, c, controller, false, "")
@@ -150,7 +150,7 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 func (r *Rollout) finish(ctx context.Context, c *Case, action Action) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	t := r.tending[c.Host]
+	t := r.tending[c.Target]
 	t.isBusy = false
 	if c.Err == nil || ctx.Err() != nil {
 		return
@@ -206,7 +206,7 @@ func (r *Rollout) Stranded() (names []string) {
 // Unfinished returns the hosts that still run from our image, or whose BMC still has work to do.
 func (r *Rollout) Unfinished() []string {
 	names := r.Reading()
-	for _, h := range r.Hosts {
+	for _, h := range r.Targets {
 		if r.expects(h, Due(r.Record(h))) {
 			names = append(names, h.Label())
 		}
@@ -215,7 +215,7 @@ func (r *Rollout) Unfinished() []string {
 }
 
 // expects reports whether an action can still be expected to succeed.
-func (r *Rollout) expects(h *Host, action Action) bool {
+func (r *Rollout) expects(h *Target, action Action) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	t := r.tending[h]

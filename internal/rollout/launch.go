@@ -21,11 +21,11 @@ type Image struct{ URL, Sum, Inputs string }
 // Launch boots the allowed hosts of a batch, and sets the Err of those that fail. It calls onArming before it changes a host.
 func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming func()) error {
 	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
-		key, before := r.find(r.Saved(), c.Host)
+		key, before := r.find(r.Saved(), c.Target)
 		now := r.Now().UTC()
 		seen := b.Observe(c.Server.Host)
 		record := assetdir.Record{
-			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.Host.HostID, BMC: c.BMC, Serial: c.Server.Serial,
+			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.HostID, BMC: c.BMC, Serial: c.Server.Serial,
 			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShow(c.Server),
 		}
 		err := r.ledger.save(ctx, func(state *assetdir.State) {
@@ -122,12 +122,12 @@ func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image
 	}
 	if b.Change == AddNode {
 		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) })
-		saved.Added = append(others, c.Host.HostID)
+		saved.Added = append(others, c.HostID)
 		return
 	}
 	// Without its rendezvous host, or any of its hosts, an install is over, and the next one starts clean.
 	isRendezvous := c.Server.Record.IsRendezvous || slices.Contains(c.Server.Host.Addresses, state.Install.RendezvousIP)
-	if isRendezvous || b.Change != BootNamed || len(b.Cases) == len(r.Hosts) {
+	if isRendezvous || b.Change != BootNamed || len(b.Cases) == len(r.Targets) {
 		saved.HasBegun, saved.InstallID, state.Install.IngressCA, state.Install.ConsoleURL = false, "", "", ""
 		for key, record := range saved.Records {
 			if b.Site.HasBegun && !record.AwaitsCheckIn {

@@ -46,8 +46,8 @@ func TestWhichRecordIsAHosts(t *testing.T) {
 		r := newWorld(3).startWith(withRecords(assetdir.Record{
 			State: assetdir.Booting, BMC: c.recordBMC, Host: assetdir.HostID{Name: c.recordName, MACs: []string{c.recordMAC}},
 		}))
-		r.Hosts[0].Name, r.Hosts[0].BMC = c.hostName, c.hostBMC
-		assert.Equal(t, c.isFound, !r.IsUnbooted(r.Hosts[0]), name)
+		r.Targets[0].Name, r.Targets[0].BMC = c.hostName, c.hostBMC
+		assert.Equal(t, c.isFound, !r.IsUnbooted(r.Targets[0]), name)
 	}
 }
 
@@ -97,12 +97,12 @@ func TestTheGateHearsOfFormerClustersAndOfReportedHosts(t *testing.T) {
 			return map[string]Observation{"host-1": says(assetdir.Registered), "host-2": {HasJoined: true}}[host.Name]
 		}, nil
 	}
-	batch, err := r.Check(t.Context(), BootNamed, r.Hosts)
+	batch, err := r.Check(t.Context(), BootNamed, r.Targets)
 	require.NoError(t, err)
 	assert.ErrorContains(t, batch.Cases[0].Err, "belongs to cluster original")
 	assert.Equal(t, "refused", batch.Cases[0].View().Verdict)
 	require.NoError(t, r.Launch(t.Context(), batch, Image{URL: imageURL, Sum: "sum"}, func() {}))
-	assert.True(t, r.Record(r.Hosts[1]).AwaitsCheckIn && r.Record(r.Hosts[2]).AwaitsCheckIn)
+	assert.True(t, r.Record(r.Targets[1]).AwaitsCheckIn && r.Record(r.Targets[2]).AwaitsCheckIn)
 	assert.Equal(t, "sum", r.Saved().Image)
 }
 
@@ -119,7 +119,7 @@ func TestAnEarlierLifeMayShow(t *testing.T) {
 	r := w.startWith(assetdir.State{Install: assetdir.Install{IngressCA: "CA"}})
 	r.IsOverridden = true
 	r.boot(BootNamed)
-	assert.True(t, r.Record(r.Hosts[0]).AwaitsCheckIn)
+	assert.True(t, r.Record(r.Targets[0]).AwaitsCheckIn)
 }
 
 func TestWhichBootsEndTheOldInstall(t *testing.T) {
@@ -131,10 +131,10 @@ func TestWhichBootsEndTheOldInstall(t *testing.T) {
 		"one worker": {func(*run, *assetdir.State) {}, 1, false},
 		"every host": {func(*run, *assetdir.State) {}, 3, true},
 		"the rendezvous host, by its address": {func(r *run, state *assetdir.State) {
-			r.Hosts[0].Addresses, state.Install.RendezvousIP = []netip.Addr{hostAddress}, hostAddress
+			r.Targets[0].Addresses, state.Install.RendezvousIP = []netip.Addr{hostAddress}, hostAddress
 		}, 1, true},
 		"the rendezvous host, by its record": {func(r *run, state *assetdir.State) {
-			*state = withRecords(assetdir.Record{Host: r.Hosts[0].HostID, State: assetdir.Rebooted, IsRendezvous: true})
+			*state = withRecords(assetdir.Record{Host: r.Targets[0].HostID, State: assetdir.Rebooted, IsRendezvous: true})
 		}, 1, true},
 	} {
 		w := newWorld(3)
@@ -142,7 +142,7 @@ func TestWhichBootsEndTheOldInstall(t *testing.T) {
 		c.prepare(r, &state)
 		state.Rollout.HasBegun, r.IsOverridden = true, true
 		w.saved, _ = json.Marshal(state)
-		r.boot(BootNamed, r.Hosts[:c.count]...)
+		r.boot(BootNamed, r.Targets[:c.count]...)
 		assert.Equal(t, c.isEnded, !r.Saved().HasBegun, name)
 	}
 }
@@ -151,27 +151,27 @@ func TestAddedNodesAreRememberedForTheirCluster(t *testing.T) {
 	w := newWorld(3)
 	r := w.start()
 	r.Cluster.ID = "first"
-	r.boot(AddNode, r.Hosts[:2]...)
-	batch, _ := r.Check(t.Context(), Tend, r.Hosts[:1])
+	r.boot(AddNode, r.Targets[:2]...)
+	batch, _ := r.Check(t.Context(), Tend, r.Targets[:1])
 	require.NoError(t, r.Eject(t.Context(), batch, "", true))
-	assert.True(t, r.IsUnbooted(r.Hosts[0]))
+	assert.True(t, r.IsUnbooted(r.Targets[0]))
 	assert.Len(t, r.Saved().Added, 2)
 
 	r.Cluster.ID, r.IsOverridden = "second", true
-	r.boot(AddNode, r.Hosts[2])
-	assert.Equal(t, []assetdir.HostID{r.Hosts[2].HostID}, r.Saved().Added)
+	r.boot(AddNode, r.Targets[2])
+	assert.Equal(t, []assetdir.HostID{r.Targets[2].HostID}, r.Saved().Added)
 	assert.Len(t, r.Saved().Records, 1)
 }
 
 func TestAHostWithoutABMCIsOnlyWatched(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
-	r.Hosts[0].Connect = nil
+	r.Targets[0].Connect = nil
 	r.follow(1)
 	assert.Empty(t, r.Saved().Records)
 	r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(assetdir.BootedAgain) })
 	r.Close()
-	assert.Equal(t, r.Hosts[0].HostID, r.Record(r.Hosts[0]).Host)
+	assert.Equal(t, r.Targets[0].HostID, r.Record(r.Targets[0]).Host)
 	assert.Empty(t, r.Unfinished())
 }
 
@@ -181,7 +181,7 @@ func TestOneSessionAtATimeAndNoneAfterARefusedLogin(t *testing.T) {
 	r.boot(Start)
 	var sessions atomic.Int32
 	release := make(chan struct{})
-	r.Hosts[0].Connect = func(context.Context, func(Controller) error) error {
+	r.Targets[0].Connect = func(context.Context, func(Controller) error) error {
 		sessions.Add(1)
 		<-release
 		return UnusableError{errors.New("no password")}
@@ -214,7 +214,7 @@ func TestAFailedOverrideDoesNotDelayTheStopOfASecondBoot(t *testing.T) {
 	assert.Equal(t, []string{"host-0"}, r.Stranded())
 	clear(s.failing)
 	observe(assetdir.BootedAgain)
-	assert.Equal(t, assetdir.Rebooted, r.Record(r.Hosts[0]).State)
+	assert.Equal(t, assetdir.Rebooted, r.Record(r.Targets[0]).State)
 }
 
 func TestAFailedArmLeavesNoRecordOfTheBootThatItEnded(t *testing.T) {
@@ -223,7 +223,7 @@ func TestAFailedArmLeavesNoRecordOfTheBootThatItEnded(t *testing.T) {
 	r.boot(Start)
 	w.servers[0].failing["Arm"] = true
 	r.boot(BootNamed)
-	assert.True(t, r.IsUnbooted(r.Hosts[0]))
+	assert.True(t, r.IsUnbooted(r.Targets[0]))
 }
 
 func TestASecondBootThatIsNoLongerSeenIsNotStopped(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 // alsoOurs is one more URL of this directory's. With forget, a host counts as untouched afterwards.
 func (r *Rollout) Eject(ctx context.Context, b *Batch, alsoOurs string, forget bool) error {
 	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
-		key, record := r.find(r.Saved(), c.Host)
+		key, record := r.find(r.Saved(), c.Target)
 		if record.HasMedia() && c.Server.IsOn && isAtLeast(record.State, assetdir.Installing) && record.State != assetdir.Rebooted {
 			r.warn("%s was last seen %s; if it has not rebooted since, its install fails without the image", c.Label(), record.State)
 		}
@@ -39,7 +39,7 @@ func (r *Rollout) PowerOff(ctx context.Context, b *Batch) error {
 
 func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, alsoOurs string) error {
 	state := r.ledger.snapshot()
-	key, record := r.find(*r.Store.Rollout(&state), c.Host)
+	key, record := r.find(*r.Store.Rollout(&state), c.Target)
 	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, alsoOurs}
 	if c.WasAdded {
 		ours = append(ours, state.Nodes.Rollout.Serving.URL)

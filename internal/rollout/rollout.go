@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -31,8 +32,8 @@ type Controller interface {
 	EndOverride(ctx context.Context) error
 }
 
-// Host is a host and the way to its BMC.
-type Host struct {
+// Target is a host to change, and the way to its BMC.
+type Target struct {
 	assetdir.HostID
 	// BMC is the system's address. Connect is nil for a host that is booted by hand.
 	BMC     string
@@ -49,14 +50,14 @@ func NoObserver(assetdir.HostID) Observation { return Observation{} }
 
 // Config is what a rollout works with.
 type Config struct {
-	Store Store
-	Hosts []*Host
+	Store   Store
+	Targets []*Target
 	// Cluster is the one that the config names or the kubeconfig leads to.
 	Cluster assetdir.Cluster
 	// Survey looks for signs of life. It fills in the Phase, Answers and Nodes of a Site.
 	Survey func(context.Context, assetdir.State) (Site, Observer, error)
 	// LastRead fills in that field of an Observation.
-	LastRead     func(*Host) time.Time
+	LastRead     func(*Target) time.Time
 	IsOverridden bool
 	// RenewsIdentity is set if the run is to replace the directory's identity.
 	RenewsIdentity bool
@@ -74,10 +75,10 @@ type Rollout struct {
 
 	mutex sync.Mutex
 	// aliases has the keys of the records that only a host's BMC could link to it.
-	aliases map[*Host]string
-	tending map[*Host]*tending
+	aliases map[*Target]string
+	tending map[*Target]*tending
 	// changing has the hosts that a batch is at work on. Polls leave them alone.
-	changing map[*Host]bool
+	changing map[*Target]bool
 	// storeProblem is the last failure to save that was reported.
 	storeProblem string
 }
@@ -86,7 +87,7 @@ type Rollout struct {
 func Open(config Config) (*Rollout, error) {
 	ledger, err := openLedger(config.Store)
 	return &Rollout{
-		Config: config, ledger: ledger, aliases: map[*Host]string{}, tending: map[*Host]*tending{}, changing: map[*Host]bool{},
+		Config: config, ledger: ledger, aliases: map[*Target]string{}, tending: map[*Target]*tending{}, changing: map[*Target]bool{},
 	}, err
 }
 
@@ -123,17 +124,26 @@ func (r *Rollout) info(format string, args ...any) { r.Logger.Info(fmt.Sprintf(f
 func (r *Rollout) warn(format string, args ...any) { r.Logger.Warn(fmt.Sprintf(format, args...)) }
 
 // Record returns a host's record, which is zero if it has none.
-func (r *Rollout) Record(h *Host) assetdir.Record {
+func (r *Rollout) Record(h *Target) assetdir.Record {
 	_, record := r.find(r.Saved(), h)
 	return record
 }
 
+// Addresses returns the hosts' static addresses, and those that they were last seen at.
+func (r *Rollout) Addresses() []netip.Addr {
+	var addresses []netip.Addr
+	for _, target := range r.Targets {
+		addresses = append(addresses, known(target, r.Record(target)).Addresses...)
+	}
+	return addresses
+}
+
 // IsUnbooted reports whether no run has seen a host start.
-func (r *Rollout) IsUnbooted(h *Host) bool { return !Server{Record: r.Record(h)}.wasBooted() }
+func (r *Rollout) IsUnbooted(h *Target) bool { return !Server{Record: r.Record(h)}.wasBooted() }
 
 // find returns a host's record and its key. A host keeps its record through edits of the config,
 // as long as one MAC, its BMC or, if the record knows no BMC, its name stays.
-func (r *Rollout) find(saved assetdir.Rollout, h *Host) (string, assetdir.Record) {
+func (r *Rollout) find(saved assetdir.Rollout, h *Target) (string, assetdir.Record) {
 	r.mutex.Lock()
 	alias, hasAlias := r.aliases[h]
 	r.mutex.Unlock()
@@ -162,11 +172,11 @@ func (r *Rollout) find(saved assetdir.Rollout, h *Host) (string, assetdir.Record
 
 // isClaimed reports whether a host of the config has one of a record's MACs.
 func (r *Rollout) isClaimed(record assetdir.Record) bool {
-	return slices.ContainsFunc(r.Hosts, func(h *Host) bool { return record.Host.SharesMAC(h.MACs) })
+	return slices.ContainsFunc(r.Targets, func(h *Target) bool { return record.Host.SharesMAC(h.MACs) })
 }
 
 // known returns a host as the config has it, with the gaps filled from its record.
-func known(h *Host, record assetdir.Record) assetdir.HostID {
+func known(h *Target, record assetdir.Record) assetdir.HostID {
 	host := h.HostID
 	if host.Name == "" {
 		host.Name = record.Host.Name

@@ -50,7 +50,7 @@ func (w *world) swapBMCs() {
 }
 
 // rerun runs a command, and checks that only the hosts that the gate allowed were armed.
-func (w *world) rerun(t *rapid.T, r *run, change Change, hosts ...*Host) {
+func (w *world) rerun(t *rapid.T, r *run, change Change, hosts ...*Target) {
 	before := map[string]int{}
 	for _, s := range w.servers {
 		before[s.serial] = s.arms
@@ -98,7 +98,7 @@ func TestNoServerIsErasedTwiceOrLosesItsMedium(t *testing.T) {
 				w.rerun(t, w.start(), BootAll)
 			case "boot one":
 				other := w.start()
-				w.rerun(t, other, BootNamed, rapid.SampledFrom(other.Hosts).Draw(t, "named"))
+				w.rerun(t, other, BootNamed, rapid.SampledFrom(other.Targets).Draw(t, "named"))
 			}
 			w.rerun(t, r, Start)
 			r.follow(rapid.IntRange(0, 2).Draw(t, "ticks with the mishap"))
@@ -153,7 +153,7 @@ func TestAFailedRestartLeavesARunningHostItsMedium(t *testing.T) {
 	r.follow(5)
 	w.servers[0].failing[redfish.Off] = true
 	assert.Error(t, r.boot(BootNamed).Cases[0].Err)
-	assert.Equal(t, assetdir.Registered, r.Record(r.Hosts[0]).State)
+	assert.Equal(t, assetdir.Registered, r.Record(r.Targets[0]).State)
 	r.follow(wholeInstall)
 	w.isInstalledOnce(t)
 }
@@ -219,7 +219,7 @@ func TestAFailingEjectIsTriedEachMinuteAndThenNotAwaited(t *testing.T) {
 	r := w.start()
 	r.boot(Start)
 	w.servers[0].failing["Eject"] = true
-	for r.Record(r.Hosts[0]).State != assetdir.Rebooted {
+	for r.Record(r.Targets[0]).State != assetdir.Rebooted {
 		r.follow(1)
 	}
 	r.follow(int(retryPause / tick))
@@ -234,7 +234,7 @@ func TestAFailingEjectIsTriedEachMinuteAndThenNotAwaited(t *testing.T) {
 func TestTheGateLooksAgainAfterASlowAnswer(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
-	batch, err := r.Check(t.Context(), BootAll, r.Hosts)
+	batch, err := r.Check(t.Context(), BootAll, r.Targets)
 	require.NoError(t, err)
 	require.True(t, batch.HasWork())
 	w.answers = []Answer{{Owner: Foreign}}
@@ -247,7 +247,7 @@ func TestTheGateLooksAgainAfterASlowAnswer(t *testing.T) {
 func TestTheGateIsAskedAgainInTheSessionThatWrites(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
-	batch, _ := r.Check(t.Context(), Start, r.Hosts)
+	batch, _ := r.Check(t.Context(), Start, r.Targets)
 	w.start().boot(Start)
 	require.NoError(t, r.Launch(t.Context(), batch, Image{URL: imageURL}, func() {}))
 	assert.Equal(t, 1, w.servers[0].arms)
@@ -267,7 +267,7 @@ func TestAHostKeepsItsRecordThroughEditsButNotThroughASwapOfServers(t *testing.T
 	s := w.servers[0]
 	// No MAC, name or BMC address stays, but the server lists the recorded MAC.
 	s.serial = "moved"
-	w.hosts[0] = &Host{HostID: assetdir.HostID{Name: "new", MACs: s.macs[2:]}, BMC: s.serial, IsListed: true}
+	w.hosts[0] = &Target{HostID: assetdir.HostID{Name: "new", MACs: s.macs[2:]}, BMC: s.serial, IsListed: true}
 	w.start().boot(Start)
 	assert.Equal(t, 1, s.arms)
 
@@ -297,7 +297,7 @@ func TestStartingOverIsNoSecondBoot(t *testing.T) {
 	for _, s := range w.servers {
 		s.writes, s.hasDisk = 0, false
 	}
-	r.boot(BootAll, r.Hosts[:2]...)
+	r.boot(BootAll, r.Targets[:2]...)
 	byHand := w.servers[2]
 	byHand.life, byHand.age = live, 0
 	r.follow(wholeInstall)
@@ -307,16 +307,16 @@ func TestStartingOverIsNoSecondBoot(t *testing.T) {
 func TestPowerOffAndEjectPassTheGate(t *testing.T) {
 	w := newWorld(3)
 	r := w.start()
-	r.boot(BootNamed, r.Hosts[0])
+	r.boot(BootNamed, r.Targets[0])
 	w.servers[1].life = onDisk
-	batch, _ := r.Check(context.Background(), PowerOff, r.Hosts)
+	batch, _ := r.Check(context.Background(), PowerOff, r.Targets)
 	require.NoError(t, r.PowerOff(t.Context(), batch))
 	assert.Equal(t, []life{poweredOff, onDisk}, []life{w.servers[0].life, w.servers[1].life})
 	assert.Equal(t, "false ", fmt.Sprint(w.servers[0].isArmed, " ", w.servers[0].image))
 
 	w.servers[2].image, w.servers[2].isArmed = "firmware.iso", true
 	for _, change := range []Change{Tend, EjectAny} {
-		batch, _ = r.Check(t.Context(), change, r.Hosts[2:])
+		batch, _ = r.Check(t.Context(), change, r.Targets[2:])
 		require.NoError(t, r.Eject(t.Context(), batch, "", false))
 		assert.Equal(t, change == Tend, w.servers[2].image != "")
 		assert.Equal(t, change == Tend, w.servers[2].isArmed)

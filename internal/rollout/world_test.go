@@ -67,7 +67,7 @@ type world struct {
 	sync.Mutex
 	ticks     atomic.Int64
 	servers   []*server
-	hosts     []*Host
+	hosts     []*Target
 	installs  int
 	hasBegun  bool
 	answers   []Answer
@@ -87,14 +87,14 @@ func newWorld(count int) *world {
 			s.macs = append(s.macs, fmt.Sprintf("52:54:00:00:%02x:%02x", i, port))
 		}
 		w.servers = append(w.servers, s)
-		w.hosts = append(w.hosts, &Host{HostID: assetdir.HostID{Name: fmt.Sprint("host-", i), MACs: slices.Clone(s.macs[:2])}, BMC: s.serial, IsListed: true})
+		w.hosts = append(w.hosts, &Target{HostID: assetdir.HostID{Name: fmt.Sprint("host-", i), MACs: slices.Clone(s.macs[:2])}, BMC: s.serial, IsListed: true})
 	}
 	return w
 }
 
 func (w *world) now() time.Time { return epoch.Add(time.Duration(w.ticks.Load()) * tick) }
 
-func (w *world) serverOf(h *Host) *server {
+func (w *world) serverOf(h *Target) *server {
 	return w.servers[slices.IndexFunc(w.servers, func(s *server) bool { return s.serial == h.BMC })]
 }
 
@@ -217,7 +217,7 @@ func (w *world) start() *run {
 	r := &run{world: w, callsLeft: -1}
 	config := Config{
 		Store: store{r}, Cluster: assetdir.Cluster{Name: "a.example.com"}, Logger: slog.New(slog.DiscardHandler),
-		Now: w.now, LastRead: func(h *Host) time.Time { return w.serverOf(h).lastRead },
+		Now: w.now, LastRead: func(h *Target) time.Time { return w.serverOf(h).lastRead },
 		Survey: func(context.Context, assetdir.State) (Site, Observer, error) {
 			site, observe := w.look()
 			return site, observe, nil
@@ -227,7 +227,7 @@ func (w *world) start() *run {
 		h := *listed
 		s := w.serverOf(&h)
 		h.Connect = func(_ context.Context, use func(Controller) error) error { return use(controller{r, s}) }
-		config.Hosts = append(config.Hosts, &h)
+		config.Targets = append(config.Targets, &h)
 	}
 	r.Rollout, _ = Open(config)
 	return r
@@ -245,9 +245,9 @@ func (r *run) call(effect func() error) error {
 }
 
 // boot runs a command that boots all hosts, and returns its batch.
-func (r *run) boot(change Change, hosts ...*Host) *Batch {
+func (r *run) boot(change Change, hosts ...*Target) *Batch {
 	if len(hosts) == 0 {
-		hosts = r.Hosts
+		hosts = r.Targets
 	}
 	batch, _ := r.Check(context.Background(), change, hosts)
 	_ = r.Launch(context.Background(), batch, Image{URL: imageURL}, func() {})

@@ -86,7 +86,12 @@ type Error struct {
 	// Report is the last look.
 	Report Report
 	Reason string
+	// Err is the cause, if there is one, such as context.DeadlineExceeded.
+	Err error
 }
 
 // Error returns the reason.
 func (e *Error) Error() string { return e.Reason }
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,44 +1,33 @@
 package ignition
 
 import (
-	"maps"
-	"slices"
+	"net/netip"
 
-	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/render/manifests"
+	"github.com/bareboot/bareboot/internal/site"
 )
 
-// releaseFile lets a host refuse the config image of another release.
-const releaseFile = "/etc/bareboot/release"
-
-// Unconfigured returns the config of a host that waits for a config image. It needs no Identity.
-func (s *System) Unconfigured() ([]byte, error) {
-	files := Files{}
-	if err := s.addManifests(files); err != nil {
-		return nil, err
-	}
-	s.addNetworks(files)
-	s.addSite(files)
-	files.public(releaseFile, []byte(s.Release.Digest()+"\n"))
-	// The config unit starts the others.
-	return s.render(files, func(unit string) bool {
-		return slices.Contains([]string{configUnit, "bareboot-network.service", "bareboot-selinux.service", iscsiUnit}, unit)
-	})
+// Unconfigured is the part that waits for a config image. Its unit then starts those of Install.
+func Unconfigured(s site.Site) Part {
+	return Compose(
+		newPart("bareboot-config.service"), releasePart(s), proxyPart(s, netip.Addr{}),
+		manifestsPart(manifests.ForHosts(s)), extraManifestsPart(s),
+	)
 }
 
-// ConfigArchive returns all that an unconfigured host lacks.
-func (s *System) ConfigArchive() ([]byte, error) {
-	files, err := s.files()
-	if err != nil {
-		return nil, err
-	}
-	files.public(releaseFile, []byte(s.Release.Digest()+"\n"))
+// ForConfigImage adapts the system of an install to hosts that booted unconfigured.
+func ForConfigImage(s site.Site, install Part) Part {
+	part := Compose(install, releasePart(s))
 	// An appliance may bring mirrors of its own.
-	if !s.Manifests.Mirrors.Any() {
-		delete(files, registriesFile)
+	if !s.Registry.Mirrors.Any() {
+		delete(part.Files, registriesFile)
 	}
-	var members []cpiogz.File
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		members = append(members, cpiogz.File{Path: name, Mode: files[name].Mode, Data: files[name].Data})
-	}
-	return cpiogz.Pack(members)
+	return part
+}
+
+// releasePart lets a host refuse the config image of another release.
+func releasePart(s site.Site) Part {
+	part := newPart()
+	part.Files.Public("/etc/bareboot/release", []byte(s.Release.Digest()+"\n"))
+	return part
 }

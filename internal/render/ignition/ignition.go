@@ -1,15 +1,14 @@
-// Package ignition describes the live system that the hosts boot, as an Ignition config.
+// Package ignition composes the live system that the hosts boot from parts, and
+// renders it as an Ignition config, as a config image's archive, or as initramfs files.
 package ignition
 
 import (
-	"embed"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -19,101 +18,123 @@ import (
 	"github.com/coreos/ignition/v2/config/validate"
 
 	"github.com/bareboot/bareboot/data"
-	"github.com/bareboot/bareboot/internal/client/release"
-	"github.com/bareboot/bareboot/internal/format/ztp"
-	"github.com/bareboot/bareboot/internal/store/identity"
-	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/render"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// System is all that a live system is made from.
-type System struct {
-	Config     *config.Config
-	Manifests  *ztp.Set
-	Release    *release.Release
-	Identity   *identity.Identity
-	Rendezvous netip.Addr
-	// Networks holds the files of package hostnet.
-	Networks map[string][]byte
-	// Joining is set for hosts that are added to a running cluster. Their Identity has no signers.
-	Joining *Joining
-	// ServiceEnv is added to the service's environment.
-	ServiceEnv map[string]string
+// Part is a piece of a live system, or several that Compose has joined.
+type Part struct {
+	// Files has absolute paths. InitramfsFiles are needed only by a host that fetches its root file system.
+	Files, InitramfsFiles render.Files
+	// Units names those of package data that start at boot.
+	Units      []string
+	KernelArgs []string
+
+	// One part at most sets each of these.
+	sshKeys      []string
+	passwordHash string
+	proxy        proxy
+	userConfig   userConfig
+
+	// err is returned when the part is rendered, so that a list of parts reads as a list.
+	err error
 }
 
-// File is the content and mode of a file on the hosts.
-type File struct {
-	Data []byte
-	Mode fs.FileMode
+// userConfig is an Ignition config of the user's, which is merged into ours.
+type userConfig struct{ file, content string }
+
+func newPart(units ...string) Part {
+	return Part{Files: render.Files{}, InitramfsFiles: render.Files{}, Units: units}
 }
 
-// Files holds files by their absolute paths.
-type Files map[string]File
-
-func (f Files) public(path string, data []byte) { f[path] = File{data, 0o644} }
-func (f Files) secret(path string, data []byte) { f[path] = File{data, 0o600} }
+// Compose joins parts. Where two have the same file, the later one wins.
+func Compose(parts ...Part) Part {
+	whole := newPart()
+	for _, part := range parts {
+		maps.Copy(whole.Files, part.Files)
+		maps.Copy(whole.InitramfsFiles, part.InitramfsFiles)
+		whole.Units = append(whole.Units, part.Units...)
+		whole.KernelArgs = append(whole.KernelArgs, part.KernelArgs...)
+		whole.sshKeys = append(whole.sshKeys, part.sshKeys...)
+		whole.passwordHash = cmp.Or(part.passwordHash, whole.passwordHash)
+		whole.proxy = cmp.Or(part.proxy, whole.proxy)
+		whole.userConfig = cmp.Or(part.userConfig, whole.userConfig)
+		whole.err = errors.Join(whole.err, part.err)
+	}
+	return whole
+}
 
 // The containers mount these, so they must exist even when they are empty.
-var mountedFolders = []string{"/etc/assisted/clusterconfig", "/etc/assisted/extra-manifests", "/etc/assisted/hostconfig", "/etc/assisted/manifests", tlsFolder}
-
-const (
-	configUnit = "bareboot-config.service"
-	iscsiUnit  = "bareboot-iscsi.service"
-)
+var mountedDirectories = []string{clusterConfigDirectory, extraManifestsDirectory, hostConfigDirectory, manifestsDirectory, tlsDirectory}
 
 // Ignition returns the config, in spec 3.2, which every release boots.
-func (s *System) Ignition() ([]byte, error) {
-	files, err := s.files()
-	if err != nil {
+// It adds the scripts and units of package data, which are the same in every image.
+func (p Part) Ignition() ([]byte, error) {
+	files, err := embedded(data.Host, "host")
+	if err := cmp.Or(p.err, err); err != nil {
 		return nil, err
 	}
-	return s.render(files, func(unit string) bool { return unit != configUnit })
-}
+	maps.Copy(files, p.Files)
 
-// files returns all that is particular to the cluster.
-func (s *System) files() (Files, error) {
-	files := Files{}
-	s.addSite(files)
-	s.addNetworks(files)
-	s.addCredentials(files)
-	return files, errors.Join(s.addManifests(files), s.addHosts(files), s.addEnvironment(files), s.addJoining(files))
-}
-
-func (s *System) render(files Files, startsAtBoot func(unit string) bool) ([]byte, error) {
-	units, err := s.addPrograms(files, startsAtBoot)
-	if err != nil {
-		return nil, err
+	result := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
+	result.Passwd.Users = []types.PasswdUser{p.coreUser()}
+	result.Systemd.Units = []types.Unit{{Name: "multipathd.service", Enabled: new(true)}}
+	for _, name := range mountedDirectories {
+		directory := types.Directory{Node: types.Node{Path: name}}
+		directory.Mode = new(0o755)
+		result.Storage.Directories = append(result.Storage.Directories, directory)
 	}
+	for _, name := range files.Paths() {
+		if path.Dir(name) == "/etc/systemd/system" {
+			result.Systemd.Units = append(result.Systemd.Units, p.unit(path.Base(name), files[name]))
+		} else {
+			result.Storage.Files = append(result.Storage.Files, storageFile(name, files[name]))
+		}
+	}
+	if p.userConfig.content == "" {
+		return json.Marshal(result)
+	}
+	merged, err := merge(result, p.userConfig.content)
+	if err != nil {
+		return nil, hint.Errorf("%s conflicts with the live system's own config: %w", p.userConfig.file, err).
+			WithHint("use other paths and unit names in it")
+	}
+	return json.Marshal(merged)
+}
+
+func (p Part) coreUser() types.PasswdUser {
 	core := types.PasswdUser{Name: "core"}
-	if s.Identity != nil && s.Identity.KubeadminHash != "" {
-		core.PasswordHash = &s.Identity.KubeadminHash
+	if p.passwordHash != "" {
+		core.PasswordHash = &p.passwordHash
 	}
-	for _, key := range s.Manifests.SSHKeys() {
+	for _, key := range p.sshKeys {
 		if key := types.SSHAuthorizedKey(key); !slices.Contains(core.SSHAuthorizedKeys, key) {
 			core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, key)
 		}
 	}
-	result := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}, Systemd: types.Systemd{Units: units}, Passwd: types.Passwd{Users: []types.PasswdUser{core}}}
-	for _, folder := range mountedFolders {
-		result.Storage.Directories = append(result.Storage.Directories, types.Directory{Node: types.Node{Path: folder}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o755)}})
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		source := "data:text/plain;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(files[name].Data)
-		// Ignition fails the boot on a file that the OS has already, unless told to overwrite.
-		result.Storage.Files = append(result.Storage.Files, types.File{
-			Node:          types.Node{Path: name, Overwrite: new(true)},
-			FileEmbedded1: types.FileEmbedded1{Mode: new(int(files[name].Mode)), Contents: types.Resource{Source: &source}},
-		})
-	}
-	if extra := s.Config.Settings.IgnitionConfig; extra != nil {
-		if result, err = merge(result, extra); err != nil {
-			return nil, fmt.Errorf("%s does not fit the live system's own config: %w; use other paths and unit names in it", s.Config.Settings.Ignition, err)
-		}
-	}
-	return json.Marshal(result)
+	return core
 }
 
-func merge(ours types.Config, extra []byte) (types.Config, error) {
-	theirs, _, err := v3_2.Parse(extra)
+func (p Part) unit(name string, file render.File) types.Unit {
+	unit := types.Unit{Name: name, Contents: new(string(file.Data))}
+	if slices.Contains(p.Units, name) {
+		unit.Enabled = new(true)
+	}
+	return unit
+}
+
+func storageFile(name string, file render.File) types.File {
+	source := "data:text/plain;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(file.Data)
+	// Ignition fails the boot on a file that the OS has already, unless told to overwrite.
+	return types.File{
+		Node:          types.Node{Path: name, Overwrite: new(true)},
+		FileEmbedded1: types.FileEmbedded1{Mode: new(int(file.Mode)), Contents: types.Resource{Source: &source}},
+	}
+}
+
+func merge(ours types.Config, userConfig string) (types.Config, error) {
+	theirs, _, err := v3_2.Parse([]byte(userConfig))
 	if err != nil {
 		return ours, err
 	}
@@ -124,52 +145,33 @@ func merge(ours types.Config, extra []byte) (types.Config, error) {
 	return merged, nil
 }
 
-// addTree adds the files under an embedded folder, at their paths within it.
-func (f Files) addTree(tree embed.FS, folder string) error {
-	return fs.WalkDir(tree, folder, func(name string, entry fs.DirEntry, err error) error {
+// Archive returns the files alone, as a config image holds them.
+func (p Part) Archive() ([]byte, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	var members []cpiogz.File
+	for _, name := range p.Files.Paths() {
+		members = append(members, cpiogz.File{Path: name, Mode: p.Files[name].Mode, Data: p.Files[name].Data})
+	}
+	return cpiogz.Pack(members)
+}
+
+// embedded returns the files under a directory of package data, at their paths within it.
+func embedded(tree fs.FS, directory string) (render.Files, error) {
+	files := render.Files{}
+	err := fs.WalkDir(tree, directory, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		content, err := tree.ReadFile(name)
-		name = strings.TrimPrefix(name, folder)
-		if f.public(name, content); path.Dir(name) == "/usr/local/bin" {
-			f[name] = File{content, 0o755}
+		content, err := fs.ReadFile(tree, name)
+		file := render.File{Data: content, Mode: 0o644}
+		name = strings.TrimPrefix(name, directory)
+		if path.Dir(name) == "/usr/local/bin" {
+			file.Mode = 0o755
 		}
+		files[name] = file
 		return err
 	})
-}
-
-// addPrograms adds the scripts, which are the same for every cluster, and returns the units.
-func (s *System) addPrograms(files Files, startsAtBoot func(unit string) bool) ([]types.Unit, error) {
-	units := []types.Unit{{Name: "multipathd.service", Enabled: new(true)}}
-	err := files.addTree(data.Host, "host")
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Dir(name) != "/etc/systemd/system" {
-			continue
-		}
-		unit := types.Unit{Name: path.Base(name), Contents: new(string(files[name].Data))}
-		if strings.Contains(*unit.Contents, "\n[Install]\n") && startsAtBoot(unit.Name) && (unit.Name != iscsiUnit || s.Release.Version.HasISCSIBoot()) {
-			unit.Enabled = new(true)
-		}
-		units = append(units, unit)
-		delete(files, name)
-	}
-	return units, err
-}
-
-// KernelArguments returns what the live system needs beyond the base ISO's own.
-func (s *System) KernelArguments() []string {
-	var arguments []string
-	if s.Manifests.IsExternal() && s.Manifests.ExternalPlatformName() == "oci" {
-		arguments = append(arguments, "console=ttyS0")
-	}
-	if s.Manifests.FIPS() || s.Joining != nil && s.Joining.FIPS {
-		arguments = append(arguments, "fips=1")
-	}
-	for _, argument := range s.Manifests.InfraEnv.Spec.KernelArguments {
-		if !slices.Contains(arguments, argument.Value) {
-			arguments = append(arguments, argument.Value)
-		}
-	}
-	return append(arguments, s.Config.Settings.KernelArguments...)
+	return files, err
 }

@@ -5,25 +5,25 @@ import (
 	"encoding/json"
 
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/pkg/config"
-	"github.com/bareboot/bareboot/pkg/version"
 )
 
-func agentClusterInstall(cfg *config.Config, release version.Version) (*ztp.AgentClusterInstall, error) {
-	ic := cfg.Install
+func agentClusterInstall(s site.Site) (*ztp.AgentClusterInstall, error) {
+	ic := &s.Install.Config
 	install := &ztp.AgentClusterInstall{
-		Object: object(installGroup+"/v1beta1", "AgentClusterInstall", ic.Metadata.Name, ic.Metadata),
+		Object: object(installGroup+"/v1beta1", "AgentClusterInstall", s.Cluster.Name, s),
 		Spec: ztp.AgentClusterInstallSpec{
-			ClusterDeploymentRef:  ztp.Reference{Name: ic.Metadata.Name},
-			ImageSetRef:           ztp.Reference{Name: imageSetName(release)},
+			ClusterDeploymentRef:  ztp.Reference{Name: s.Cluster.Name},
+			ImageSetRef:           ztp.Reference{Name: imageSetName(s)},
 			Networking:            networking(ic),
-			ProvisionRequirements: ztp.HostCounts{ControlPlane: ic.ControlPlane.Count(), Arbiters: ic.Arbiter.Count(), Workers: ic.Workers()},
+			ProvisionRequirements: s.Cluster.HostCounts,
 			SSHPublicKey:          ic.SSHKey,
-			Proxy:                 proxy(cfg),
+			Proxy:                 s.Live.Proxy,
 		},
 	}
 	setPlatform(&install.Spec, ic.Platform)
-	text, err := json.Marshal(overridesOf(cfg, release))
+	text, err := json.Marshal(overridesOf(s))
 	if string(text) != "{}" {
 		install.Metadata.Annotations = map[string]string{ztp.OverridesAnnotation: string(text)}
 	}
@@ -77,6 +77,7 @@ func setPlatform(spec *ztp.AgentClusterInstallSpec, p config.Platform) {
 
 func setPrimaryVIPs(spec *ztp.AgentClusterInstallSpec) {
 	if len(spec.APIVIPs) > 0 && len(spec.IngressVIPs) > 0 {
-		spec.APIVIP, spec.IngressVIP = cmp.Or(spec.APIVIP, spec.APIVIPs[0]), cmp.Or(spec.IngressVIP, spec.IngressVIPs[0])
+		spec.APIVIP = cmp.Or(spec.APIVIP, spec.APIVIPs[0])
+		spec.IngressVIP = cmp.Or(spec.IngressVIP, spec.IngressVIPs[0])
 	}
 }

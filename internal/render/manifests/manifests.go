@@ -1,5 +1,4 @@
-// Package manifests turns a configuration into the manifests that register a
-// cluster with the assisted service.
+// Package manifests renders the manifests that register a site with the assisted service.
 package manifests
 
 import (
@@ -7,14 +6,12 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"net/netip"
+	"maps"
+	"path"
 
-	"github.com/bareboot/bareboot/internal/format/arch"
-	"github.com/bareboot/bareboot/internal/format/mirror"
-	"github.com/bareboot/bareboot/internal/format/noproxy"
 	"github.com/bareboot/bareboot/internal/format/ztp"
-	"github.com/bareboot/bareboot/pkg/config"
-	"github.com/bareboot/bareboot/pkg/version"
+	"github.com/bareboot/bareboot/internal/render"
+	"github.com/bareboot/bareboot/internal/site"
 )
 
 const (
@@ -23,142 +20,133 @@ const (
 	installGroup = "extensions.hive.openshift.io"
 )
 
-// Generate returns the manifests of a valid configuration, for a release and
-// its pull spec. Manifests that the user gave are completed, not replaced.
-func Generate(cfg *config.Config, release version.Version, image string) (*ztp.Set, error) {
-	set, err := given(cfg)
-	if err != nil {
-		return nil, err
-	}
-	meta := cfg.Install.Metadata
-	if cfg.Nodes != nil {
-		set = &ztp.Set{InfraEnv: infraEnv(cfg), Secret: pullSecret(meta, string(cfg.Install.PullSecret))}
-	} else if set == nil {
-		set = &ztp.Set{InfraEnv: infraEnv(cfg), Secret: pullSecret(meta, string(cfg.Install.PullSecret)), ClusterDeployment: clusterDeployment(cfg.Install)}
-		if set.AgentClusterInstall, err = agentClusterInstall(cfg, release); err != nil {
-			return nil, err
-		}
-	}
-	if set.AgentClusterInstall != nil && !release.ReadsVIPLists() {
-		setPrimaryVIPs(&set.AgentClusterInstall.Spec)
+// ForHosts returns the manifests that describe hosts, and no cluster to install.
+func ForHosts(s site.Site) *ztp.Set {
+	set := ztp.Set{InfraEnv: infraEnv(s), Secret: pullSecret(s)}
+	if own := s.Install.Manifests; own != nil {
+		set = ztp.Set{InfraEnv: own.InfraEnv, Secret: own.Secret, ClusterImageSet: own.ClusterImageSet, NMStateConfigs: own.NMStateConfigs}
 	}
 	if set.ClusterImageSet.Kind == "" {
-		set.ClusterImageSet.Object = object(hiveAPI, "ClusterImageSet", imageSetName(release), meta)
+		set.ClusterImageSet.Object = object(hiveAPI, "ClusterImageSet", imageSetName(s), s)
 	}
-	// Hosts use mirrors only for a digest, so a given tag is pinned too.
-	set.ClusterImageSet.Spec.ReleaseImage = image
+	// Hosts use mirrors only for a digest, so a tag of the user's is pinned too.
+	set.ClusterImageSet.Spec.ReleaseImage = s.Release.Image
 	if len(set.NMStateConfigs) == 0 {
-		addNMStateConfigs(set, cfg.Hosts)
+		addNMStateConfigs(&set, s)
 	}
-	set.Mirrors, set.CABundle = Mirrors(cfg), certificates(cfg.Install.AdditionalTrustBundle)
-	for _, file := range cfg.ExtraManifests {
-		set.Extra = append(set.Extra, ztp.File(file))
+	return &set
+}
+
+// ForInstall adds the cluster to ForHosts. The user's own manifests are completed, not replaced.
+func ForInstall(s site.Site) (*ztp.Set, error) {
+	set := ForHosts(s)
+	if own := s.Install.Manifests; own != nil {
+		set.ClusterDeployment = new(*own.ClusterDeployment)
+		set.AgentClusterInstall = new(*own.AgentClusterInstall)
+		set.AgentClusterInstall.Metadata.Annotations = maps.Clone(own.AgentClusterInstall.Metadata.Annotations)
+		set.Operators = own.Operators
+	} else {
+		install, err := agentClusterInstall(s)
+		if err != nil {
+			return nil, err
+		}
+		set.ClusterDeployment = clusterDeployment(s)
+		set.AgentClusterInstall = install
+	}
+	if !s.Release.Version.ReadsVIPLists() {
+		setPrimaryVIPs(&set.AgentClusterInstall.Spec)
 	}
 	return set, nil
 }
 
-func given(cfg *config.Config) (*ztp.Set, error) {
-	if len(cfg.Manifests) == 0 {
-		return nil, nil
+// Files returns cluster-manifests/ and mirror/ for an install.
+func Files(s site.Site) (render.Files, error) {
+	set, err := ForInstall(s)
+	if err != nil {
+		return nil, err
 	}
-	var files []ztp.File
-	for _, file := range cfg.Manifests {
-		files = append(files, ztp.File(file))
+	manifests, err := set.ClusterManifests()
+	files := render.Files{}
+	for _, file := range manifests {
+		files.Add(path.Join(ztp.Folder, file.Name), file.Data)
 	}
-	return ztp.Parse(files)
-}
-
-// Mirrors returns the mirror rules of a configuration.
-func Mirrors(cfg *config.Config) mirror.Rules {
-	var rules mirror.Rules
-	for _, source := range cfg.Install.ImageDigestSources {
-		rules = append(rules, mirror.Rule{Source: source.Source, Mirrors: source.Mirrors, NeverContactSource: source.SourcePolicy == "NeverContactSource"})
+	for name, content := range MirrorFiles(s.Registry) {
+		files.Add(path.Join(ztp.MirrorFolder, name), content)
 	}
-	return rules.Merge()
+	return files, err
 }
 
-// certificates returns a bundle without the comments between its blocks.
-func certificates(bundle string) []byte {
-	var tidy []byte
-	for block, rest := pem.Decode([]byte(bundle)); block != nil; block, rest = pem.Decode(rest) {
-		tidy = append(tidy, pem.EncodeToMemory(block)...)
+// MirrorFiles returns registries.conf and the CA bundle, by name. Both exist even without mirrors.
+func MirrorFiles(registry site.Registry) map[string][]byte {
+	// The comments between the certificates are left out.
+	var certificates []byte
+	for block, rest := pem.Decode([]byte(registry.TrustBundle)); block != nil; block, rest = pem.Decode(rest) {
+		certificates = append(certificates, pem.EncodeToMemory(block)...)
 	}
-	return tidy
+	return map[string][]byte{ztp.CABundleFile: certificates, ztp.RegistriesConfFile: registry.Mirrors.RegistriesConf()}
 }
 
-func object(apiVersion, kind, name string, meta config.Metadata) ztp.Object {
-	return ztp.Object{APIVersion: apiVersion, Kind: kind, Metadata: ztp.Metadata{Name: name, Namespace: meta.Namespace}}
+func object(apiVersion, kind, name string, s site.Site) ztp.Object {
+	return ztp.Object{APIVersion: apiVersion, Kind: kind, Metadata: ztp.Metadata{Name: name, Namespace: s.Cluster.Namespace}}
 }
 
-func imageSetName(release version.Version) string { return "openshift-" + release.String() }
+func imageSetName(s site.Site) string { return "openshift-" + s.Release.Version.String() }
 
-func secretName(meta config.Metadata) string { return meta.Name + "-pull-secret" }
+func secretName(s site.Site) string { return s.Cluster.Name + "-pull-secret" }
 
-func pullSecret(meta config.Metadata, secret string) ztp.Secret {
-	return ztp.Secret{Object: object("v1", "Secret", secretName(meta), meta), StringData: map[string]string{ztp.PullSecretKey: secret}}
+func pullSecret(s site.Site) ztp.Secret {
+	return ztp.Secret{
+		Object:     object("v1", "Secret", secretName(s), s),
+		StringData: map[string]string{ztp.PullSecretKey: string(s.Registry.PullSecret)},
+	}
 }
 
-func clusterDeployment(ic *config.InstallConfig) *ztp.ClusterDeployment {
-	name := ic.Metadata.Name
-	return &ztp.ClusterDeployment{Object: object(hiveAPI, "ClusterDeployment", name, ic.Metadata), Spec: ztp.ClusterDeploymentSpec{
+func clusterDeployment(s site.Site) *ztp.ClusterDeployment {
+	name := s.Cluster.Name
+	return &ztp.ClusterDeployment{Object: object(hiveAPI, "ClusterDeployment", name, s), Spec: ztp.ClusterDeploymentSpec{
 		ClusterName:        name,
-		BaseDomain:         ic.BaseDomain,
-		PullSecretRef:      ztp.Reference{Name: secretName(ic.Metadata)},
+		BaseDomain:         s.Cluster.BaseDomain,
+		PullSecretRef:      ztp.Reference{Name: secretName(s)},
 		ClusterInstallRef:  ztp.Reference{Group: installGroup, Version: "v1beta1", Kind: "AgentClusterInstall", Name: name},
 		Platform:           json.RawMessage(`{}`),
 		ControlPlaneConfig: json.RawMessage(`{"servingCertificates":{}}`),
 	}}
 }
 
-func infraEnv(cfg *config.Config) ztp.InfraEnv {
-	ic, meta, bundle := cfg.Install, cfg.Install.Metadata, cfg.Install.AdditionalTrustBundle
+func infraEnv(s site.Site) ztp.InfraEnv {
+	name, bundle := s.Cluster.Name, s.Registry.TrustBundle
 	if len(bundle) > ztp.MaxTrustBundle { // the hosts get it as a file, and a new cluster through the overrides
 		bundle = ""
 	}
-	return ztp.InfraEnv{Object: object(agentAPI, "InfraEnv", meta.Name, meta), Spec: ztp.InfraEnvSpec{
-		ClusterRef:                 ztp.Reference{Name: meta.Name, Namespace: meta.Namespace},
-		PullSecretRef:              ztp.Reference{Name: secretName(meta)},
-		SSHAuthorizedKey:           ic.SSHKey,
-		CPUArchitecture:            arch.RPM(ic.ControlPlane.Architecture),
-		NMStateConfigLabelSelector: ztp.LabelSelector{MatchLabels: map[string]string{ztp.InfraEnvLabel: meta.Name}},
-		Proxy:                      proxy(cfg),
+	return ztp.InfraEnv{Object: object(agentAPI, "InfraEnv", name, s), Spec: ztp.InfraEnvSpec{
+		ClusterRef:                 ztp.Reference{Name: name, Namespace: s.Cluster.Namespace},
+		PullSecretRef:              ztp.Reference{Name: secretName(s)},
+		SSHAuthorizedKey:           s.Live.SSHKeys,
+		CPUArchitecture:            s.Cluster.Architecture,
+		NMStateConfigLabelSelector: ztp.LabelSelector{MatchLabels: map[string]string{ztp.InfraEnvLabel: name}},
+		Proxy:                      s.Live.Proxy,
 		AdditionalTrustBundle:      bundle,
-		AdditionalNTPSources:       cfg.NTPSources(),
+		AdditionalNTPSources:       s.Live.NTPSources,
 	}}
 }
 
-// proxy exempts the rendezvous host's network, since every host calls the service on it.
-func proxy(cfg *config.Config) ztp.Proxy {
-	if cfg.Install.Proxy == nil {
-		return ztp.Proxy{}
-	}
-	result := ztp.Proxy(*cfg.Install.Proxy)
-	rendezvous, _ := cfg.RendezvousIP() // manifests do not need one
-	for _, network := range cfg.Install.Networking.MachineNetwork {
-		if prefix, err := netip.ParsePrefix(network.CIDR); err == nil && prefix.Contains(rendezvous) {
-			result.NoProxy = noproxy.With(result.NoProxy, prefix.String())
-		}
-	}
-	return result
-}
-
-func addNMStateConfigs(set *ztp.Set, hosts []config.Host) {
-	env := &set.InfraEnv
-	for i, host := range hosts {
+func addNMStateConfigs(set *ztp.Set, s site.Site) {
+	selector := &set.InfraEnv.Spec.NMStateConfigLabelSelector
+	for i, host := range s.Hosts {
 		if host.NetworkConfig == nil {
 			continue
 		}
 		// The service takes only documents whose labels equal the selector.
-		if selector := &env.Spec.NMStateConfigLabelSelector; len(selector.MatchLabels) == 0 {
-			selector.MatchLabels = map[string]string{ztp.InfraEnvLabel: cmp.Or(env.Metadata.Name, set.ClusterName())}
+		if len(selector.MatchLabels) == 0 {
+			selector.MatchLabels = map[string]string{ztp.InfraEnvLabel: cmp.Or(set.InfraEnv.Metadata.Name, s.Cluster.Name)}
 		}
 		network := ztp.NMStateConfig{
-			Object: object(agentAPI, "NMStateConfig", fmt.Sprintf("%s-%d", set.ClusterName(), i), config.Metadata{Namespace: env.Metadata.Namespace}),
+			Object: object(agentAPI, "NMStateConfig", fmt.Sprintf("%s-%d", s.Cluster.Name, i), s),
 			Spec:   ztp.NMStateConfigSpec{Config: host.NetworkConfig},
 		}
-		network.Metadata.Labels = env.Spec.NMStateConfigLabelSelector.MatchLabels
-		for _, card := range host.Interfaces {
-			network.Spec.Interfaces = append(network.Spec.Interfaces, ztp.Interface(card))
+		network.Metadata.Labels = selector.MatchLabels
+		for _, nic := range host.NICs {
+			network.Spec.Interfaces = append(network.Spec.Interfaces, ztp.Interface{Name: nic.Name, MACAddress: string(nic.MAC)})
 		}
 		set.NMStateConfigs = append(set.NMStateConfigs, network)
 	}

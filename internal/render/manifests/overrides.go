@@ -1,10 +1,8 @@
 package manifests
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/version"
 )
@@ -47,8 +45,8 @@ type vSphereOverrides struct {
 	FailureDomains []config.VSphereFailureDomain `json:"failureDomains,omitempty"`
 }
 
-func overridesOf(cfg *config.Config, release version.Version) overrides {
-	ic := cfg.Install
+func overridesOf(s site.Site) overrides {
+	ic, release := s.Install.Config, s.Release.Version
 	o := overrides{
 		FIPS: ic.FIPS, Capabilities: ic.Capabilities, CPUPartitioningMode: ic.CPUPartitioningMode,
 		FeatureSet: ic.FeatureSet, FeatureGates: ic.FeatureGates, OSImageStream: ic.OSImageStream,
@@ -64,33 +62,34 @@ func overridesOf(cfg *config.Config, release version.Version) overrides {
 	}
 	switch p := ic.Platform; {
 	case p.BareMetal != nil:
-		o.Platform.BareMetal = bareMetal(cfg, release)
+		o.Platform.BareMetal = bareMetal(s)
 	case p.VSphere != nil:
 		o.Platform.VSphere = vSphere(p.VSphere, release)
 	case p.External != nil:
 		o.Platform.External = p.External
 	case p.Nutanix != nil:
 		n := p.Nutanix
-		o.Platform.Nutanix = &config.Nutanix{PrismCentral: n.PrismCentral, PrismElements: n.PrismElements, SubnetUUIDs: n.SubnetUUIDs, APIVIPs: n.APIVIPs, IngressVIPs: n.IngressVIPs}
+		o.Platform.Nutanix = &config.Nutanix{
+			PrismCentral: n.PrismCentral, PrismElements: n.PrismElements, SubnetUUIDs: n.SubnetUUIDs,
+			APIVIPs: n.APIVIPs, IngressVIPs: n.IngressVIPs,
+		}
 	}
 	return o
 }
 
-func bareMetal(cfg *config.Config, release version.Version) bareMetalOverrides {
+func bareMetal(s site.Site) bareMetalOverrides {
 	var o bareMetalOverrides
-	p := cfg.Install.Platform.BareMetal
+	p, release := s.Install.Config.Platform.BareMetal, s.Release.Version
 	if len(p.APIVIPs) > 1 && !release.ReadsVIPLists() {
 		o.APIVIPs, o.IngressVIPs = p.APIVIPs, p.IngressVIPs
 	}
-	for _, host := range cfg.Hosts {
-		if bmc := host.BMC; release.HasBMCOverrides() && (bmc.Address != "" || bmc.Username != "" || bmc.Password != "") {
-			o.Hosts = append(o.Hosts, config.BareMetalHost{Name: host.Hostname, BMC: bmc, Role: host.Role, BootMACAddress: cmp.Or(host.BootMACAddress, host.Interfaces[0].MACAddress)})
+	for _, host := range s.Hosts {
+		if bmc := host.ClusterBMC; release.HasBMCOverrides() && (bmc.Address != "" || bmc.Username != "" || bmc.Password != "") {
+			o.Hosts = append(o.Hosts, config.BareMetalHost{Name: host.Name, BMC: bmc, Role: host.Role, BootMACAddress: string(host.BootMAC)})
 		}
 	}
 	// The defaults describe a provisioning network, which only hosts with BMCs use.
-	isWritten := slices.ContainsFunc([]string{"provisioningNetwork", "provisioningNetworkInterface", "provisioningNetworkCIDR", "provisioningDHCPRange", "clusterProvisioningIP"},
-		func(key string) bool { return cfg.Has(config.InstallConfigFile, "platform.baremetal."+key) })
-	if len(o.Hosts) == 0 && !isWritten {
+	if len(o.Hosts) == 0 && !s.Install.SetsProvisioningNetwork {
 		return o
 	}
 	o.ProvisioningNetwork = p.ProvisioningNetwork

@@ -39,7 +39,7 @@ func (v kubeView) isBootstrapped() bool {
 	return v.bootstrap.Data["status"] == "complete" || v.version.Status.Conditions.Is("Available")
 }
 
-func (w *Watcher) readKube(ctx context.Context) (view kubeView, err error) {
+func (w *Install) readKube(ctx context.Context) (view kubeView, err error) {
 	if _, err := w.Kube.Get(ctx, kube.ConfigMaps("kube-system"), "bootstrap", &view.bootstrap); err != nil {
 		return view, err
 	}
@@ -60,7 +60,7 @@ func DescribeNode(node kube.Node) status.Host {
 	return host
 }
 
-func (w *Watcher) describeNodes(report *status.Report, nodes []kube.Node) {
+func (w *Install) describeNodes(report *status.Report, nodes []kube.Node) {
 	for _, node := range nodes {
 		report.Hosts = append(report.Hosts, DescribeNode(node))
 	}
@@ -77,7 +77,7 @@ func (w *Watcher) describeNodes(report *status.Report, nodes []kube.Node) {
 
 var percentage = regexp.MustCompile(`(\d+)% complete`)
 
-func (w *Watcher) describeCluster(report *status.Report, view kubeView) {
+func (w *Install) describeCluster(report *status.Report, view kubeView) {
 	conditions := view.version.Status.Conditions
 	report.Problems = nil
 	switch {
@@ -115,7 +115,7 @@ func (w *Watcher) describeCluster(report *status.Report, view kubeView) {
 }
 
 // unsettled goes by the cluster's times, or by our own watch where this machine's clock is behind.
-func (w *Watcher) unsettled(operators []kube.ClusterOperator) []string {
+func (w *Install) unsettled(operators []kube.ClusterOperator) []string {
 	var changing []string
 	isCalm := true
 	for _, operator := range operators {

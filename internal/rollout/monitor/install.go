@@ -18,8 +18,8 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Watcher looks at the cluster of an asset directory.
-type Watcher struct {
+// Install looks at the cluster of an asset directory.
+type Install struct {
 	Dir     string
 	State   assetdir.State
 	Service *assisted.Client
@@ -50,8 +50,8 @@ func ReadState(dir string) (assetdir.State, error) {
 	return state, err
 }
 
-// New returns a watcher for the image that was last built in a directory.
-func New(dir string) (*Watcher, error) {
+// NewInstall returns a monitor for the image that was last built in a directory.
+func NewInstall(dir string, logger *slog.Logger) (*Install, error) {
 	state, err := ReadState(dir)
 	if err != nil {
 		return nil, err
@@ -61,14 +61,16 @@ func New(dir string) (*Watcher, error) {
 		return nil, fmt.Errorf("%w; `bareboot agent create image` writes it again", err)
 	}
 	id, install := state.Identity, state.Install
-	return &Watcher{
-		Dir: dir, State: state, Kube: client, Interval: 2 * time.Second, now: time.Now, said: map[string]bool{},
-		Service: assisted.NewClient(install.RendezvousIP, install.Version, id.InfraEnvID, id.Tokens),
+	service := assisted.NewClient(install.RendezvousIP, install.Version, id.InfraEnvID, id.Tokens)
+	service.Logger, client.Logger = logger, logger
+	return &Install{
+		Logger: logger, Dir: dir, State: state, Kube: client, Interval: 2 * time.Second, now: time.Now, said: map[string]bool{},
+		Service: service,
 	}, nil
 }
 
-// Look asks both sides once.
-func (w *Watcher) Look(ctx context.Context) Poll {
+// Poll asks both sides once.
+func (w *Install) Poll(ctx context.Context) Poll {
 	var view kubeView
 	var kubeErr error
 	var group sync.WaitGroup
@@ -123,7 +125,7 @@ func NewEvents(ctx context.Context, service *assisted.Client, clusterID string) 
 	return events
 }
 
-func (w *Watcher) describeSilence(report *status.Report, serviceErr, kubeErr error) {
+func (w *Install) describeSilence(report *status.Report, serviceErr, kubeErr error) {
 	report.Phase, report.Info = status.Unreachable, "Waiting for the rendezvous host to boot the image and start the service"
 	report.Hosts = w.withMissing(nil)
 	isUnderWay := w.last.Phase != "" && w.last.Phase != status.Waiting
@@ -153,7 +155,7 @@ func ServiceProblem(service *assisted.Client, err error) status.Problem {
 	return status.Problem{ID: "service-unreachable", Message: fmt.Sprintf("Cannot read the service at %s: %s", service.Address, cause), Remedy: remedy}
 }
 
-func (w *Watcher) kubeProblem(err error) (status.Problem, netcause.Kind) {
+func (w *Install) kubeProblem(err error) (status.Problem, netcause.Kind) {
 	if err == nil {
 		return status.Problem{}, netcause.Other
 	}

@@ -22,13 +22,13 @@ var secondBoot = status.Problem{
 }
 
 // isSecondBoot goes by the cluster id: the service keeps its database in memory, and starts anew with each boot.
-func (w *Watcher) isSecondBoot(cluster *assisted.Cluster) bool {
+func (w *Install) isSecondBoot(cluster *assisted.Cluster) bool {
 	begun := w.State.Rollout.InstallID
 	return cluster != nil && begun != "" && cluster.ID != begun && cluster.Status != "error" && cluster.Status != "cancelled"
 }
 
 // record saves that the install has begun. A failure to save stops nothing, and the next poll tries again.
-func (w *Watcher) record(ctx context.Context, poll Poll) {
+func (w *Install) record(ctx context.Context, poll Poll) {
 	saved, phase := &w.State.Rollout, poll.Report.Phase
 	before := saved.InstallID
 	// A preparation can fail and be tried again, and touches no disk.
@@ -57,7 +57,7 @@ func (w *Watcher) record(ctx context.Context, poll Poll) {
 }
 
 // advise speaks to whoever booted hosts by hand, and must take the media out by hand.
-func (w *Watcher) advise(poll Poll) {
+func (w *Install) advise(poll Poll) {
 	if w.Logger == nil || poll.cluster == nil {
 		return
 	}
@@ -77,7 +77,7 @@ func (w *Watcher) advise(poll Poll) {
 	}
 }
 
-func (w *Watcher) stickAdvice() string {
+func (w *Install) stickAdvice() string {
 	when := `A host reboots a minute after the stage "Rebooting"`
 	if w.State.Install.HostCount == 1 {
 		when = `The host reboots without notice, right after the stage "Writing image to disk"`
@@ -85,7 +85,7 @@ func (w *Watcher) stickAdvice() string {
 	return when + ", and runs from its stick or image until then. Take that out once its firmware's screen shows, or it may boot the image again"
 }
 
-func (w *Watcher) wasBootedByBMC(host status.Host) bool {
+func (w *Install) wasBootedByBMC(host status.Host) bool {
 	for _, record := range w.State.Rollout.Records {
 		if record.URL != "" && record.Host.SharesMAC(host.MACs) {
 			return true
@@ -94,14 +94,14 @@ func (w *Watcher) wasBootedByBMC(host status.Host) bool {
 	return false
 }
 
-func (w *Watcher) isFirst(advice string) bool {
+func (w *Install) isFirst(advice string) bool {
 	wasSaid := w.said[advice]
 	w.said[advice] = true
 	return !wasSaid
 }
 
 // absentHosts names the hosts that an installed cluster lacks.
-func (w *Watcher) absentHosts(report status.Report) []status.Problem {
+func (w *Install) absentHosts(report status.Report) []status.Problem {
 	ready := 0
 	var names []string
 	for _, host := range report.Hosts {

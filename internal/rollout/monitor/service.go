@@ -15,7 +15,7 @@ import (
 // The rendezvous host asks for the install within seconds of `ready`, for as long as it has tries left.
 const readyPatience = time.Minute
 
-func (w *Watcher) describeService(report *status.Report, cluster *assisted.Cluster) {
+func (w *Install) describeService(report *status.Report, cluster *assisted.Cluster) {
 	if cluster == nil {
 		report.Phase, report.Info, report.Hosts = status.Waiting, "The service is up. Waiting for the rendezvous host to register the cluster", w.withMissing(nil)
 		return
@@ -41,7 +41,7 @@ func (w *Watcher) describeService(report *status.Report, cluster *assisted.Clust
 	}
 }
 
-func (w *Watcher) describeWait(report *status.Report, cluster *assisted.Cluster) {
+func (w *Install) describeWait(report *status.Report, cluster *assisted.Cluster) {
 	present, expected := len(cluster.Hosts), w.State.Install.HostCount
 	isStuck := !w.readySince.IsZero() && w.now().Sub(w.readySince) > readyPatience
 	add := func(id, message, remedy string) {
@@ -140,7 +140,7 @@ func IsHost(seen status.Host, expected assetdir.HostID) bool {
 }
 
 // withMissing adds the hosts of the config that have not appeared, and sorts: the service's order changes between reads.
-func (w *Watcher) withMissing(seen []status.Host) []status.Host {
+func (w *Install) withMissing(seen []status.Host) []status.Host {
 	hosts := append([]status.Host{}, seen...)
 	for _, expected := range w.State.Install.Hosts {
 		if !slices.ContainsFunc(seen, func(host status.Host) bool { return IsHost(host, expected) }) {

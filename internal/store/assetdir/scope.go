@@ -12,28 +12,40 @@ import (
 // Scope is the part of an asset directory that one workflow keeps its rollout in.
 type Scope struct {
 	Dir string
-	// IsForNodes chooses the rollout that adds nodes.
-	IsForNodes bool
+
+	serveLock string
+	rollout   func(*State) *Rollout
+	owner     func(State) string
+}
+
+// InstallScope returns the scope of a directory's install.
+func InstallScope(dir string) Scope {
+	return Scope{
+		Dir: dir, serveLock: "serve.lock",
+		rollout: func(state *State) *Rollout { return &state.Rollout },
+		owner: func(state State) string {
+			if state.Identity == nil {
+				return ""
+			}
+			return state.Identity.InfraEnvID
+		},
+	}
+}
+
+// NodesScope returns the scope of the nodes that a directory adds.
+func NodesScope(dir string) Scope {
+	return Scope{
+		Dir: dir, serveLock: "serve-nodes.lock",
+		rollout: func(state *State) *Rollout { return &state.Nodes.Rollout },
+		owner:   func(state State) string { return state.Nodes.ClusterID },
+	}
 }
 
 // Rollout returns the scope's part of a state.
-func (s Scope) Rollout(state *State) *Rollout {
-	if s.IsForNodes {
-		return &state.Nodes.Rollout
-	}
-	return &state.Rollout
-}
+func (s Scope) Rollout(state *State) *Rollout { return s.rollout(state) }
 
 // Owner returns an id that changes when the scope's images get another identity.
-func (s Scope) Owner(state State) string {
-	switch {
-	case s.IsForNodes:
-		return state.Nodes.ClusterID
-	case state.Identity == nil:
-		return ""
-	}
-	return state.Identity.InfraEnvID
-}
+func (s Scope) Owner(state State) string { return s.owner(state) }
 
 // Read returns the saved state.
 func (s Scope) Read() (State, error) { return ReadState(s.Dir) }
@@ -45,11 +57,7 @@ func (s Scope) Update(ctx context.Context, change func(*State) error) error {
 
 // ServeLock is held by a server while it lives, so a killed one is never taken for running.
 func (s Scope) ServeLock() *flock.Flock {
-	name := "serve.lock"
-	if s.IsForNodes {
-		name = "serve-nodes.lock"
-	}
-	return flock.New(filepath.Join(s.Dir, Folder, name))
+	return flock.New(filepath.Join(s.Dir, Folder, s.serveLock))
 }
 
 // IsServed reports whether a server runs for the scope.

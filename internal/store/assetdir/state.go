@@ -113,6 +113,11 @@ func (h HostID) Label() string {
 	return h.Name
 }
 
+// Equal reports whether two IDs are the same in every field.
+func (h HostID) Equal(other HostID) bool {
+	return h.Name == other.Name && h.Role == other.Role && slices.Equal(h.MACs, other.MACs) && slices.Equal(h.Addresses, other.Addresses)
+}
+
 // SharesMAC reports whether the host has any of the MACs.
 func (h HostID) SharesMAC(macs []string) bool {
 	return slices.ContainsFunc(h.MACs, func(mac string) bool { return slices.Contains(macs, mac) })

@@ -1,155 +1,182 @@
+// Package addnodes adds hosts to a running cluster: it builds their image, boots them, and follows them in.
 package addnodes
 
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/netip"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/bareboot/bareboot/internal/client/kube"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/render/ignition"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
-	"github.com/bareboot/bareboot/internal/workflow/build"
-	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/image"
 	"github.com/bareboot/bareboot/pkg/config"
-	"github.com/bareboot/bareboot/pkg/status"
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// Request is all that says which image to build.
+// Request says which hosts are added to which cluster.
 type Request struct {
-	build.Options
+	workflow.Options
 	Single   config.SingleNode
-	Registry build.Registry
-	// Connect is called once the files are known to be sound.
+	Registry Registry
+	// Connect is called once the files are known to be valid.
 	Connect func() (*kube.Client, error)
-	// OutputName replaces node.<arch>.iso.
-	OutputName string
-	PXE        bool
+}
+
+// Registry is how this machine reads the release, beyond what the cluster knows.
+type Registry struct {
+	Credentials pullsecret.Secret
+	CABundle    []byte
+	Insecure    bool
+}
+
+// Output says which files Create writes.
+type Output struct {
+	// Name replaces node.<arch>.iso.
+	Name string
+	PXE  bool
 	// Report has report.json written after a success too.
 	Report bool
+	// DescribeError words a failure for report.json.
+	DescribeError func(error) string
 }
 
 // Create writes the ISO or the PXE files, and returns their paths.
-func Create(ctx context.Context, request Request) (paths []string, err error) {
+func Create(ctx context.Context, request Request, output Output) ([]string, error) {
 	request.Options = request.WithDefaults()
-	if name := request.OutputName; name != "" {
+	if name := output.Name; name != "" {
 		if _, err := os.Lstat(assetdir.Path(request.Dir, name)); err == nil || !filepath.IsLocal(name) {
-			return nil, fmt.Errorf("--output-name %s exists already, or is outside the directory; choose another name", name)
+			return nil, hint.Errorf("%s exists already, or is outside the directory", option.OutputName.Is(name)).WithHint("choose another name")
 		}
 	}
-	plan, err := build.ReadNodes(request.Options, request.Single)
+	assets, nodes, err := workflow.LoadNodes(request.Options, request.Single)
 	if err != nil {
 		return nil, err
 	}
-	record := &report{ID: "report-addnodes-" + time.Now().UTC().Format("200601021504"), Start: time.Now().UTC()}
-	if _, _, err = join(ctx, request, plan, record, func(assetdir.HostID) bool { return false }); err == nil {
-		err = record.stage("generate-iso", "Generating the boot media", func() (err error) {
-			paths, err = plan.NodeFiles(ctx, request.OutputName, request.PXE)
-			return err
-		})
-	}
-	if (request.Report || err != nil) && ctx.Err() == nil {
-		err = cmp.Or(err, record.write(ctx, request.Options, err))
+	record := newReport()
+	paths, err := create(ctx, request, output, assets, nodes, record)
+	if (output.Report || err != nil) && ctx.Err() == nil {
+		err = cmp.Or(err, record.write(ctx, request.Options, err, output.DescribeError))
 	}
 	return paths, err
 }
 
-// join completes a plan from the cluster. The hosts that this directory has booted may have joined already.
-func join(ctx context.Context, request Request, plan *build.Plan, record *report, wasBooted func(assetdir.HostID) bool) (client *kube.Client, found *cluster, err error) {
-	err = record.stage("add-nodes-cluster-inspection", "Gathering information from the cluster", func() error {
-		if client, err = request.Connect(); err != nil {
-			return err
-		}
-		if found, err = inspect(ctx, client, plan.Logger, plan.Nodes); err != nil {
-			return err
-		}
-		if conflicts := plan.Conflicts(namesOf(found.nodes, plan.Hosts, wasBooted)); len(conflicts) > 0 {
-			return &config.Error{Diagnostics: conflicts}
-		}
-		return nil
-	})
+func create(ctx context.Context, request Request, output Output, assets workflow.Assets, nodes site.Spec, record *report) ([]string, error) {
+	defer record.endStage()
+	record.beginStage("add-nodes-cluster-inspection", "Gathering information from the cluster")
+	target, err := readCluster(ctx, request, assets, nodes, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return client, found, record.stage("create-manifest", "Reading the release and creating the manifests", func() error {
-		return plan.Join(ctx, &found.install, &found.joining, found.releaseImage, request.Registry)
-	})
+	record.beginStage("create-manifest", "Reading the release and creating the manifests")
+	recipe, err := newRecipe(ctx, request, assets, target)
+	if err != nil {
+		return nil, err
+	}
+	record.beginStage("generate-iso", "Generating the boot media")
+	if output.PXE {
+		return recipe.WritePXE(ctx, "")
+	}
+	return recipe.WriteISO(ctx, output.Name)
 }
 
-// namesOf gives each Node's name by all its names and addresses.
-func namesOf(nodes []kube.Node, hosts []config.Host, wasBooted func(assetdir.HostID) bool) map[string]string {
-	names := map[string]string{}
-	for _, node := range nodes {
-		if slices.ContainsFunc(hosts, func(host config.Host) bool {
-			described := build.DescribeHost(host)
-			return wasBooted(described) && monitor.IsHost(monitor.DescribeNode(node), described)
-		}) {
+// cluster is the one that hosts are added to.
+type cluster struct {
+	site.RunningCluster
+	spec   site.Spec
+	client *kube.Client
+}
+
+// readCluster refuses a name or address that a Node has, unless that Node is one of the hosts that this directory booted.
+func readCluster(ctx context.Context, request Request, assets workflow.Assets, nodes site.Spec, booted []assetdir.HostID) (cluster, error) {
+	client, err := request.Connect()
+	if err != nil {
+		return cluster{}, err
+	}
+	spec, running, err := site.FromCluster(ctx, client, nodes, assets.Logger)
+	if err != nil {
+		return cluster{}, err
+	}
+	nodeUsing := map[string]string{}
+	for _, node := range running.Nodes {
+		if slices.ContainsFunc(booted, func(host assetdir.HostID) bool { return monitor.IsHost(monitor.DescribeNode(node), host) }) {
 			continue
 		}
-		names[node.Metadata.Name] = node.Metadata.Name
+		nodeUsing[node.Metadata.Name] = node.Metadata.Name
 		for _, address := range node.Status.Addresses {
-			names[tidyAddress(address.Address)] = node.Metadata.Name
+			nodeUsing[address.Address] = node.Metadata.Name
+		}
+		for _, address := range site.ParseAddresses(node.IPs()) {
+			nodeUsing[address.String()] = node.Metadata.Name
 		}
 	}
-	return names
+	if conflicts := assets.Inputs.Conflicts(nodeUsing); len(conflicts) > 0 {
+		return cluster{}, &config.Error{Diagnostics: conflicts}
+	}
+	return cluster{running, spec, client}, nil
 }
 
-func tidyAddress(text string) string {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return address.Unmap().String()
+// newRecipe resolves the release that the cluster runs. Its image leaves the install's identity and release.lock alone.
+func newRecipe(ctx context.Context, request Request, assets workflow.Assets, target cluster) (image.Recipe, error) {
+	client, err := assets.NewClient(target.spec.Registry)
+	if err != nil {
+		return image.Recipe{}, err
 	}
-	return text
-}
+	maps.Copy(client.Secret, request.Registry.Credentials)
+	client.CABundle = slices.Concat(client.CABundle, []byte("\n"), request.Registry.CABundle)
+	client.Insecure = request.Registry.Insecure
+	resolved, err := assets.ResolveNamed(ctx, client, target.spec, target.ReleaseImage)
+	if err != nil {
+		return image.Recipe{}, err
+	}
+	assets.WarnAboutRelease(resolved)
 
-// Boot serves the image, boots the hosts, follows them in, and ejects each in time.
-func Boot(ctx context.Context, request Request, boot provision.Options, approve bool) (status.Report, error) {
-	plan, err := build.ReadNodes(request.Options, request.Single)
+	s := resolved.Site
+	network, err := ignition.Network(ctx, s.Hosts)
 	if err != nil {
-		return status.Report{}, err
+		return image.Recipe{}, err
 	}
-	run, err := provision.New(plan, boot)
-	if err != nil {
-		return status.Report{}, err
-	}
-	defer run.Close()
-	client, found, err := join(ctx, request, plan, &report{}, run.WasBooted)
-	if err != nil {
-		return status.Report{}, err
-	}
-	if err := checkFollowable(ctx, plan, client); err != nil {
-		return status.Report{}, err
-	}
-	return run.Nodes(ctx, provision.Joining{
-		Cluster: assetdir.Cluster{Name: strings.TrimPrefix(found.joining.APIHost, "api."), ID: found.joining.ID},
-		Nodes: func(ctx context.Context) (nodes []kube.Node, err error) {
-			err = client.List(ctx, kube.Nodes, &nodes)
-			return nodes, readError(client, kube.Nodes, "", err)
-		},
-		NewMonitor: func() (provision.Monitor, error) {
-			monitor, err := NewMonitor(plan.Options, client, nil, approve)
-			if err != nil {
-				return nil, err
-			}
-			monitor.isServing = true
-			return monitor, nil
-		},
-	})
-}
-
-// checkFollowable refuses, while that is harmless, a host that could not be followed.
-func checkFollowable(ctx context.Context, plan *build.Plan, client *kube.Client) error {
-	if err := client.List(ctx, signingRequests, new([]csr)); err != nil {
-		return readError(client, signingRequests, "", err)
-	}
-	for _, host := range plan.Hosts {
-		if host.Hostname == "" && len(host.StaticAddresses()) == 0 {
-			return fmt.Errorf("the host with %s has neither a hostname nor a static address, so it could not be followed; give it one", host.MACs()[0])
+	compose := func(dir *assetdir.Dir) (ignition.Part, identity.Tokens, error) {
+		nodes := &dir.State.Nodes
+		if err := ensureTokens(nodes, target.ID, s.Release.Version, time.Now()); err != nil {
+			return ignition.Part{}, identity.Tokens{}, err
 		}
+		nodes.Cluster = s.Cluster.Domain()
+		nodes.Version = s.Release.Version
+		nodes.Hosts = site.IDs(s.Hosts)
+		nodes.IsFromFlags = request.Single.MACAddress != ""
+		assets.Infof("The image expires at %s", nodes.Tokens.Expiry.Format(time.RFC3339))
+		addNodes := ignition.AddNodes(s, target.RunningCluster, *nodes, assets.ServiceEnv())
+		return ignition.Compose(ignition.Base(s), network, addNodes), nodes.Tokens, nil
 	}
-	return nil
+	return image.Recipe{Assets: assets, Site: resolved, Prefix: "node", Compose: compose}, nil
+}
+
+// ensureTokens keeps tokens that have a day left or that a booted host uses, so that its image can still be served and followed.
+func ensureTokens(nodes *assetdir.Nodes, clusterID string, release version.Version, now time.Time) error {
+	const lifetime, minimumLeft = 48 * time.Hour, 24 * time.Hour
+	left := nodes.Tokens.Expiry.Sub(now)
+	isInUse := left > 0 && len(nodes.Rollout.Holders("")) > 0
+	isUsable := nodes.ClusterID == clusterID && nodes.Tokens.Check() == nil && !nodes.Tokens.RefusedBy(release)
+	if isUsable && (left >= minimumLeft || isInUse) {
+		return nil
+	}
+	nodes.ClusterID = clusterID
+	nodes.InfraEnvID = uuid.NewString()
+	tokens, err := identity.NewTokens(nodes.InfraEnvID, now.UTC().Add(lifetime).Truncate(time.Second))
+	nodes.Tokens = tokens
+	return err
 }

@@ -1,218 +1,76 @@
 package addnodes
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/bareboot/bareboot/internal/client/kube"
-	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// A kubelet asks for its serving certificate as it starts, so that seldom comes after Ready.
-const servingPatience = 20 * time.Second
-
-// Monitor follows hosts from their own services to Ready.
-type Monitor struct {
-	options  build.Options
-	client   *kube.Client
-	built    assetdir.Nodes
-	targets  []*target
-	approves bool
-	// isServing has a refusal reported and outlived, since ending would take the hosts' image away.
-	isServing bool
-	// held has the events that Observe came across, for Wait to pass on.
-	held []status.Event
-	// earlierCSRs were there at the first look, so they prove no reboot.
-	earlierCSRs map[string]bool
-}
-
-// NewMonitor follows the hosts with the given addresses, or without any those of the directory.
-func NewMonitor(options build.Options, client *kube.Client, addresses []string, approves bool) (*Monitor, error) {
-	options = options.WithDefaults()
+// Monitor follows the hosts with the given addresses, or without any those of the directory, until each is Ready or has failed.
+func Monitor(ctx context.Context, request Request, addresses []string, approve bool, onPoll func(monitor.Poll) error) (status.Report, error) {
+	options := request.WithDefaults()
+	client, err := request.Connect()
+	if err != nil {
+		return status.Report{}, err
+	}
 	state, err := assetdir.ReadState(options.Dir)
 	if err != nil {
-		return nil, err
+		return status.Report{}, err
 	}
-	m := &Monitor{options: options, client: client, built: state.Nodes, approves: approves}
-	hosts, err := expectedHosts(options, state.Nodes, addresses)
-	for _, host := range hosts {
-		m.targets = append(m.targets, newTarget(host))
+	known, err := knownHosts(options, state.Nodes)
+	if err != nil && len(addresses) == 0 {
+		return status.Report{}, fmt.Errorf("%w\nor use %s", err, option.IPAddresses)
 	}
-	return m, err
-}
-
-// Wait looks until every host is Ready or has failed, or the context ends.
-func (m *Monitor) Wait(ctx context.Context, onLook func(monitor.Poll) error) (last status.Report, err error) {
-	for {
-		poll, err := m.look(ctx)
-		if errors.As(err, &forbidden{}) && !m.isServing {
-			return last, err
-		}
-		if ctx.Err() == nil || last.Hosts == nil { // a look that was cut short would blame the network
-			last = poll.Report
-		}
-		poll.Report = last
-		switch err := onLook(poll); {
-		case err != nil:
-			return last, err
-		case errors.Is(ctx.Err(), context.Canceled):
-			return last, ctx.Err()
-		case last.Phase == status.Installed:
-			return last, nil
-		case last.Phase == status.Failed:
-			return last, errors.New(last.Info + "; `agent-gather` on the host collects its logs. To start over, boot it from the image again")
-		case ctx.Err() != nil:
-			return last, errors.New(monitor.TimeoutReason(last))
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
-		}
-	}
-}
-
-// Observe takes one look, for the rollout alone.
-func (m *Monitor) Observe(ctx context.Context) rollout.Observer {
-	poll, _ := m.look(ctx)
-	m.held = poll.Events
-	return poll.Observe
-}
-
-// Drop stops following a host.
-func (m *Monitor) Drop(host assetdir.HostID) {
-	m.targets = slices.DeleteFunc(m.targets, func(t *target) bool { return t.SharesMAC(host.MACs) })
-}
-
-func (m *Monitor) look(ctx context.Context) (_ monitor.Poll, err error) {
-	fresh := make([][]status.Event, len(m.targets))
-	var group sync.WaitGroup
-	for i, t := range m.targets {
-		if t.readySince.IsZero() {
-			group.Go(func() { fresh[i] = t.askService(ctx, m.built) })
-		}
-	}
-	group.Wait()
-	// Nodes are read last, so that a client request is never judged by an older list.
-	var requests []csr
-	var nodes []kube.Node
-	if err = readError(m.client, signingRequests, "", m.client.List(ctx, signingRequests, &requests)); err == nil {
-		err = readError(m.client, kube.Nodes, "", m.client.List(ctx, kube.Nodes, &nodes))
-	}
-	report := status.Report{Cluster: cmp.Or(m.built.Cluster, m.client.Server), Phase: status.Installing, Hosts: []status.Host{}}
+	hosts, err := hostsAt(addresses, known)
 	if err != nil {
-		requests, report.Problems = nil, []status.Problem{{ID: "kubernetes-unreachable", Message: err.Error()}}
+		return status.Report{}, err
 	}
-	observe := m.observer(nodes, requests, err == nil)
-	done, failures := 0, []string{}
-	for _, t := range m.targets {
-		host, isDone, approveErr := m.describe(ctx, t, nodes, requests)
-		err, report.Hosts = cmp.Or(err, approveErr), append(report.Hosts, host)
-		if isDone {
-			done++
-		} else if host.Status == "error" || host.Status == "cancelled" {
-			failures = append(failures, fmt.Sprintf("host %s: %s", host.Name, host.Info))
-		}
-	}
-	report.Info = fmt.Sprintf("%d of %d new nodes are Ready", done, len(m.targets))
-	if done == len(m.targets) {
-		report.Phase = status.Installed
-	} else if done+len(failures) == len(m.targets) {
-		report.Phase, report.Info = status.Failed, "The install failed: "+strings.Join(failures, "; ")
-	}
-	events := append(m.held, slices.Concat(fresh...)...)
-	m.held = nil
-	return monitor.Poll{Report: report, Events: events, Observe: observe}, err
+	nodes := monitor.NewNodes(monitor.NodesOptions{Client: client, Image: state.Nodes, Hosts: hosts, Approve: approve, Logger: options.Logger})
+	return nodes.Wait(ctx, onPoll)
 }
 
-// observer gives the rollout its view of one look.
-func (m *Monitor) observer(nodes []kube.Node, requests []csr, isRead bool) rollout.Observer {
-	if m.earlierCSRs == nil && isRead {
-		m.earlierCSRs = map[string]bool{}
-		for _, request := range requests {
-			m.earlierCSRs[request.Metadata.Name] = true
-		}
+// knownHosts returns those of nodes-config.yaml, unless that is invalid or the last image was for a single node.
+func knownHosts(options workflow.Options, built assetdir.Nodes) ([]assetdir.HostID, error) {
+	if built.IsFromFlags {
+		return built.Hosts, nil
 	}
-	byMAC := map[string]rollout.Observation{}
-	for _, t := range m.targets {
-		isNew := func(request csr) bool {
-			_, name := request.parse()
-			return !m.earlierCSRs[request.Metadata.Name] && slices.Contains(t.names, name)
-		}
-		o := t.observed
-		if !t.readySince.IsZero() {
-			o = rollout.Observation{} // its service is no longer asked
-		}
-		o.RunsService, o.HasJoined = true, slices.ContainsFunc(nodes, t.isNode) || slices.ContainsFunc(requests, isNew)
-		for _, mac := range t.MACs {
-			byMAC[mac] = o
-		}
+	options.OnDiagnostic = func(config.Diagnostic) {} // they were shown when the image was built
+	_, nodes, err := workflow.LoadNodes(options, config.SingleNode{})
+	if err != nil && len(built.Hosts) > 0 {
+		return built.Hosts, nil
 	}
-	return func(host assetdir.HostID) rollout.Observation { return byMAC[host.MACs[0]] }
+	return site.IDs(nodes.Hosts), err
 }
 
-func (m *Monitor) describe(ctx context.Context, t *target, nodes []kube.Node, requests []csr) (host status.Host, isDone bool, err error) {
-	host = t.seen
-	if i := slices.IndexFunc(nodes, t.isNode); i >= 0 {
-		host = monitor.DescribeNode(nodes[i])
+// hostsAt returns a host for each address, or without any all that are known.
+func hostsAt(addresses []string, known []assetdir.HostID) ([]assetdir.HostID, error) {
+	if len(addresses) == 0 {
+		return known, nil
 	}
-	if host.Name, host.MACs = t.label(), t.MACs; host.Status == "ready" && t.readySince.IsZero() {
-		t.readySince = time.Now()
-	}
-	hasCertificate := false
-	for _, each := range requests {
-		request, name := each.parse()
-		if !slices.Contains(t.names, name) {
-			continue
+	var hosts []assetdir.HostID
+	for _, text := range addresses {
+		address, err := netip.ParseAddr(strings.TrimSpace(text))
+		if err != nil {
+			return nil, hint.Errorf("%s: invalid IP address %q", option.IPAddresses, text).WithHint("write them as in 192.0.2.5,192.0.2.6")
 		}
-		if len(each.Status.Conditions) > 0 {
-			hasCertificate = hasCertificate || each.Spec.SignerName == servingSigner && each.Status.Conditions.Is("Approved")
-			continue
+		host := assetdir.HostID{Addresses: []netip.Addr{address}}
+		if i := slices.IndexFunc(known, func(h assetdir.HostID) bool { return slices.Contains(h.Addresses, address) }); i >= 0 {
+			host = known[i]
+		} else if len(known) == 1 && len(addresses) == 1 && len(known[0].Addresses) == 0 { // one DHCP host
+			host.Name, host.MACs = known[0].Name, known[0].MACs
 		}
-		var node *kube.Node
-		if i := slices.IndexFunc(nodes, func(n kube.Node) bool { return n.Metadata.Name == name }); i >= 0 {
-			node = &nodes[i]
-		}
-		problem, settleErr := m.settle(ctx, each, name, each.judge(request, t, node))
-		if err = cmp.Or(err, settleErr); problem.ID != "" {
-			host.Problems = append(slices.DeleteFunc(slices.Clone(host.Problems), func(p status.Problem) bool { return p.ID == "service-unreachable" }), problem)
-		}
-		if host.Status == status.Missing {
-			host.Status, host.Info = "joining", "Its kubelet asks to join"
-		}
+		hosts = append(hosts, host)
 	}
-	return host, host.Status == "ready" && (!m.approves || hasCertificate || time.Since(t.readySince) > servingPatience), err
-}
-
-// settle approves a pending request if it may, and otherwise returns what the user must know.
-func (m *Monitor) settle(ctx context.Context, request csr, node string, objection error) (status.Problem, error) {
-	name, kind := request.Metadata.Name, map[string]string{clientSigner: "client", servingSigner: "serving"}[request.Spec.SignerName]
-	problem := status.Problem{ID: "csr/" + name, Message: fmt.Sprintf("Its %s CSR %s is pending", kind, name), Remedy: "run `oc adm certificate approve " + name + "`, or give --approve"}
-	if objection != nil {
-		problem.Message, problem.Remedy = fmt.Sprintf("The %s CSR %s is not approved: %v", kind, name, objection), "see `oc describe csr "+name+"`, and approve it only if you know why"
-	}
-	if objection != nil || !m.approves {
-		return problem, nil
-	}
-	switch err := m.client.Approve(ctx, signingRequests, request.Metadata); {
-	case apierrors.IsForbidden(err):
-		problem.Remedy = "this user may not approve it, so have an administrator run `oc adm certificate approve " + name + "`"
-		return problem, forbidden{fmt.Errorf("this user is forbidden to approve %s for signer %s; grant the approver role in docs/adding-nodes.md", signingRequests.Plural, request.Spec.SignerName)}
-	case err != nil:
-		problem.Remedy = fmt.Sprintf("approving it failed, and is tried again: %v", err)
-		return problem, nil
-	}
-	m.options.Logger.Info(fmt.Sprintf("Approved the %s CSR %s of %s", kind, name, node))
-	return status.Problem{}, nil
+	return hosts, nil
 }

@@ -3,12 +3,11 @@ package addnodes
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 )
 
 // report is report.json, in the format of `oc adm node-image create`.
@@ -27,22 +26,36 @@ type result struct {
 	Detail   string `json:"detailed_error_message,omitempty"`
 }
 
-func (r *report) stage(id, description string, work func() error) error {
-	stage := report{ID: id, Description: description, Start: time.Now().UTC()}
-	err := work()
-	stage.End = time.Now().UTC()
-	r.Stages = append(r.Stages, stage)
-	return err
+func newReport() *report {
+	now := time.Now().UTC()
+	return &report{ID: "report-addnodes-" + now.Format("200601021504"), Start: now}
 }
 
-func (r *report) write(ctx context.Context, options build.Options, failure error) error {
-	r.End, r.Result = time.Now().UTC(), &result{}
+func (r *report) beginStage(id, description string) {
+	r.endStage()
+	r.Stages = append(r.Stages, report{ID: id, Description: description, Start: time.Now().UTC()})
+}
+
+func (r *report) endStage() {
+	if len(r.Stages) > 0 {
+		r.Stages[len(r.Stages)-1].End = time.Now().UTC()
+	}
+}
+
+func (r *report) write(ctx context.Context, options workflow.Options, failure error, describe func(error) string) error {
+	r.End = time.Now().UTC()
+	r.Result = &result{}
 	if failure != nil {
-		r.Result = &result{1, strings.SplitN(failure.Error(), "\n", 2)[0], failure.Error()}
+		detail := describe(failure)
+		firstLine, _, _ := strings.Cut(detail, "\n")
+		r.Result = &result{ExitCode: 1, Message: firstLine, Detail: detail}
 	}
 	text, err := json.MarshalIndent(r, "", "  ")
-	dir, openErr := build.OpenDir(ctx, options)
-	if err := errors.Join(err, openErr); err != nil {
+	if err != nil {
+		return err
+	}
+	dir, err := options.OpenDir(ctx)
+	if err != nil {
 		return err
 	}
 	defer dir.Close()

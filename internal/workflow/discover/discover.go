@@ -14,7 +14,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -62,7 +62,7 @@ func (d *discovery) ask(format string, args ...any) {
 }
 
 // Run writes both files, or neither.
-func Run(ctx context.Context, options build.Options, request Request) (Result, error) {
+func Run(ctx context.Context, options workflow.Options, request Request) (Result, error) {
 	options = options.WithDefaults()
 	rows, err := readSheet(request.Sheet, func(text string) { options.Logger.Warn(text) })
 	if err = cmp.Or(err, request.check()); err != nil {
@@ -104,8 +104,8 @@ func (d *discovery) refuseToOverwrite(dir string, names []string) error {
 	return nil
 }
 
-func (d *discovery) write(ctx context.Context, options build.Options, names []string, texts map[string][]byte) (Result, error) {
-	dir, err := build.OpenDir(ctx, options)
+func (d *discovery) write(ctx context.Context, options workflow.Options, names []string, texts map[string][]byte) (Result, error) {
+	dir, err := options.OpenDir(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -133,7 +133,7 @@ func (d *discovery) trust() config.BMCAccess {
 	return access
 }
 
-func (d *discovery) readBMCs(ctx context.Context, options build.Options, rows []row) error {
+func (d *discovery) readBMCs(ctx context.Context, options workflow.Options, rows []row) error {
 	var group sync.WaitGroup
 	for _, r := range rows {
 		h := &host{row: r}
@@ -155,10 +155,10 @@ func (d *discovery) readBMCs(ctx context.Context, options build.Options, rows []
 	return cmp.Or(ctx.Err(), errors.Join(errs...))
 }
 
-func (d *discovery) readBMC(ctx context.Context, options build.Options, h *host) error {
+func (d *discovery) readBMC(ctx context.Context, options workflow.Options, h *host) error {
 	access := d.trust()
 	access.Username, access.Password = h.username, h.password
-	endpoint, err := redfish.NewEndpoint(config.BMCHost{Address: h.bmc, BMCAccess: access}, options.Dir, options.Getenv)
+	endpoint, err := options.Endpoint(config.BMCHost{Address: h.bmc, BMCAccess: access})
 	if err != nil {
 		return err
 	}

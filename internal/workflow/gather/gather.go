@@ -20,7 +20,7 @@ import (
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/internal/util/netcause"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -36,7 +36,7 @@ type SSH struct {
 
 // archive masks all that goes into it. It is safe for concurrent use.
 type archive struct {
-	options build.Options
+	options workflow.Options
 	folder  string
 	mask    func(string) string
 
@@ -48,18 +48,20 @@ type archive struct {
 }
 
 // Write writes one archive in the asset directory, and returns its path.
-func Write(ctx context.Context, options build.Options, ssh SSH) (string, error) {
+func Write(ctx context.Context, options workflow.Options, ssh SSH) (string, error) {
 	options = options.WithDefaults()
-	w, err := monitor.New(options.Dir)
+	w, err := monitor.NewInstall(options.Dir, options.Logger)
 	if err != nil {
 		return "", err
 	}
-	a := &archive{options: options, folder: "agent-gather-" + time.Now().UTC().Format("20060102-150405"), mask: redact.Masker(build.Secrets(options))}
+	id := w.State.Identity
+	secrets := append(redact.InDirectory(options.Dir, options.Getenv), id.KubeadminPassword, id.KubeadminHash)
+	a := &archive{options: options, folder: "agent-gather-" + time.Now().UTC().Format("20060102-150405"), mask: redact.Masker(secrets)}
 	// In memory, the archive needs no lock while hosts are slow, and a kill leaves nothing of it.
 	var content bytes.Buffer
 	packed := gzip.NewWriter(&content)
 	a.tar = tar.NewWriter(packed)
-	report := w.Look(ctx).Report
+	report := w.Poll(ctx).Report
 	a.addService(ctx, w)
 	a.addKubernetes(ctx, w.Kube)
 	if err := a.addHosts(ctx, ssh, w.State.Install, report); err != nil {
@@ -79,8 +81,8 @@ func Write(ctx context.Context, options build.Options, ssh SSH) (string, error) 
 	return commit(ctx, options, a.folder+".tar.gz", content.Bytes())
 }
 
-func commit(ctx context.Context, options build.Options, name string, content []byte) (string, error) {
-	dir, err := build.OpenDir(ctx, options)
+func commit(ctx context.Context, options workflow.Options, name string, content []byte) (string, error) {
+	dir, err := options.OpenDir(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -120,7 +122,7 @@ func (a *archive) miss(what string, err error) {
 	a.missed = append(a.missed, line)
 }
 
-func (a *archive) addService(ctx context.Context, w *monitor.Watcher) {
+func (a *archive) addService(ctx context.Context, w *monitor.Install) {
 	cluster, err := w.Service.Cluster(ctx)
 	if err != nil {
 		a.miss("the service at "+w.Service.Address, err)

@@ -22,7 +22,7 @@ import (
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/gather"
 )
 
@@ -66,7 +66,7 @@ func TestASlowHostHoldsNoLockAndNoFile(t *testing.T) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		written, err = gather.Write(t.Context(), build.Options{Dir: root}, gather.SSH{Hosts: []string{host.Addr().String()}})
+		written, err = gather.Write(t.Context(), workflow.Options{Dir: root}, gather.SSH{Hosts: []string{host.Addr().String()}})
 		done <- err
 	}()
 	require.NoError(t, host.SetDeadline(time.Now().Add(time.Minute)))

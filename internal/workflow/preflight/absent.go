@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
-	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/nmstate"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -64,37 +64,24 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func labelOf(host config.Host) string { return build.DescribeHost(host).Label() }
-
-func networkOf(host config.Host) *nmstate.State {
-	if host.NetworkConfig == nil {
-		return &nmstate.State{}
-	}
-	return nmstate.Parse(host.NetworkConfig)
-}
-
 // isDynamic reports whether a host may learn of further DNS servers and gateways.
 func isDynamic(state *nmstate.State) bool {
 	return slices.ContainsFunc(state.Interfaces(), func(i nmstate.Interface) bool { return i.Dynamic4 || i.Dynamic6 })
 }
 
 // isOfTheCluster reports whether an address is one that only the install brings up.
-func (s *site) isOfTheCluster(address netip.Addr) bool {
-	api, ingress := s.Install.Platform.VIPs()
-	for _, text := range slices.Concat(api, ingress, []string{s.Agent.RendezvousIP}) {
-		own, _ := netip.ParseAddr(strings.TrimSpace(text))
-		if own == address {
-			return true
-		}
+func (s *checker) isOfTheCluster(address netip.Addr) bool {
+	if address == s.Cluster.RendezvousIP || slices.Contains(s.Cluster.VIPs(), address) {
+		return true
 	}
-	return slices.ContainsFunc(s.Hosts, func(h config.Host) bool { return slices.Contains(h.StaticAddresses(), address) })
+	return slices.ContainsFunc(s.Hosts, func(h site.Host) bool { return slices.Contains(h.Addresses, address) })
 }
 
-func (s *site) checkGateways(ctx context.Context) []status.Check {
+func (s *checker) checkGateways(ctx context.Context) []status.Check {
 	var needs []need
 	for _, host := range s.Hosts {
-		state := networkOf(host)
-		defaults := need{host: labelOf(host), hasOtherWay: isDynamic(state)}
+		state := host.Network
+		defaults := need{host: host.Label(), hasOtherWay: isDynamic(state)}
 		for _, route := range state.Routes() {
 			hasGateway, isDefault := route.Gateway.IsValid() && !route.Gateway.IsUnspecified(), route.Destination.Bits() == 0
 			switch {
@@ -108,13 +95,13 @@ func (s *site) checkGateways(ctx context.Context) []status.Check {
 		}
 		needs = append(needs, defaults)
 	}
-	return checkNeeds(needs, "gateway", "gateway", func(gateway string) ([]status.Check, string) {
+	return checkNeeds(needs, workflow.CheckGateway, "gateway", func(gateway string) ([]status.Check, string) {
 		return s.askGateway(ctx, netip.MustParseAddr(gateway))
 	})
 }
 
-func (s *site) askGateway(ctx context.Context, address netip.Addr) (checks []status.Check, absence string) {
-	about, link := subject{"gateway", "gateway " + address.String()}, s.network.linkTo(address)
+func (s *checker) askGateway(ctx context.Context, address netip.Addr) (checks []status.Check, absence string) {
+	about, link := subject{workflow.CheckGateway, "gateway " + address.String()}, s.network.linkTo(address)
 	switch {
 	case s.isOfTheCluster(address):
 		return about.is(status.NotChecked, "it is an address of the cluster itself", ""), ""

@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -110,8 +111,9 @@ func outcomes(t *testing.T, through network, hosts ...hostConfig) (map[string]st
 	install := fmt.Sprintf("{metadata: {name: c}, baseDomain: example.com, platform: {baremetal: {apiVIPs: [%s]}}}", vip)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, config.InstallConfigFile), []byte(install), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, config.AgentConfigFile), []byte(agent), 0o600))
-	s := &site{Plan: &build.Plan{}, network: through}
-	s.Config = config.Load(dir, config.Sources{})
+	spec, err := site.Load(site.Dir(dir), assetdir.Generated{}).Spec()
+	require.NoError(t, err)
+	s := &checker{Spec: spec, network: through}
 	checks, err := s.run(t.Context(), s.siteProbes())
 	require.NoError(t, err)
 	found := map[string]status.Outcome{}

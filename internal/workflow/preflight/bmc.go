@@ -9,13 +9,15 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/format/bmcaddr"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-func (s *site) bmcProbes() (probes []probe) {
-	for _, server := range s.Servers() {
+func (s *checker) bmcProbes() (probes []probe) {
+	for _, server := range s.AllHosts() {
 		s.bmcsDone.Add(1)
 		probes = append(probes, func(ctx context.Context) []status.Check {
 			defer s.bmcsDone.Done()
@@ -25,23 +27,23 @@ func (s *site) bmcProbes() (probes []probe) {
 	return probes
 }
 
-func (s *site) checkBMC(ctx context.Context, server config.Server) (checks []status.Check) {
-	name := build.DescribeHost(server.Host).Label()
-	login := subject{"bmc-login", name}
-	if server.Controller.Address == "" {
+func (s *checker) checkBMC(ctx context.Context, server site.Host) (checks []status.Check) {
+	name := server.Label()
+	login := subject{workflow.CheckBMCLogin, name}
+	if server.BMC.Address == "" {
 		return login.is(status.NotChecked, "it has no BMC", "boot it by hand, or add it to "+config.BMCFile)
 	}
-	endpoint, err := redfish.NewEndpoint(server.Controller, s.Dir, s.Getenv)
+	endpoint, err := s.Endpoint(server.BMC)
 	if err == nil {
 		err = redfish.With(ctx, endpoint, func(c *redfish.Client) error {
 			facts := c.Facts()
 			if facts.Power == redfish.On {
-				s.isOn.Store(server.MACs()[0], true)
+				s.isOn.Store(server.BootMAC, true)
 			}
-			clock := checkClock(subject{"bmc-clock", name}, facts.Clock)
+			clock := checkClock(subject{workflow.CheckBMCClock, name}, facts.Clock)
 			checks = slices.Concat(login.passed(fmt.Sprintf("%s, serial number %s, power %s", facts.Model, facts.Serial, facts.Power)),
-				checkMACs(ctx, c, subject{"bmc-macs", name}, server.MACs()), checkMedia(ctx, c, subject{"bmc-media", name}), clock,
-				checkHardware(ctx, c, subject{"hardware", name}, s.minimumFor(server.Role), s.advisedMemory(server.Host)))
+				checkMACs(ctx, c, subject{workflow.CheckBMCMACs, name}, server.ID().MACs), checkMedia(ctx, c, subject{workflow.CheckBMCMedia, name}), clock,
+				checkHardware(ctx, c, subject{workflow.CheckHardware, name}, s.minimumFor(server.Role), s.advisedMemory(server)))
 			return nil
 		})
 	}
@@ -66,7 +68,7 @@ func checkMACs(ctx context.Context, c *redfish.Client, about subject, macs []str
 		return about.is(status.CheckWarning, "the server has the expected serial number, but its BMC lists none of the host's MACs",
 			"check those on the server: with a wrong MAC the host gets no network")
 	case proof.MAC == "":
-		return about.is(status.NotChecked, "the BMC lists no MACs", "check its serial number, and boot with --confirm-host "+about.name)
+		return about.is(status.NotChecked, "the BMC lists no MACs", "check its serial number, and boot with "+option.ConfirmedHosts.Is(about.name))
 	default:
 		return about.passed("the server has " + proof.MAC)
 	}
@@ -93,14 +95,14 @@ func checkClock(about subject, clock time.Time) []status.Check {
 	return about.passed("its clock agrees with this machine's")
 }
 
-func (s *site) minimumFor(role string) config.Hardware {
-	minimums := s.Settings.HardwareMinimums.WithDefaults(s.Version())
-	switch hasOthers := s.Install.Workers()+s.Install.Arbiter.Count() > 0; {
+func (s *checker) minimumFor(role string) config.Hardware {
+	minimums := s.Settings.HardwareMinimums.WithDefaults(s.version)
+	switch hasOthers := s.Cluster.HostCounts.Total() > s.Cluster.HostCounts.ControlPlane; {
 	case role == config.RoleArbiter:
 		return minimums.Arbiter
 	case role == config.RoleWorker || role == "" && hasOthers:
 		return minimums.Worker
-	case s.Install.ControlPlane.Count() == 1:
+	case s.Cluster.HostCounts.ControlPlane == 1:
 		return minimums.SingleNode
 	}
 	return minimums.Master
@@ -108,11 +110,11 @@ func (s *site) minimumFor(role string) config.Hardware {
 
 // advisedMemory returns the MiB that a host needs if it may be the rendezvous host, or else 0.
 // The live system keeps the bootstrap's images in half of its memory, and they reach 9.4 GiB.
-func (s *site) advisedMemory(host config.Host) int {
-	rendezvous, _ := s.RendezvousIP()
-	isAt := func(host config.Host) bool { return slices.Contains(host.StaticAddresses(), rendezvous) }
+func (s *checker) advisedMemory(host site.Host) int {
+	rendezvous := s.Cluster.RendezvousIP
+	isAt := func(host site.Host) bool { return slices.Contains(host.Addresses, rendezvous) }
 	mayGetItByDHCP := !slices.ContainsFunc(s.Hosts, isAt) && (host.Role == "" || host.Role == config.RoleMaster)
-	if s.Version().PullsNodeImageToBootstrap() && (isAt(host) || mayGetItByDHCP) {
+	if s.version.PullsNodeImageToBootstrap() && (isAt(host) || mayGetItByDHCP) {
 		return 20 << 10
 	}
 	return 0

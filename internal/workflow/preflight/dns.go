@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -23,18 +26,18 @@ var (
 	errClosed = fmt.Errorf("%w: the connection is refused", errSilent)
 )
 
-func (s *site) checkDNS(ctx context.Context) (checks []status.Check) {
+func (s *checker) checkDNS(ctx context.Context) (checks []status.Check) {
 	var needs []need
 	usesDHCP := len(s.Hosts) == 0
 	for _, host := range s.Hosts {
-		usesDHCP = usesDHCP || len(host.DNSServers()) == 0
-		needs = append(needs, need{host: labelOf(host), choices: host.DNSServers(), hasOtherWay: isDynamic(networkOf(host))})
+		usesDHCP = usesDHCP || len(host.Network.DNSServers()) == 0
+		needs = append(needs, need{host: host.Label(), choices: host.Network.DNSServers(), hasOtherWay: isDynamic(host.Network)})
 	}
-	checks = checkNeeds(needs, "dns", "DNS server", func(resolver string) ([]status.Check, string) { return s.askResolver(ctx, resolver) })
+	checks = checkNeeds(needs, workflow.CheckDNS, "DNS server", func(resolver string) ([]status.Check, string) { return s.askResolver(ctx, resolver) })
 	if !usesDHCP {
 		return checks
 	}
-	return append(checks, subject{"dns", "resolvers from DHCP"}.is(status.NotChecked,
+	return append(checks, subject{workflow.CheckDNS, "resolvers from DHCP"}.is(status.NotChecked,
 		"the config does not name every host's DNS server", "check api, api-int and *.apps on the one that DHCP gives")...)
 }
 
@@ -44,32 +47,24 @@ type record struct {
 	judge       func(subject, []string) []status.Check
 }
 
-func (s *site) records() []record {
-	apiVIPs, ingressVIPs := s.Install.Platform.VIPs()
-	return []record{
-		{"api", "api", leadsTo(apiVIPs, "the API")},
-		// With VIPs the cluster answers for api-int itself.
-		{"api-int", "api-int", func(about subject, addresses []string) []status.Check {
-			if len(addresses) == 0 && len(apiVIPs) > 0 {
-				return about.passed("there is no record, and a cluster with VIPs needs none")
-			}
-			return leadsTo(apiVIPs, "the API")(about, addresses)
-		}},
-		// The service asks for these two names.
-		{"*.apps", "console-openshift-console.apps", leadsTo(ingressVIPs, "the ingress")},
-		{"no wildcard *", "validatenowildcarddns", isAbsent},
+func (s *checker) records() []record {
+	var records []record
+	for _, needed := range s.Cluster.DNSRecords() {
+		// The service asks for the console's name.
+		records = append(records, record{needed.Name, strings.Replace(needed.Name, "*", "console-openshift-console", 1), leadsTo(needed)})
 	}
+	return append(records, record{"no wildcard *", "validatenowildcarddns", isAbsent})
 }
 
 // askResolver also returns the proof, if there is one, that the server is absent.
-func (s *site) askResolver(ctx context.Context, resolver string) (checks []status.Check, absence string) {
-	domain := s.Install.Metadata.Name + "." + strings.TrimSuffix(s.Install.BaseDomain, ".")
+func (s *checker) askResolver(ctx context.Context, resolver string) (checks []status.Check, absence string) {
+	domain := s.Cluster.Domain()
 	records := s.records()
 	found, errs := make([][]status.Check, len(records)), make([]error, len(records))
 	var group sync.WaitGroup
 	for i, each := range records {
 		group.Go(func() {
-			about := subject{"dns", fmt.Sprintf("%s.%s on %s", each.shown, domain, resolver)}
+			about := subject{workflow.CheckDNS, fmt.Sprintf("%s.%s on %s", each.shown, domain, resolver)}
 			addresses, err := s.network.lookUp(ctx, resolver, each.name+"."+domain)
 			errs[i] = err
 			if err != nil {
@@ -97,23 +92,25 @@ func (s *site) askResolver(ctx context.Context, resolver string) (checks []statu
 	return checks, ""
 }
 
-func leadsTo(vips []string, what string) func(subject, []string) []status.Check {
+func leadsTo(needed site.DNSRecord) func(subject, []string) []status.Check {
+	var vips []string
+	for _, vip := range needed.Addresses {
+		vips = append(vips, vip.String())
+	}
+	target := cmp.Or(strings.Join(vips, " and "), "the address of "+needed.Service)
+	isVIP := func(address string) bool { return slices.Contains(vips, address) }
 	return func(about subject, addresses []string) []status.Check {
-		target := "the address of " + what
-		if len(vips) > 0 {
-			target = strings.Join(vips, " and ")
-		}
-		isVIP := func(address string) bool {
-			return slices.ContainsFunc(vips, func(vip string) bool { parsed, _ := netip.ParseAddr(vip); return parsed.String() == address })
-		}
-		switch found := "it is " + strings.Join(addresses, ", "); {
+		found := "it is " + strings.Join(addresses, ", ")
+		switch {
+		case len(addresses) == 0 && needed.IsOptional:
+			return about.passed("there is no record, and a cluster with VIPs needs none")
 		case len(addresses) == 0:
-			return about.is(status.CheckFailed, "there is no such record", "add one for "+target+"; `bareboot agent create site-files` writes the zone")
+			return about.is(status.CheckFailed, "there is no such record",
+				"add one for "+target+"; `bareboot agent create site-files` writes the zone")
 		case len(vips) > 0 && !slices.ContainsFunc(addresses, isVIP):
 			return about.is(status.CheckFailed, found, "point it to "+target)
-		default:
-			return about.passed(found)
 		}
+		return about.passed(found)
 	}
 }
 

@@ -15,17 +15,17 @@ import (
 	"github.com/beevik/ntp"
 
 	"github.com/bareboot/bareboot/internal/util/netcause"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 // The service refuses hosts whose clocks are further apart.
 const clockLimit = 4 * time.Minute
 
-func (s *site) ntpProbes() (probes []probe) {
-	for _, source := range s.NTPSources() {
+func (s *checker) ntpProbes() (probes []probe) {
+	for _, source := range s.Live.NTPSources {
 		probes = append(probes, func(context.Context) []status.Check {
-			about := subject{"ntp", source}
+			about := subject{workflow.CheckNTP, source}
 			answer, err := ntp.QueryWithOptions(source, ntp.QueryOptions{Timeout: 3 * time.Second})
 			if err != nil {
 				_, cause := netcause.Of(err)
@@ -41,31 +41,25 @@ func (s *site) ntpProbes() (probes []probe) {
 		})
 	}
 	if len(probes) == 0 {
-		return []probe{fixed(subject{"ntp", "time servers"}.is(status.NotChecked, "the config names none", "give the hosts one by DHCP or in additionalNTPSources"))}
+		return []probe{fixed(subject{workflow.CheckNTP, "time servers"}.is(status.NotChecked, "the config names none", "give the hosts one by DHCP or in additionalNTPSources"))}
 	}
 	return probes
 }
 
-func (s *site) addressProbes() (probes []probe) {
-	if s.hasLaunched {
-		return nil
-	}
-	if !s.Install.HasUserLoadBalancer() {
-		api, ingress := s.Install.Platform.VIPs()
-		for _, vip := range slices.Concat(api, ingress) {
-			if address, err := netip.ParseAddr(vip); err == nil {
-				probes = append(probes, func(ctx context.Context) []status.Check {
-					return checkFree(ctx, "VIP "+vip, address, func() bool { return false })
-				})
-			}
+func (s *checker) addressProbes() (probes []probe) {
+	if !s.Cluster.HasUserLoadBalancer {
+		for _, vip := range s.Cluster.VIPs() {
+			probes = append(probes, func(ctx context.Context) []status.Check {
+				return checkFree(ctx, "VIP "+vip.String(), vip, func() bool { return false })
+			})
 		}
 	}
 	for _, host := range s.Hosts {
-		for _, address := range host.StaticAddresses() {
+		for _, address := range host.Addresses {
 			probes = append(probes, func(ctx context.Context) []status.Check {
-				return checkFree(ctx, fmt.Sprintf("%s of %s", address, build.DescribeHost(host).Label()), address, func() bool {
+				return checkFree(ctx, fmt.Sprintf("%s of %s", address, host.Label()), address, func() bool {
 					s.bmcsDone.Wait()
-					_, isOn := s.isOn.Load(host.MACs()[0])
+					_, isOn := s.isOn.Load(host.BootMAC)
 					return isOn
 				})
 			})
@@ -78,7 +72,7 @@ func (s *site) addressProbes() (probes []probe) {
 // refused, and on our own network the kernel tells when no one answers ARP.
 func checkFree(ctx context.Context, name string, address netip.Addr, ownerIsOn func() bool) []status.Check {
 	const api, kubelet = 6443, 10250
-	about, ports := subject{"address-in-use", name}, []uint16{22, 443, api, kubelet}
+	about, ports := subject{workflow.CheckAddressInUse, name}, []uint16{22, 443, api, kubelet}
 	var isCluster, isHeld, isUnknown atomic.Bool
 	var group sync.WaitGroup
 	for _, port := range ports {

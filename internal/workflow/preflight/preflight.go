@@ -9,79 +9,119 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
 // A probe makes one or more checks. All run at once.
 type probe func(context.Context) []status.Check
 
-type site struct {
-	*build.Plan
+type checker struct {
+	workflow.Options
+	site.Spec
+	// version is the release's, as far as it is known.
+	version version.Version
 	network network
-	// hasLaunched is set once hosts may hold their addresses.
-	hasLaunched bool
-	// isOn has the hosts that their BMCs show as running, by first MAC. They are known once bmcsDone returns.
+	// isOn has the hosts that their BMCs show as running, by boot MAC. They are known once bmcsDone returns.
 	isOn     sync.Map
 	bmcsDone sync.WaitGroup
 }
 
-// Run stops on the files' errors, and on their warnings that the install will fail. It then returns every live check.
-func Run(ctx context.Context, plan *build.Plan, hasLaunched bool) ([]status.Check, error) {
-	releaseErr := plan.Complete(ctx)
+// Run loads a directory, and checks its site.
+func Run(ctx context.Context, options workflow.Options) ([]status.Check, error) {
+	assets, err := workflow.Load(options)
+	if err != nil {
+		return nil, err
+	}
+	return Check(ctx, assets, assets.Resolve, false)
+}
+
+// Check fails on the files' errors, and on their warnings that the install will fail. Otherwise it returns every live check.
+// With hasLaunched, hosts may already hold their addresses.
+func Check(
+	ctx context.Context, assets workflow.Assets, resolve func(context.Context) (workflow.Resolved, error), hasLaunched bool,
+) ([]status.Check, error) {
+	resolved, releaseErr := resolve(ctx)
 	if errors.As(releaseErr, new(*config.Error)) {
 		return nil, releaseErr
 	}
-	if failing := slices.DeleteFunc(slices.Clone(plan.Diagnostics), func(d config.Diagnostic) bool { return !d.WillFail }); len(failing) > 0 {
-		var ids []string
-		for _, d := range failing {
-			ids = append(ids, d.Check)
-		}
-		slices.Sort(ids)
-		return nil, willFail{&config.Error{Diagnostics: failing}, slices.Compact(ids)}
+	spec, err := assets.Inputs.Spec()
+	if err != nil {
+		return nil, err
 	}
-	s := &site{Plan: plan, network: ownNetwork{}, hasLaunched: hasLaunched}
-	images := func(ctx context.Context) []status.Check { return s.checkImages(ctx, releaseErr) }
-	return s.run(ctx, slices.Concat(s.siteProbes(), s.unlessSkipped("ntp", s.ntpProbes()),
-		s.unlessSkipped("release-images", []probe{images}), s.unlessSkipped("address-in-use", s.addressProbes()), s.bmcProbes()))
+	s := &checker{Options: assets.Options, Spec: spec, version: assets.Version(), network: ownNetwork{}}
+	warnings := assets.Diagnostics
+	if releaseErr == nil {
+		s.version = resolved.Release.Version
+		warnings = resolved.Warnings
+	}
+	if err := refuseWillFail(warnings); err != nil {
+		return nil, err
+	}
+	images := func(ctx context.Context) []status.Check { return s.checkImages(ctx, resolved, releaseErr) }
+	probes := slices.Concat(
+		s.siteProbes(), s.unlessSkipped(workflow.CheckNTP, s.ntpProbes()), s.unlessSkipped(workflow.CheckReleaseImages, []probe{images}))
+	if !hasLaunched {
+		probes = append(probes, s.unlessSkipped(workflow.CheckAddressInUse, s.addressProbes())...)
+	}
+	return s.run(ctx, append(probes, s.bmcProbes()...))
 }
+
+func refuseWillFail(warnings config.Diagnostics) error {
+	failing := slices.DeleteFunc(slices.Clone(warnings), func(d config.Diagnostic) bool { return !d.WillFail })
+	if len(failing) == 0 {
+		return nil
+	}
+	var ids []string
+	for _, d := range failing {
+		ids = append(ids, d.Check)
+	}
+	slices.Sort(ids)
+	return hint.Wrap(willFail{&config.Error{Diagnostics: failing}}, "fix the files, or use "+skipOption(slices.Compact(ids)))
+}
+
+func skipOption(ids []string) string { return option.SkipChecks.Is(strings.Join(ids, ",")) }
 
 // siteProbes are about the servers that the hosts cannot do without.
-func (s *site) siteProbes() []probe {
-	return slices.Concat(s.unlessSkipped("dns", []probe{s.checkDNS}), s.unlessSkipped("gateway", []probe{s.checkGateways}))
+func (s *checker) siteProbes() []probe {
+	return slices.Concat(s.unlessSkipped(workflow.CheckDNS, []probe{s.checkDNS}), s.unlessSkipped(workflow.CheckGateway, []probe{s.checkGateways}))
 }
 
-func (s *site) run(ctx context.Context, probes []probe) ([]status.Check, error) {
+func (s *checker) run(ctx context.Context, probes []probe) ([]status.Check, error) {
 	found := make([][]status.Check, len(probes))
 	var group sync.WaitGroup
 	for i, run := range probes {
 		group.Go(func() { found[i] = run(ctx) })
 	}
 	group.Wait()
-	return slices.DeleteFunc(slices.Concat(found...), func(c status.Check) bool { return slices.Contains(s.SkipChecks, c.ID) }), ctx.Err()
+	return slices.DeleteFunc(slices.Concat(found...), func(c status.Check) bool { return s.Skips(c.ID) }), ctx.Err()
 }
 
-// willFail does not repeat the warnings, which the plan has passed on.
-type willFail struct {
-	cause *config.Error
-	ids   []string
-}
+// willFail does not repeat the warnings, which have been reported.
+type willFail struct{ cause *config.Error }
 
 func (e willFail) Unwrap() error { return e.cause }
 
 func (e willFail) Error() string {
-	return fmt.Sprintf("%d of the warnings say that the install will fail; correct the files, or give --skip-check %s", len(e.cause.Diagnostics), strings.Join(e.ids, ","))
+	return fmt.Sprintf("%d of the warnings say that the install will fail", len(e.cause.Diagnostics))
 }
 
-func (s *site) unlessSkipped(id string, probes []probe) []probe {
-	if slices.Contains(s.SkipChecks, id) {
+func (s *checker) unlessSkipped(id string, probes []probe) []probe {
+	if s.Skips(id) {
 		return nil
 	}
 	return probes
 }
 
-// Failure returns an error if any check failed.
+// ErrFailed means that a live check failed.
+var ErrFailed = errors.New("the preflight failed")
+
+// Failure returns ErrFailed if any check failed.
 func Failure(checks []status.Check) error {
 	var ids []string
 	for _, check := range checks {
@@ -92,7 +132,7 @@ func Failure(checks []status.Check) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the preflight failed; correct what it names, or where you know better give --skip-check %s", strings.Join(ids, ","))
+	return hint.Wrap(ErrFailed, "fix the failed checks, or skip them with "+skipOption(ids))
 }
 
 // subject starts the checks about one thing.
@@ -106,7 +146,7 @@ func (s subject) passed(detail string) []status.Check { return s.is(status.Check
 
 // because splits an error at its remedy.
 func (s subject) because(outcome status.Outcome, err error) []status.Check {
-	detail, remedy, _ := strings.Cut(err.Error(), "; ")
+	detail, remedy := hint.Split(err)
 	return s.is(outcome, detail, remedy)
 }
 

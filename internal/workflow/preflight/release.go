@@ -7,20 +7,20 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/release"
-	"github.com/bareboot/bareboot/internal/workflow/build"
+	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 // checkImages reports on the release's images and signatures, or on why the release was not resolved.
-func (s *site) checkImages(ctx context.Context, err error) []status.Check {
-	about := subject{"release-images", "the release"}
+func (s *checker) checkImages(ctx context.Context, resolved workflow.Resolved, err error) []status.Check {
+	about := subject{workflow.CheckReleaseImages, "the release"}
 	var found release.Findings
 	if err == nil {
-		about.name = "release " + s.Release.Version.String()
-		found, err = s.AuditRelease(ctx)
+		about.name = "release " + resolved.Release.Version.String()
+		found, err = resolved.Client.Audit(ctx, resolved.Release, s.signedRepositories(resolved.Release))
 	}
 	switch {
-	case errors.As(err, &release.UnreachableError{}) || errors.Is(err, build.ErrNoRelease):
+	case errors.As(err, &release.UnreachableError{}) || errors.Is(err, workflow.ErrNoRelease):
 		return about.because(status.NotChecked, err)
 	case err != nil:
 		return about.because(status.CheckFailed, err)
@@ -29,7 +29,15 @@ func (s *site) checkImages(ctx context.Context, err error) []status.Check {
 		return about.is(status.CheckFailed, detail, "mirror the whole release again")
 	}
 	checks := about.passed(fmt.Sprintf("all %d images are present", found.Images))
-	return append(checks, checkSignatures(subject{"release-signatures", about.name}, found)...)
+	return append(checks, checkSignatures(subject{workflow.CheckReleaseSignatures, about.name}, found)...)
+}
+
+// signedRepositories returns those whose images the nodes accept only with a signature.
+func (s *checker) signedRepositories(r *release.Release) []string {
+	if s.Getenv(workflow.ImagePolicyVariable) != "" || s.Skips(workflow.CheckReleaseSignatures) {
+		return nil
+	}
+	return r.SignedRepositories(s.Cluster.FeatureSet)
 }
 
 func checkSignatures(about subject, found release.Findings) []status.Check {

@@ -3,161 +3,93 @@ package provision
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/rollout"
-	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Boot boots the named hosts, or all. If it serves their image itself, it does so until they are ejected.
-func (r *Run) Boot(ctx context.Context, names []string, isDryRun bool) ([]status.Server, error) {
-	if err := r.checkIdentity(); err != nil {
-		return nil, err
-	}
-	if r.ImageURL != "" {
-		if err := r.offer(ctx, false); err != nil {
-			return nil, err
-		}
-	}
-	change := rollout.BootAll
-	if len(names) > 0 {
-		change = rollout.BootNamed
-	}
-	batch, err := r.check(ctx, change, r.rollout.Hosts, names)
-	if err != nil || len(batch.Cases) == 0 {
-		return nil, cmp.Or(err, errNoBMC)
-	}
-	if isDryRun {
-		r.rollout.Rehearse(ctx, batch)
-	}
-	if isDryRun || !batch.HasWork() {
-		return r.views(batch), failures(ctx, batch)
-	}
-	if err := r.confirm(ctx, batch); err != nil {
-		return nil, err
-	}
-	if r.url == "" {
-		if err := r.offer(ctx, false); err != nil {
-			return nil, err
-		}
-	}
-	if r.server != nil {
-		if err := r.openWatcher(); err != nil {
-			return nil, err
-		}
-	}
-	defer r.tellWhoHasMedia()
-	launchErr := r.launch(ctx, batch)
-	failed := cmp.Or(launchErr, failures(ctx, batch))
-	if len(r.readers()) == 0 || ctx.Err() != nil {
-		return r.views(batch), cmp.Or(failed, ctx.Err())
-	}
-	if failed != nil {
-		r.warnOfFailure(failed)
-	}
-	return r.views(batch), errors.Join(failed, r.serveUntilEjected(ctx))
-}
-
-// checkIdentity refuses to replace an identity that booted hosts may depend on.
-func (r *Run) checkIdentity() error {
-	site := r.rollout.Recorded()
-	if r.plan.NewIdentity && site.IsResumed {
-		// A renamed copy must not be told to destroy the original.
-		return cmp.Or(rollout.JudgeCluster(rollout.Start, site).Err(),
-			fmt.Errorf("hosts were booted with this directory's identity, so it is kept; start over with %s", r.startOver()))
-	}
-	return nil
-}
-
-// launch boots a batch. Meanwhile it follows the hosts that are up, so that a hung BMC delays no other.
-func (r *Run) launch(ctx context.Context, batch *rollout.Batch) error {
-	defer r.stopFollowing()
-	err := r.rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs}, func() {
-		r.tellReaders()
-		if r.watcher != nil || r.scope.IsForNodes {
-			r.startFollowing(ctx)
-		}
+// Launch boots a batch. Meanwhile it follows the hosts that are up, so that a hung BMC delays no other.
+func (r *Run) Launch(ctx context.Context, batch *rollout.Batch) error {
+	defer r.StopFollowing()
+	return r.Rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs}, func() {
+		r.reportReaders()
+		r.StartFollowing(ctx)
 	})
-	if r.watcher != nil {
-		r.watcher.State.Rollout = r.rollout.Saved()
-	}
-	return err
 }
 
-func (r *Run) warnOfFailure(err error) {
-	const text = "Not all hosts are booted: %v\nThe others still need the image, so this goes on; fix that, and run %s in another terminal"
-	r.warn(text, err, r.command("boot HOST"))
-}
-
-var errFinished = errors.New("no host needs this run any more")
-
-// untilFinished follows the install until no host runs from our image, and no BMC has work left.
-func (r *Run) untilFinished(ctx context.Context) (status.Report, error) {
-	report, err := r.watcher.Wait(ctx, monitor.Never, func(poll monitor.Poll) error {
-		r.onPoll(ctx, poll)
-		if len(r.rollout.Unfinished()) == 0 {
-			return errFinished
-		}
-		return nil
-	})
-	if errors.Is(err, errFinished) {
-		return report, nil
-	}
-	return report, err
-}
-
-func (r *Run) serveUntilEjected(ctx context.Context) error {
-	r.tellOfServing()
-	report, err := r.untilFinished(ctx)
-	if report.Phase == status.Failed && r.isBooting() {
-		r.warn("The service still shows the install that failed; it starts anew once the rendezvous host is booted too")
-	}
-	for report.Phase == status.Failed && r.isBooting() && pause(ctx) {
-		report, err = r.untilFinished(ctx)
-	}
+// BootRemaining boots the hosts that no run has booted and that nobody has seen. It calls onChecked before it asks the user.
+func (r *Run) BootRemaining(ctx context.Context, change rollout.Change, onChecked func(*rollout.Batch)) error {
+	defer r.StopFollowing()
+	unlock, err := r.lockLaunches(ctx)
 	if err != nil {
 		return err
 	}
-	if stranded := r.rollout.Stranded(); len(stranded) > 0 {
-		return fmt.Errorf("%s booted the image again, and must be started from its disk by hand", strings.Join(stranded, ", "))
+	defer unlock()
+	batch, err := r.Rollout.Check(ctx, change, r.WithBMC())
+	if err != nil {
+		return err
 	}
-	if holders := r.readers(); len(holders) > 0 {
-		return fmt.Errorf("the image is still in %s; see the warnings above", strings.Join(holders, ", "))
+	onChecked(batch)
+	if batch.HasWork() {
+		if err := r.Confirm(ctx, batch); err != nil {
+			return err
+		}
+		if err := r.Launch(ctx, batch); err != nil {
+			return err
+		}
 	}
-	r.info("Every host is ejected; %s follows the rest", r.command("wait-for install-complete"))
+	if err := Failures(ctx, batch); err != nil {
+		return err
+	}
+	r.Rollout.NoteImage(rollout.Image{Sum: cmp.Or(r.sums.Image, givenImage), Inputs: r.sums.Inputs})
 	return nil
 }
 
-// isBooting reports whether a host that this run booted has yet to appear.
-func (r *Run) isBooting() bool {
-	return slices.ContainsFunc(r.rollout.Hosts, func(h *rollout.Host) bool {
-		record := r.rollout.Record(h)
+// WarnIfMissing explains a host that has not appeared, and that this run does not boot.
+func (r *Run) WarnIfMissing(batch *rollout.Batch, target *rollout.Target) {
+	record := r.Rollout.Record(target)
+	switch {
+	case batch.Observe(target.HostID).Reported != assetdir.Untouched || record.State == assetdir.Registered:
+	case !hasBMC(target):
+		r.Warnf("Boot %s (%s) by hand, from %s", target.Label(), strings.Join(target.MACs, " "), r.url)
+	case record.State != assetdir.Booting:
+	case record.HasMedia() && record.URL != r.url:
+		r.Warnf("%s was booted from another URL, which this run does not serve", target.Label())
+	case record.IsEjected || r.server != nil:
+		r.Warnf("%s is not booted again, but its virtual media was interrupted; if it does not appear, %s starts it over",
+			target.Label(), r.Command("boot "+target.Label()))
+	}
+}
+
+// IsBooting reports whether a host that this run booted has yet to appear.
+func (r *Run) IsBooting() bool {
+	return slices.ContainsFunc(r.Rollout.Targets, func(target *rollout.Target) bool {
+		record := r.Rollout.Record(target)
 		return record.State == assetdir.Booting && record.HasMedia() && record.Time.After(r.started)
 	})
 }
 
-// lockLaunches keeps two runs from deciding at once which hosts are still to be booted.
-func (r *Run) lockLaunches(ctx context.Context) (unlock func(), err error) {
-	lock, err := assetdir.Lock(ctx, r.plan.Dir, "boot.lock", func() { r.info("Waiting for another run that is booting hosts") })
-	return func() { lock.Close() }, err
+// Ejection says which images to take from which hosts.
+type Ejection struct {
+	// Hosts is empty for all.
+	Hosts []string
+	// AnyImage also ejects an image that is not this directory's.
+	AnyImage bool
 }
 
-// Eject takes this directory's images, or any image, from the named hosts, or from all.
-func (r *Run) Eject(ctx context.Context, names []string, anyImage bool) ([]status.Server, error) {
+// Eject takes the images out. With forget, the hosts then count as never booted.
+func (r *Run) Eject(ctx context.Context, ejection Ejection, forget bool) ([]status.Server, error) {
 	change := rollout.Tend
-	if anyImage {
+	if ejection.AnyImage {
 		change = rollout.EjectAny
 	}
-	batch, err := r.check(ctx, change, r.rollout.Hosts, names)
+	batch, err := r.Check(ctx, change, ejection.Hosts)
 	if err != nil || len(batch.Cases) == 0 {
-		return nil, cmp.Or(err, errNoBMC)
+		return nil, cmp.Or(err, ErrNoBMC)
 	}
-	// To eject an added node is how it is started over.
-	err = r.rollout.Eject(ctx, batch, r.ImageURL, r.scope.IsForNodes)
-	return r.views(batch), cmp.Or(err, failures(ctx, batch))
+	err = r.Rollout.Eject(ctx, batch, r.Boot.ImageURL, forget)
+	return r.Servers(batch), cmp.Or(err, Failures(ctx, batch))
 }

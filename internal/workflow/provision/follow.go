@@ -13,203 +13,146 @@ import (
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 const (
-	pollInterval = 2 * time.Second
+	// PollInterval is the time between two polls of the hosts.
+	PollInterval = 2 * time.Second
 	// A server can take this long to test its memory and boot over a slow BMC.
 	bootTime = 20 * time.Minute
 )
 
-// Look polls the hosts once.
-type Look func(context.Context) rollout.Observer
+// Poller polls the hosts once, for the rollout alone.
+type Poller func(context.Context) rollout.Observer
 
-func (r *Run) openWatcher() (err error) {
-	if r.watcher, err = monitor.New(r.plan.Dir); err == nil {
-		r.watcher.Logger = r.plan.Logger
-	}
-	return err
+// follower polls in the background.
+type follower struct {
+	sync.Mutex
+	poll Poller
+	stop func()
 }
 
-// onPoll passes a poll on to the user and to the rollout. Nothing here may end the run: hosts may read from it.
-func (r *Run) onPoll(ctx context.Context, poll monitor.Poll) {
-	if r.OnReport != nil {
-		r.callbacks.Lock()
-		r.OnReport(poll.Report, poll.Events)
-		r.callbacks.Unlock()
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	r.rollout.Observe(ctx, poll.Observe)
-	for _, h := range r.rollout.Hosts {
-		r.explain(h, poll)
-	}
-	r.tellReaders()
+// FollowWith gives the run a way to poll the hosts while it is busy with BMCs or the user.
+func (r *Run) FollowWith(poll Poller) {
+	r.follower.Lock()
+	defer r.follower.Unlock()
+	r.follower.poll = poll
 }
 
-// startFollowing keeps the rollout moving, without reports, until stopFollowing.
-func (r *Run) startFollowing(ctx context.Context) {
-	r.background.Lock()
-	defer r.background.Unlock()
-	if r.background.stop != nil {
+// StartFollowing keeps the rollout moving, without reports, until StopFollowing. It does nothing before FollowWith.
+func (r *Run) StartFollowing(ctx context.Context) {
+	r.follower.Lock()
+	defer r.follower.Unlock()
+	poll := r.follower.poll
+	if poll == nil || r.follower.stop != nil {
 		return
-	}
-	look, err := r.newLook()
-	if err != nil {
-		return // the wait that follows reports it
 	}
 	polling, cancel := context.WithCancel(ctx)
 	var group sync.WaitGroup
 	group.Go(func() {
-		for pause(polling) {
-			if observe := look(polling); polling.Err() == nil {
-				r.rollout.Observe(ctx, observe)
+		for wait.Sleep(polling, PollInterval) == nil {
+			if observe := poll(polling); polling.Err() == nil {
+				r.Rollout.Observe(ctx, observe)
 			}
 		}
 	})
-	r.background.stop = func() {
+	r.follower.stop = func() {
 		cancel()
 		group.Wait()
 	}
 }
 
-func (r *Run) stopFollowing() {
-	r.background.Lock()
-	defer r.background.Unlock()
-	if r.background.stop != nil {
-		r.background.stop()
-		r.background.stop = nil
+// StopFollowing returns once the background polls have ended.
+func (r *Run) StopFollowing() {
+	r.follower.Lock()
+	defer r.follower.Unlock()
+	if r.follower.stop != nil {
+		r.follower.stop()
+		r.follower.stop = nil
 	}
 }
 
-func (r *Run) newInstallLook() (Look, error) {
-	watcher, err := monitor.New(r.plan.Dir)
-	return func(ctx context.Context) rollout.Observer { return watcher.Look(ctx).Observe }, err
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollInterval):
-		return true
+// OnPoll passes a poll on to the user and to the rollout. Nothing here may end the run: hosts may read from it.
+func (r *Run) OnPoll(ctx context.Context, poll monitor.Poll) {
+	if r.Boot.OnReport != nil {
+		r.callbacks.Lock()
+		r.Boot.OnReport(poll.Report, poll.Events)
+		r.callbacks.Unlock()
 	}
+	if ctx.Err() != nil {
+		return
+	}
+	r.Rollout.Observe(ctx, poll.Observe)
+	for _, target := range r.Rollout.Targets {
+		r.warnIfStalled(target, poll)
+	}
+	r.reportReaders()
 }
 
-// explain warns, once each, of a host that has lost its medium or has not appeared.
-func (r *Run) explain(h *rollout.Host, poll monitor.Poll) {
-	if hasLostImage(poll.Observe(h.HostID).Seen) && r.isFirst("lost", h) {
-		remedy := "start over with " + r.startOver()
-		if poll.Report.Phase == status.Waiting && !r.scope.IsForNodes {
-			remedy = "start it again with " + r.command("boot "+h.Label())
+// warnIfStalled warns, once each, of a host that has lost its media, has not appeared, or has not come back.
+func (r *Run) warnIfStalled(target *rollout.Target, poll monitor.Poll) {
+	name, phase := target.Label(), poll.Report.Phase
+	record, observed := r.Rollout.Record(target), poll.Observe(target.HostID)
+	if hasLostMedia(observed.Seen) && r.isFirstWarning("lost", target) {
+		remedy := "start over with " + r.StartOver
+		if phase == status.Waiting {
+			remedy = "start it again with " + r.Command("boot "+name)
 		}
-		r.warn("%s failed because its media went away; %s", h.Label(), remedy)
+		r.Warnf("%s failed because its media went away; %s", name, remedy)
 	}
-	record := r.rollout.Record(h)
-	isAwaited := r.scope.IsForNodes || poll.Report.Phase == status.Unreachable || poll.Report.Phase == status.Waiting
-	if isAwaited && record.State == assetdir.Booting && record.HasMedia() && time.Since(record.Time) > bootTime && r.isFirst("absent", h) {
-		r.warn("%s has not appeared%s", h.Label(), r.whyAbsent(h, record))
+	isMissing := record.State == assetdir.Booting && record.HasMedia() && time.Since(record.Time) > bootTime
+	if isMissing && slices.Contains(r.WaitingPhases, phase) && r.isFirstWarning("missing", target) {
+		r.Warnf("%s has not appeared%s", name, r.whyMissing(target, record))
 	}
-	seen := poll.Observe(h.HostID)
 	isLate := record.State == assetdir.Rebooted && record.URL != "" && time.Since(record.Since) > bootTime
-	if isLate && seen.RunsService && poll.Report.Phase == status.Unreachable && r.isFirst("late", h) {
-		r.warn("%s has not come back; if its console shows that it booted the image again and hangs, restart it", h.Label())
+	if isLate && observed.RunsService && phase == status.Unreachable && r.isFirstWarning("late", target) {
+		r.Warnf("%s has not come back; if its console shows that it booted the image again and hangs, restart it", name)
 	}
 }
 
-func hasLostImage(seen status.Host) bool {
+func hasLostMedia(seen status.Host) bool {
 	isLost := func(problem status.Problem) bool { return problem.ID == "media-connected" }
 	return strings.Contains(seen.Info, "discovery media") || slices.ContainsFunc(seen.Problems, isLost)
 }
 
-func (r *Run) isFirst(topic string, h *rollout.Host) bool {
-	key := topic + h.MACs[0]
-	wasSaid := r.said[key]
-	r.said[key] = true
-	return !wasSaid
+func (r *Run) isFirstWarning(topic string, target *rollout.Target) bool {
+	key := topic + target.MACs[0]
+	wasGiven := r.warned[key]
+	r.warned[key] = true
+	return !wasGiven
 }
 
 // reads returns what a host's BMC has read. That is known only of this run's server, and of a BMC that is given by its IP address.
-func (r *Run) reads(h *rollout.Host) (_ mediaserver.Reads, isKnown bool) {
-	address, err := netip.ParseAddr(r.details[h].bmcHost)
+func (r *Run) reads(target *rollout.Target) (_ mediaserver.Reads, isKnown bool) {
+	address, err := netip.ParseAddr(r.details[target].bmcHost)
 	if err != nil || r.server == nil {
 		return mediaserver.Reads{}, false
 	}
 	return r.server.Reads(address), true
 }
 
-func (r *Run) lastRead(h *rollout.Host) time.Time {
-	reads, _ := r.reads(h)
+func (r *Run) lastRead(target *rollout.Target) time.Time {
+	reads, _ := r.reads(target)
 	return reads.Last
 }
 
-func (r *Run) whyAbsent(h *rollout.Host, record assetdir.Record) string {
-	reads, isKnown := r.reads(h)
+func (r *Run) whyMissing(target *rollout.Target, record assetdir.Record) string {
+	reads, isKnown := r.reads(target)
 	if !isKnown || record.Time.Before(r.started) {
 		return "; see its console"
 	}
-	switch read := reads.Bytes; {
-	case read == 0:
+	return explainReads(reads.Bytes)
+}
+
+func explainReads(bytes int64) string {
+	switch {
+	case bytes == 0:
 		return ", and its BMC has read nothing; check that the BMC reaches this machine, and its firewall"
-	case read < 50<<20:
-		const text = ", and its BMC has read only %s, so the server may have ignored the boot override; choose the virtual CD in its boot menu"
-		return fmt.Sprintf(text, mediaserver.Size(read))
+	case bytes < 50<<20:
+		return fmt.Sprintf(", and its BMC has read only %s, so the server may have ignored the boot override; "+
+			"choose the virtual CD in its boot menu", mediaserver.Size(bytes))
 	}
 	return ", though it has read the image; its console says what it waits for"
-}
-
-// readers returns the hosts that hold the URL of this run's server.
-func (r *Run) readers() []string {
-	if r.server == nil {
-		return nil
-	}
-	return r.rollout.Saved().Holders(r.url)
-}
-
-func (r *Run) tellReaders() {
-	if r.server != nil && r.OnReaders != nil {
-		r.callbacks.Lock()
-		defer r.callbacks.Unlock()
-		r.OnReaders(r.readers())
-	}
-}
-
-func (r *Run) tellOfServing() {
-	if r.server != nil {
-		r.info("Serving the image until every host is ejected. The hosts read it until they reboot, so stopping this command fails their install")
-	}
-}
-
-func (r *Run) tellWhoHasMedia() {
-	r.rollout.Close()
-	names := strings.Join(r.rollout.Saved().Holders(""), ", ")
-	switch {
-	case names == "":
-	case r.server != nil:
-		r.warn("The image is no longer served, and is still in %s; %s at once to serve it, or take it out with %s", names, r.serveAgain(), r.command("eject"))
-	default:
-		r.info("The image is still in %s; once they have rebooted, take it out with %s", names, r.command("eject"))
-	}
-}
-
-// serveAgain never advises a command that would boot the hosts once more.
-func (r *Run) serveAgain() string {
-	if r.scope.IsForNodes {
-		return "run this again"
-	}
-	return "run " + r.command("create cluster") + " or " + r.command("serve")
-}
-
-// WatchReaders keeps telling which hosts need this run's server, until the context ends.
-func (r *Run) WatchReaders(ctx context.Context) {
-	defer r.tellWhoHasMedia()
-	for {
-		r.rollout.Refresh()
-		r.tellReaders()
-		if !pause(ctx) {
-			return
-		}
-	}
 }

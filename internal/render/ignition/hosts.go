@@ -1,0 +1,92 @@
+package ignition
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+const (
+	hostConfigDirectory = "/etc/assisted/hostconfig"
+	fencingFile         = "fencing-credentials.yaml"
+)
+
+// hostsPart has each host's name, role, disk hints and fencing credentials, all found by MAC.
+func hostsPart(s site.Site) Part {
+	part := newPart("bareboot-hostname.service")
+	for i, host := range s.Hosts {
+		directory := part.hostDirectory(host, i)
+		var macs strings.Builder
+		for _, nic := range host.NICs {
+			fmt.Fprintln(&macs, nic.MAC)
+			if host.Name != "" {
+				part.Files.Public("/etc/assisted/hostnames/"+string(nic.MAC), []byte(host.Name))
+			}
+		}
+		part.Files.Public(directory+"/mac_addresses", []byte(macs.String()))
+		if host.Role != "" {
+			part.Files.Public(directory+"/role", []byte(host.Role))
+		}
+		if host.RootDeviceHints != (config.RootDeviceHints{}) {
+			part.addSecretYAML(directory+"/root-device-hints.yaml", host.RootDeviceHints)
+		}
+		part.addFencing(s, directory, func(c config.FencingCredential) bool {
+			return c.HostName == "" && host.HasMAC(site.NewMAC(c.MACAddress))
+		})
+	}
+	part.addFencing(s, hostConfigDirectory, func(c config.FencingCredential) bool { return c.HostName != "" })
+	return part
+}
+
+var plainName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+
+// hostDirectory is named after the host, unless that is not a file name or is taken.
+func (p *Part) hostDirectory(host site.Host, index int) string {
+	name := fmt.Sprint("host-", index)
+	if plainName.MatchString(host.Name) && host.Name != fencingFile {
+		name = host.Name
+	}
+	for p.Files[path.Join(hostConfigDirectory, name, "mac_addresses")].Data != nil {
+		name = fmt.Sprint(name[:min(len(name), 200)], "-", index)
+	}
+	return path.Join(hostConfigDirectory, name)
+}
+
+// fencingCredential has the spelling of agent-installer-client, which parses it strictly.
+type fencingCredential struct {
+	Hostname                string        `json:"hostname,omitempty"`
+	MACAddress              string        `json:"macaddress,omitempty"`
+	Username                string        `json:"username"`
+	Password                config.Secret `json:"password"`
+	Address                 string        `json:"address"`
+	CertificateVerification string        `json:"certificateVerification,omitempty"`
+}
+
+func (p *Part) addFencing(s site.Site, directory string, belongs func(config.FencingCredential) bool) {
+	var credentials []fencingCredential
+	for _, c := range s.Cluster.Fencing {
+		if !belongs(c) {
+			continue
+		}
+		if c.HostName != "" {
+			c.MACAddress = ""
+		}
+		credentials = append(credentials, fencingCredential{c.HostName, c.MACAddress, c.Username, c.Password, c.Address, c.CertificateVerification})
+	}
+	if len(credentials) > 0 {
+		p.addSecretYAML(path.Join(directory, fencingFile), object{"credentials": credentials})
+	}
+}
+
+func (p *Part) addSecretYAML(path string, value any) {
+	text, err := yaml.Marshal(value)
+	p.Files.Secret(path, text)
+	p.err = errors.Join(p.err, err)
+}

@@ -1,0 +1,88 @@
+package ignition
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/bareboot/bareboot/internal/format/mirror"
+	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/render/manifests"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+const (
+	manifestsDirectory      = "/etc/assisted/manifests"
+	extraManifestsDirectory = "/etc/assisted/extra-manifests"
+	tlsDirectory            = "/opt/agent/tls"
+)
+
+// Install is the part that installs a new cluster, from a service on the rendezvous host.
+// The variables of serviceEnv are added to that service's.
+func Install(s site.Site, id *identity.Identity, serviceEnv map[string]string) Part {
+	set, err := manifests.ForInstall(s)
+	if err != nil {
+		return Part{err: err}
+	}
+	assisted := service{
+		site: s, manifests: set, address: s.Cluster.RendezvousIP, infraEnvID: id.InfraEnvID, tokens: id.Tokens,
+		settings:   variables{"CERTIFICATES_VALID_FROM": strconv.FormatInt(id.ValidFrom.Unix(), 10)},
+		clientEnv:  variables{"WORKFLOW_TYPE": "install"},
+		serviceEnv: serviceEnv,
+		secrets:    []string{id.KubeadminHash},
+	}
+	return Compose(assisted.part(), credentialsPart(id), extraManifestsPart(s), agentConfigPart(s))
+}
+
+// credentialsPart makes auth/ valid for the cluster. The kubeadmin password itself never reaches a host.
+func credentialsPart(id *identity.Identity) Part {
+	part := newPart()
+	for name, content := range id.SignerFiles() {
+		part.Files.Secret(tlsDirectory+"/"+name, content)
+	}
+	// The release's installer takes the hash byte for byte, so it has no newline.
+	part.Files.Secret(tlsDirectory+"/kubeadmin-password.hash", []byte(id.KubeadminHash))
+	part.passwordHash = id.KubeadminHash
+	return part
+}
+
+// manifestsPart has what agent-installer-client registers.
+func manifestsPart(set *ztp.Set) Part {
+	part := newPart()
+	files, err := set.ClusterManifests()
+	for _, file := range files {
+		part.Files.Secret(manifestsDirectory+"/"+file.Name, file.Data)
+	}
+	part.err = err
+	return part
+}
+
+// extraManifestsPart has the user's manifests for the cluster, and one for sourcePolicy, which the service drops.
+func extraManifestsPart(s site.Site) Part {
+	part := newPart()
+	blockedByUser := map[string]bool{}
+	for _, file := range s.Install.ExtraManifests {
+		part.Files.Secret(extraManifestsDirectory+"/"+file.Name, file.Data)
+		maps.Copy(blockedByUser, mirror.Blocks(file.Data))
+	}
+	if mirrorSet := s.Registry.Mirrors.ClusterSet(blockedByUser); mirrorSet != nil && s.Release.Version.HasDigestMirrorSet() {
+		part.Files.Secret(extraManifestsDirectory+"/"+mirror.SetFile, mirrorSet)
+	}
+	return part
+}
+
+// agentConfigPart has a copy for people who log in to a host. No program reads it, so it needs no BMC.
+func agentConfigPart(s site.Site) Part {
+	part, agentConfig := newPart(), s.Install.AgentConfig
+	if agentConfig.APIVersion == "" {
+		return part
+	}
+	agentConfig.Hosts = slices.Clone(agentConfig.Hosts)
+	for i := range agentConfig.Hosts {
+		agentConfig.Hosts[i].BMC = config.BMC{}
+	}
+	part.addSecretYAML(manifestsDirectory+"/"+config.AgentConfigFile, agentConfig)
+	return part
+}

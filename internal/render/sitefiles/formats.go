@@ -1,0 +1,119 @@
+package sitefiles
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+func (l *layout) zone() []byte {
+	text := fmt.Appendf(nil, "; Put your own name server in the SOA and NS records, or copy the others into the parent zone.\n"+
+		"$ORIGIN %s.\n$TTL 300\n@ IN SOA localhost. hostmaster 1 3600 600 604800 300\n@ IN NS localhost.\n\n", l.cluster.Domain())
+	add := func(name string, addresses []netip.Addr, unknown string) {
+		for _, address := range addresses {
+			kind := "AAAA"
+			if address.Is4() {
+				kind = "A"
+			}
+			text = fmt.Appendf(text, "%-20s IN %-4s %s\n", name, kind, address)
+		}
+		if len(addresses) == 0 {
+			text = fmt.Appendf(text, "; %-18s IN A    <%s>\n", name, unknown)
+		}
+	}
+	for _, record := range l.cluster.DNSRecords() {
+		add(record.Name, record.Addresses, "the load balancer")
+	}
+	for _, h := range l.hosts {
+		if name, isInside := strings.CutSuffix(l.fqdn(h), "."+l.cluster.Domain()); h.Name != "" && isInside {
+			add(name, h.Addresses, "its address from DHCP")
+		} else if h.Name != "" {
+			text = fmt.Appendf(text, "; %s belongs in another zone\n", h.Name)
+		}
+	}
+	return text
+}
+
+const haproxyDefaults = `global
+    maxconn 20000
+
+defaults
+    mode tcp
+    timeout connect 10s
+    timeout client 30m
+    timeout server 30m
+    default-server check inter 2s init-addr last,libc,none
+`
+
+func (l *layout) haproxy() []byte {
+	// A host without a role can become either, and the health checks tell which.
+	control, routers := []string{config.RoleMaster, ""}, []string{config.RoleWorker, newNode, ""}
+	if l.cluster.HostCounts.Workers < 2 {
+		routers = append(routers, config.RoleMaster) // the service makes them schedulable
+	}
+	text := []byte(haproxyDefaults)
+	for _, service := range []struct {
+		name, port, options string
+		roles               []string
+	}{
+		{"api", "6443", "option httpchk GET /readyz\n    default-server check-ssl verify none", control},
+		{"machine-config", "22623", "# Only the cluster's hosts may reach this port: it hands out secrets.", control},
+		{"ingress-https", "443", "balance source", routers},
+		{"ingress-http", "80", "balance source", routers},
+	} {
+		bind := ":" + service.port
+		if l.hasIPv6() {
+			bind = "::" + bind + " v4v6"
+		}
+		text = fmt.Appendf(text, "\nlisten %s\n    bind %s\n    %s\n", service.name, bind, service.options)
+		for _, h := range l.hosts {
+			if slices.Contains(service.roles, h.Role) {
+				text = fmt.Appendf(text, "    server %s %s\n", idOf(h), net.JoinHostPort(l.addressOf(h), service.port))
+			}
+		}
+	}
+	return text
+}
+
+func (l *layout) hasIPv6() bool {
+	hasIPv6 := func(host site.Host) bool { return slices.ContainsFunc(host.Addresses, netip.Addr.Is6) }
+	return slices.ContainsFunc(l.cluster.APIVIPs, netip.Addr.Is6) || slices.ContainsFunc(l.hosts, hasIPv6)
+}
+
+var ansibleGroups = map[string]string{
+	config.RoleMaster: "masters", config.RoleWorker: "workers", config.RoleArbiter: "arbiters", newNode: "new_nodes", "": "unassigned",
+}
+
+func (l *layout) inventory(proxy *config.Proxy) ([]byte, error) {
+	type object = map[string]any
+	groups := object{}
+	for role, group := range ansibleGroups {
+		hosts := object{}
+		for _, h := range l.hosts {
+			if h.Role == role {
+				hosts[idOf(h)] = object{"ansible_host": l.addressOf(h)}
+			}
+		}
+		if len(hosts) > 0 || role != "" && role != config.RoleArbiter {
+			groups[group] = object{"hosts": hosts}
+		}
+	}
+	variables := object{"ansible_user": "core", "cluster_name": l.cluster.Name, "base_domain": l.cluster.BaseDomain}
+	if proxy != nil {
+		for name, value := range map[string]string{"http_proxy": proxy.HTTPProxy, "https_proxy": proxy.HTTPSProxy, "no_proxy": proxy.NoProxy} {
+			if strings.Contains(value, "{") { // Ansible would run it as a template
+				variables[name] = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!unsafe", Value: value}
+			} else if value != "" {
+				variables[name] = value
+			}
+		}
+	}
+	return yaml.Marshal(object{"all": object{"vars": variables, "children": groups}})
+}

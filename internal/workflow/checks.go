@@ -1,0 +1,47 @@
+package workflow
+
+import (
+	"slices"
+
+	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/util/suggest"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+// The ids of the checks that the workflows make. Package config has those of the files.
+const (
+	CheckManifestsAgree = "manifests-disagree"
+	CheckImageURL       = "image-url"
+
+	CheckDNS               = "dns"
+	CheckGateway           = "gateway"
+	CheckNTP               = "ntp"
+	CheckReleaseImages     = "release-images"
+	CheckReleaseSignatures = "release-signatures"
+	CheckAddressInUse      = "address-in-use"
+	CheckBMCLogin          = "bmc-login"
+	CheckBMCMACs           = "bmc-macs"
+	CheckBMCMedia          = "bmc-media"
+	CheckBMCClock          = "bmc-clock"
+	CheckHardware          = "hardware"
+)
+
+// CheckIDs returns the id of every check.
+func CheckIDs() []string {
+	return append(config.CheckIDs(),
+		CheckManifestsAgree, CheckImageURL, rollout.RunningCheck,
+		CheckDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
+		CheckBMCLogin, CheckBMCMACs, CheckBMCMedia, CheckBMCClock, CheckHardware,
+	)
+}
+
+// warnOfUnknownChecks does not fail: a misspelt id only leaves its check on, and a script may name one of a later version.
+func (o Options) warnOfUnknownChecks() {
+	known := CheckIDs()
+	for _, id := range o.SkipChecks {
+		if !slices.Contains(known, id) {
+			o.Warnf("%s has no effect: unknown check id; %s", option.SkipChecks.Is(id), suggest.Remedy(id, known))
+		}
+	}
+}

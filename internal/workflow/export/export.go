@@ -1,0 +1,70 @@
+// Package export writes a site's files for other systems: an ACM or MCE hub, DNS, a load balancer and Ansible.
+package export
+
+import (
+	"context"
+	"net/netip"
+	"os"
+
+	"github.com/bareboot/bareboot/internal/render/hub"
+	"github.com/bareboot/bareboot/internal/render/sitefiles"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+// HubManifests writes hub-manifests/, and returns the paths.
+func HubManifests(ctx context.Context, options workflow.Options) ([]string, error) {
+	assets, resolved, err := workflow.LoadSite(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	files, err := hub.Files(resolved.Site, assets.Endpoint, assets.Warnf)
+	if err != nil {
+		return nil, err
+	}
+	return assets.ReplaceDirectory(ctx, hub.Directory, files)
+}
+
+// SiteFiles writes site-files/, and returns the paths. It needs no network.
+func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []string) ([]string, error) {
+	assets, err := workflow.Load(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := assets.Report(assets.Diagnostics); err != nil {
+		return nil, err
+	}
+	spec, err := assets.Inputs.Spec()
+	if err != nil {
+		return nil, err
+	}
+	added, err := addedNodes(assets.Options)
+	if err != nil {
+		return nil, err
+	}
+	var addresses []netip.Addr
+	for _, text := range loadBalancers {
+		address, err := netip.ParseAddr(text)
+		if err != nil || address.Zone() != "" {
+			return nil, hint.Errorf("invalid IP address %q", text).WithHint("write it as in %s", option.LoadBalancers.Is("192.0.2.5"))
+		}
+		addresses = append(addresses, address)
+	}
+	files, err := sitefiles.Files(spec, added, addresses, assets.Warnf)
+	if err != nil {
+		return nil, err
+	}
+	return assets.ReplaceDirectory(ctx, "site-files/", files)
+}
+
+func addedNodes(options workflow.Options) ([]site.Host, error) {
+	if _, err := os.Stat(assetdir.Path(options.Dir, config.NodesConfigFile)); err != nil {
+		return nil, nil //nolint:nilerr // the file is optional
+	}
+	_, nodes, err := workflow.LoadNodes(options, config.SingleNode{})
+	return nodes.Hosts, err
+}

@@ -1,0 +1,160 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// DestroyCluster ejects and powers off the hosts, the added ones too, and then archives the identity.
+func DestroyCluster(ctx context.Context, options workflow.Options, boot provision.Options) ([]status.Server, error) {
+	r, err := newRun(options, boot)
+	if err != nil {
+		return nil, err
+	}
+	if err := rollout.JudgeCluster(rollout.PowerOff, r.Rollout.Recorded()).Err(); err != nil {
+		return nil, err
+	}
+	if r.Scope.IsServed() {
+		r.Warnf("A bareboot still serves this directory; stop it before the next install")
+	}
+	var servers []status.Server
+	err = r.Step(status.StepPowerOff, func() (err error) {
+		servers, err = r.powerOff(ctx)
+		return err
+	})
+	if err != nil {
+		return servers, err
+	}
+	return servers, r.Step(status.StepSetAside, func() error { return r.archiveIdentity(ctx) })
+}
+
+func (r *run) powerOff(ctx context.Context) ([]status.Server, error) {
+	defer r.Rollout.Close()
+	state, err := r.Scope.Read()
+	if err != nil {
+		return nil, err
+	}
+	r.addNodes(state.Nodes.Rollout.Added, state.Nodes.Rollout.Cluster.Name, true)
+	r.addNodes(state.Nodes.Hosts, state.Nodes.Cluster, false)
+	for _, host := range state.Install.Hosts {
+		if !r.hasTarget(host) {
+			r.Warnf("%s is left as it is: the config no longer lists it", host.Label())
+		}
+	}
+	batch, err := r.Check(ctx, rollout.PowerOff, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A node may never have joined, or may have gone to another cluster since.
+	batch.Cases = slices.DeleteFunc(batch.Cases, func(c *rollout.Case) bool {
+		isUnproven := !c.IsListed && c.Err != nil && (!c.WasAdded || c.Server.MAC != "" && errors.As(c.Err, &rollout.RefusedError{}))
+		if isUnproven {
+			r.Warnf("%s is left as it is: nothing shows that it is a node of this cluster", c.Label())
+		}
+		return isUnproven
+	})
+	if len(batch.Cases) == 0 || batch.HasWork() {
+		if err := r.Confirm(ctx, batch); err != nil {
+			return nil, err
+		}
+	}
+	if batch.HasWork() {
+		err = r.Rollout.PowerOff(ctx, batch)
+	}
+	if err := cmp.Or(err, provision.Failures(ctx, batch)); err != nil {
+		return r.Servers(batch), errors.Join(err, errors.New("the identity is kept, since a host may still run"))
+	}
+	return r.Servers(batch), nil
+}
+
+func (r *run) hasTarget(host assetdir.HostID) bool {
+	return slices.ContainsFunc(r.Rollout.Targets, func(target *rollout.Target) bool { return target.SharesMAC(host.MACs) })
+}
+
+// addNodes makes targets of the nodes that this directory booted, or last built an image for, to join its own cluster.
+func (r *run) addNodes(nodes []assetdir.HostID, cluster string, wereBooted bool) {
+	for _, node := range nodes {
+		switch {
+		case r.hasTarget(node):
+		case cluster != r.Rollout.Cluster.Name:
+			r.Warnf("%s is left as it is: it was meant for cluster %s", node.Label(), cluster)
+		default:
+			target := r.NewTarget(r.findNode(node))
+			target.HostID = node
+			target.IsListed = false
+			target.WasAdded = wereBooted
+			r.Rollout.Targets = append(r.Rollout.Targets, target)
+		}
+	}
+}
+
+// findNode finds a node's BMC, although nodes-config.yaml may have been rewritten for later nodes.
+func (r *run) findNode(node assetdir.HostID) site.Host {
+	sources := []config.SingleNode{{}}
+	for _, mac := range node.MACs {
+		sources = append(sources, config.SingleNode{MACAddress: mac, Hostname: node.Name})
+	}
+	var found site.Host
+	for _, source := range sources {
+		spec, _ := site.LoadNodes(site.Dir(r.Dir), source).Spec() // only manifests can fail to load
+		for _, host := range spec.Hosts {
+			if node.SharesMAC(host.ID().MACs) && found.BMC.Address == "" {
+				found = host
+			}
+		}
+	}
+	return found
+}
+
+// archiveIdentity saves the copies before it removes the originals.
+func (r *run) archiveIdentity(ctx context.Context) error {
+	dir, err := r.OpenDir(ctx)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	defer r.Infof("The disks are not erased: a host that is powered on starts the old cluster again")
+	if id := dir.State.Identity; id != nil {
+		archive := path.Join(assetdir.Folder, "destroyed", fmt.Sprintf("%s-%.8s", time.Now().UTC().Format("20060102-150405"), id.InfraEnvID))
+		if err := copyInto(dir, archive, assetdir.StateFile, assetdir.KubeconfigFile, assetdir.PasswordFile); err != nil {
+			return err
+		}
+		dir.Remove(assetdir.KubeconfigFile)
+		dir.Remove(assetdir.PasswordFile)
+		r.Infof("The identity and auth/ are now in %s. Images built before belong to them", dir.Path(archive))
+	}
+	old := dir.State
+	dir.State = assetdir.State{Format: old.Format, BaseISO: old.BaseISO, Generated: old.Generated, Written: old.Written, Former: old.Former}
+	return dir.Commit()
+}
+
+// copyInto commits a copy of each of the files that exists.
+func copyInto(dir *assetdir.Dir, directory string, names ...string) error {
+	for _, name := range names {
+		content, err := os.ReadFile(dir.Path(name))
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if err := dir.Write(path.Join(directory, path.Base(name)), content, assetdir.Secret); err != nil {
+			return err
+		}
+	}
+	return dir.Commit()
+}
