@@ -127,6 +127,10 @@ func (n *nodeFlags) create() *cobra.Command {
 }
 
 func (n *nodeFlags) printJoined(report status.Report, err error) error {
+	if err != nil {
+		// The other exit codes are for the phases of an install.
+		err = exitError{exitFailure, err}
+	}
 	if err != nil && (report.Hosts == nil || !n.out.isJSON()) {
 		return err
 	}

@@ -10,10 +10,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -30,17 +28,6 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/pkg/config"
-	"github.com/bareboot/bareboot/pkg/status"
-)
-
-// The exit codes of openshift-install.
-const (
-	exitFailure       = 1
-	exitInstallConfig = 3
-	exitBootstrap     = 5
-	exitInstall       = 6
-	exitOperators     = 7
-	exitInterrupt     = 8
 )
 
 type output struct {
@@ -200,45 +187,4 @@ func (o *output) endLive() {
 		o.bars.Wait()
 		o.bars = nil
 	}
-}
-
-// exitError ends the program with a code. Without a cause, all was said already.
-type exitError struct {
-	code  int
-	cause error
-}
-
-func (e exitError) Error() string { return fmt.Sprint(e.cause) }
-
-// fail prints an error, and returns the exit code.
-func (o *output) fail(err error) int {
-	if err == nil {
-		return 0
-	}
-	if errors.Is(err, context.Canceled) {
-		o.log(slog.LevelError, "Interrupted")
-		return exitInterrupt
-	}
-	if invalid, ok := errors.AsType[*config.Error](err); ok {
-		o.log(slog.LevelError, err.Error())
-		return exitCodeOf(invalid.Diagnostics)
-	}
-	exit, ok := errors.AsType[exitError](err)
-	if !ok {
-		exit = exitError{exitFailure, err}
-	}
-	if failed, ok := errors.AsType[*status.Error](err); ok {
-		exit.code = cmp.Or(map[status.Phase]int{status.Bootstrapped: exitInstall, status.Settling: exitOperators, status.Installed: exitOperators}[failed.Reached], exitBootstrap)
-	}
-	if exit.cause != nil {
-		o.log(slog.LevelError, "error: "+exit.cause.Error())
-	}
-	return exit.code
-}
-
-func exitCodeOf(found config.Diagnostics) int {
-	if found.InstallConfigUnreadable() {
-		return exitInstallConfig
-	}
-	return exitFailure
 }
