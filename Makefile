@@ -8,7 +8,7 @@ export BAREBOOT_TEST_PROGRAMS := required
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) "PATH=$(PATH)"
 LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
 
-.PHONY: build test lab-test demo bench lint dist docs lab-programs tools lab-tools
+.PHONY: build test cover lab-test demo bench lint dist docs lab-programs tools lab-tools
 
 build:
 	go build -trimpath -o bin/bareboot ./cmd/bareboot
@@ -16,6 +16,16 @@ build:
 test: tools lab-programs
 	go test -timeout 20m ./...
 	$(LAB_TEST) -test.timeout 20m -test.run '^TestQuick'
+
+# Prints the share of the product's statements that the tests run, in their own processes or in bareboot's.
+# It needs only Go, and uses the external programs that are installed.
+PRODUCT := ./agent/... ./cmd/... ./data/... ./internal/... ./iso/... ./pkg/...
+cover: export BAREBOOT_TEST_PROGRAMS :=
+cover:
+	mkdir -p bin
+	go test -timeout 30m -coverprofile bin/cover.out \
+		-coverpkg "$$(go list $(PRODUCT) | grep -v /internal/testutil/ | paste -s -d , -)" $(or $(PACKAGES),./...)
+	go tool cover -func bin/cover.out | tail -n 1
 
 lab-test: tools lab-programs
 	$(LAB_TEST) -test.timeout 2h -test.run '$(or $(RUN),.)'
@@ -43,7 +53,7 @@ lab-programs: build
 	go test -c -tags lab -o bin/lab.test ./hack/lab
 
 tools: lab-tools
-	hack/setup.sh judges $(TOOLS)
+	hack/setup.sh validators $(TOOLS)
 
 lab-tools:
 	hack/setup.sh lab

@@ -1,13 +1,13 @@
 #!/bin/bash
-# Installs what is missing: `setup.sh lab` for the lab, `setup.sh judges DIR` for the
-# outside programs that tests and lint use. Those that Debian lacks go in DIR.
+# Installs what is missing: `setup.sh lab` for the lab, `setup.sh validators DIR` for the
+# external programs that tests and lint use. Those that Debian lacks go in DIR.
 set -euo pipefail
 
 lab_packages=(
 	qemu-system-x86 qemu-block-extra ovmf ipxe-qemu seabios dnsmasq-base iproute2 util-linux
 	mmdebstrap debian-archive-keyring squashfs-tools cpio zstd xz-utils xorriso isolinux syslinux-common grub-efi-amd64-bin grub-common mtools jq
 )
-judge_packages=(shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils haproxy ansible-core)
+validator_packages=(shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils haproxy ansible-core)
 conda_packages=(openshift-cli kubernetes-server etcd golangci-lint)
 
 install_debian() {
@@ -37,12 +37,12 @@ install_conda() {
 
 case ${1-} in
 lab) install_debian "${lab_packages[@]}" ;;
-judges)
-	install_debian "${judge_packages[@]}"
+validators)
+	install_debian "${validator_packages[@]}"
 	install_conda "$2"
 	;;
 *)
-	echo "usage: $0 lab | judges DIR" >&2
+	echo "usage: $0 lab | validators DIR" >&2
 	exit 2
 	;;
 esac

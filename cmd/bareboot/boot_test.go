@@ -1,138 +1,22 @@
 package main
 
 import (
-	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bareboot/bareboot/internal/client/assisted"
-	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
-	"github.com/bareboot/bareboot/internal/testutil/kubetest"
-	"github.com/bareboot/bareboot/internal/testutil/testca"
-	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
-
-// rack is the three hosts of the recordings, each with a stand-in BMC. All its addresses are on loopback.
-type rack struct {
-	watched
-	bmcs []*bmctest.BMC
-	urls []string
-}
-
-func serveBMC(t *testing.T, b *bmctest.BMC) string {
-	server := httptest.NewServer(b)
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func recordedMACs(t *testing.T, stage string) map[string]string {
-	var cluster assisted.Cluster
-	text, _ := os.ReadFile(testenv.SharedData(t, "assisted-service-recordings", stage, "cluster.json"))
-	require.NoError(t, json.Unmarshal(text, &cluster))
-	macs := map[string]string{}
-	for _, host := range cluster.Hosts {
-		macs[host.Inventory().Hostname] = host.Inventory().Interfaces[0].MAC
-	}
-	return macs
-}
-
-// rackMAC is that of a host of the recordings.
-func rackMAC(i int) string { return fmt.Sprint("52:54:00:00:00:1", i) }
-
-func newRack(t *testing.T) rack {
-	r := rack{watched: watched{newSite(t, "three-node"), assistedtest.Address(), ""}}
-	r.api = r.rendezvous + ":6443"
-	// Through a proxy, no resolver is asked for the API's name.
-	r.env = append(r.env, "HTTPS_PROXY="+tunnelTo(t, r.api))
-	r.set("install-config.yaml", "platform", object{"none": object{}})
-	r.set("install-config.yaml", "networking.machineNetwork", []object{{"cidr": "127.0.0.0/8"}})
-	var hosts, entries []object
-	for i := range 3 {
-		name := fmt.Sprint("master-", i)
-		mac := rackMAC(i)
-		r.bmcs = append(r.bmcs, bmctest.Plain(fmt.Sprint("SN", i), "52:54:00:ff:00:00", mac))
-		r.urls = append(r.urls, serveBMC(t, r.bmcs[i]))
-		hosts = append(hosts, object{"hostname": name, "interfaces": []object{{"name": "eth0", "macAddress": mac}}})
-		entries = append(entries, object{"hostname": name, "address": r.urls[i]})
-	}
-	r.write("agent-config.yaml", "apiVersion: v1beta1\nrendezvousIP: "+r.rendezvous+"\n")
-	r.set("agent-config.yaml", "hosts", hosts)
-	r.set("bmc.yaml", "hosts", entries)
-	r.set("bmc.yaml", "defaults", object{"username": bmctest.Username, "passwordEnv": "BMC_PASSWORD"})
-	r.env = append(r.env, "BMC_PASSWORD="+bmctest.Password)
-	return r
-}
-
-// tunnelTo returns a proxy that leads every connection to one address.
-func tunnelTo(t *testing.T, address string) string {
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		far, err := net.Dial("tcp", address)
-		if err != nil {
-			w.WriteHeader(http.StatusBadGateway)
-			return
-		}
-		defer far.Close()
-		near, _, _ := http.NewResponseController(w).Hijack()
-		defer near.Close()
-		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(far, near) }()
-		_, _ = io.Copy(near, far)
-	}))
-	t.Cleanup(proxy.Close)
-	return proxy.URL
-}
-
-// counts returns something about each BMC.
-func (r rack) counts(of func(bmctest.State) []string) (counts []int) {
-	for _, b := range r.bmcs {
-		counts = append(counts, len(of(b.State())))
-	}
-	return counts
-}
-
-func (r rack) hasNoSessions() {
-	for _, b := range r.bmcs {
-		assert.Zero(r.t, b.State().Sessions)
-	}
-}
-
-func boots(s bmctest.State) []string   { return s.Boots }
-func images(s bmctest.State) []string  { return s.Images }
-func changes(s bmctest.State) []string { return s.Changes }
-
-func fetch(t *testing.T, method, url string, header ...string) (int, string) {
-	request, err := http.NewRequest(method, url, nil)
-	require.NoError(t, err)
-	if len(header) > 0 {
-		request.Header.Set(header[0], header[1])
-	}
-	response, err := (&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}).RoundTrip(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	if method == http.MethodHead {
-		return response.StatusCode, fmt.Sprint(response.ContentLength)
-	}
-	return response.StatusCode, string(body)
-}
 
 func TestServe(t *testing.T) {
 	t.Parallel()
@@ -184,23 +68,14 @@ func TestServe(t *testing.T) {
 	answers(404, "", "GET", s.start("agent serve --allow 192.0.2.0/24").await("http://"))
 }
 
-func fileServer(t *testing.T, handler http.HandlerFunc) string {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.URL + "/images/agent.iso"
-}
-
-func withRanges(w http.ResponseWriter, r *http.Request) {
-	http.ServeContent(w, r, "", time.Time{}, strings.NewReader("an image"))
-}
-
 func TestBootSafeguards(t *testing.T) {
 	t.Parallel()
 	r := newRack(t)
 	url, before := fileServer(t, withRanges), r.files()
 	r.ok("agent boot --dry-run").says("Stand-in Server", "SN2", "Off", "would be booted")
 	r.run("agent boot --image-url", url).exits(1).says("SN0", "give --yes")
-	r.run("agent boot --yes --image-url", fileServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "no ranges") })).exits(1).says("HTTP 206 is needed")
+	withoutRanges := fileServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "no ranges") })
+	r.run("agent boot --yes --image-url", withoutRanges).exits(1).says("HTTP 206 is needed")
 	r.run("agent boot master-9 --yes").exits(1).says(`no host is named "master-9"`).omits("did you mean")
 	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
 	assert.Equal(t, before, r.files())
@@ -260,8 +135,8 @@ func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t, "three-node"), bmctest.Plain("SN", "52:54:00:00:02:01")
 	s.moveToLoopback()
-	login := object{"address": "redfish-virtualmedia+" + serveBMC(t, b) + bmctest.SystemPath, "username": bmctest.Username, "password": bmctest.Password}
-	s.set("install-config.yaml", "platform.baremetal.hosts", []object{{"name": "other", "bootMACAddress": "52-54-00-00-02-00", "bmc": login}})
+	access := object{"address": "redfish-virtualmedia+" + serveBMC(t, b) + bmctest.SystemPath, "username": bmctest.Username, "password": bmctest.Password}
+	s.set("install-config.yaml", "platform.baremetal.hosts", []object{{"name": "other", "bootMACAddress": "52-54-00-00-02-00", "bmc": access}})
 	s.ok("agent boot --yes --image-url", fileServer(t, withRanges)).says("master-1: powered on", "master-0 is left out")
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": "ipmi://192.0.2.1", "username": "a", "password": "marker"}, {"hostname": "master-2"}})
 	s.run("agent validate").exits(1).says("bmc.yaml:2:", "needs Redfish", "hosts[1].address").omits("marker")
@@ -269,15 +144,6 @@ func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
 	for name, content := range s.build().files {
 		assert.NotContains(t, content, "bmc.example.com", name)
 	}
-}
-
-// startOnTerminal runs a command whose input and output are a terminal.
-func (s *site) startOnTerminal(line string) (*running, io.Writer) {
-	command := s.command(line)
-	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 50, Cols: 200})
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { terminal.Close() })
-	return watchOutput(s.t, command, terminal), terminal
 }
 
 func TestBootAsksAndServesUntilEveryHostIsEjected(t *testing.T) {
@@ -308,7 +174,7 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	first := r.start(line)
 	first.await("Serving the image until")
 	url := r.bmcs[0].State().Boots[0]
-	service := r.serve("05b-writing-image")
+	service := r.serve(writingImage())
 	first.await("Cluster compact.example.com: installing")
 	require.NoError(t, first.Kill())
 	first.finish()
@@ -317,31 +183,29 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.set("agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
 	r.run(line).exits(1).says("the files have changed since hosts were booted")
 	r.set("agent-config.yaml", "additionalNTPSources", nil)
-	r.run(line + " --tls").exits(1).says("hosts still read the image at " + url)
+	r.run(line + " --tls").exits(1).says(url)
+	identity := r.state().Identity.InfraEnvID
+	r.changesNothing(line + " --new-identity").says("identity")
+	require.Equal(t, identity, r.state().Identity.InfraEnvID)
 	second := r.start(line)
 	second.await("Cluster compact.example.com: installing")
 	code, _ := fetch(t, "HEAD", url)
 	assert.Equal(t, 200, code)
-	service.Show("05c-pending-user-action")
+	service.ShowCluster(bootedImageAgain())
 	second.await("master-2: it booted the image again, so it is restarted from its disk")
 	assert.Equal(t, []string{url, "disk"}, r.bmcs[2].State().Boots)
 	assert.Equal(t, []int{1, 1, 0}, r.counts(images), "master-1 has only announced its reboot")
-	service.Show("05d-bootstrap-rebooting")
+	service.ShowCluster(rendezvousRebooting())
 	second.await("master-1: ejected")
 	assert.Equal(t, []int{1, 0, 0}, r.counts(images), "the rendezvous host goes last")
 
 	service.Close()
-	listener, err := net.Listen("tcp", r.api)
-	require.NoError(t, err)
-	api := kubetest.ServeStandin(listener, r.signers(), "api.compact.example.com")
-	defer api.Close()
-	require.NoError(t, api.Apply(append(kubetest.Installed("compact.example.com", testca.New().PEM()), kubetest.Node("master-0", "master", r.rendezvous))...))
+	r.runCluster(r.signers())
 	password := r.read("auth/kubeadmin-password")
 	second.finish().exits(0).says(password, "master-0: ejected")
 	r.ok(line).says(password)
 	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
 
-	identity := r.state().Identity.InfraEnvID
 	r.run("agent destroy cluster").exits(1).says("--yes")
 	r.ok("agent destroy cluster --yes").says("disks are not erased")
 	assert.NoFileExists(t, r.path("auth/kubeconfig"))
@@ -358,7 +222,7 @@ func TestCreateClusterBesideServe(t *testing.T) {
 	t.Parallel()
 	r := newRack(t)
 	url := r.start("agent serve").await("http://")
-	service := r.serve("05-installing")
+	service := r.serve(installStarted())
 	r.run("agent create cluster --yes").exits(1).says("is already running")
 	service.Close()
 
@@ -370,10 +234,9 @@ func TestCreateClusterBesideServe(t *testing.T) {
 	second.await("master-1: powered on")
 	second.await("Host master-2: ")
 	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
-	service = r.serve("05-installing")
-	service.Replace("Failed - ", "Unable to read from the discovery media. ")
+	service = r.serve(installStarted())
 	second.await("Cluster compact.example.com: installing")
-	service.Show("06-error")
+	service.ShowCluster(installFailed("Unable to read from the discovery media."))
 	second.finish().exits(5).says("master-1 failed because its media went away; start over with `bareboot agent destroy cluster`", "still in master-0")
 
 	// master-2 was booted by hand, and nothing answers while the rendezvous host reboots.

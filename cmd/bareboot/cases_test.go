@@ -19,8 +19,8 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
-// outsideCase is a case.json of the outside data.
-type outsideCase struct {
+// externalCase is a case.json of the outside data.
+type externalCase struct {
 	Command, Advisory                                string
 	OK                                               bool
 	Flags, Creates, Absent, Unchanged, Embeds, Omits []string
@@ -33,27 +33,27 @@ type outsideCase struct {
 	RendezvousIP                                     string   `json:"rendezvous_ip"`
 	CoreSSHKey                                       string   `json:"core_ssh_key"`
 
-	folder string
-	fill   *strings.Replacer
+	dir  string
+	fill *strings.Replacer
 }
 
 const caseVersion = "4.22.1"
 
-// eachCase gives each binding case of a folder an asset directory with its inputs.
-func eachCase(t *testing.T, folder string, wanted func(outsideCase) bool, test func(*site, outsideCase)) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.SharedData(t, folder), "*", "case.json"))
+// eachCase gives each binding case of a directory an asset directory with its inputs.
+func eachCase(t *testing.T, dir string, wanted func(externalCase) bool, test func(*site, externalCase)) {
+	paths, _ := filepath.Glob(filepath.Join(testenv.SharedData(t, dir), "*", "case.json"))
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		c := outsideCase{folder: filepath.Dir(path)}
+		c := externalCase{dir: filepath.Dir(path)}
 		text, _ := os.ReadFile(path)
 		require.NoError(t, json.Unmarshal(text, &c))
 		if c.Advisory != "" || !wanted(c) {
 			continue
 		}
-		t.Run(filepath.Base(c.folder), func(t *testing.T) {
-			s, release := emptySite(t), standinRelease(t, caseVersion, "x86_64", "aarch64").ByDigest
+		t.Run(filepath.Base(c.dir), func(t *testing.T) {
+			s, release := emptySite(t), fakeRelease(t, caseVersion, "x86_64", "aarch64").ByDigest
 			c.fill = strings.NewReplacer("$RELEASE_IMAGE", release, "$VERSION", caseVersion)
-			require.NoError(t, fs.WalkDir(os.DirFS(c.folder), ".", func(name string, entry fs.DirEntry, err error) error {
+			require.NoError(t, fs.WalkDir(os.DirFS(c.dir), ".", func(name string, entry fs.DirEntry, err error) error {
 				if top, _, _ := strings.Cut(name, "/"); err == nil && !entry.IsDir() && top != "case.json" && top != "expected" && top != "cluster" {
 					s.write(name, c.read(t, name))
 				}
@@ -68,13 +68,13 @@ func eachCase(t *testing.T, folder string, wanted func(outsideCase) bool, test f
 	}
 }
 
-func (c outsideCase) read(t *testing.T, name string) string {
-	text, err := os.ReadFile(filepath.Join(c.folder, name))
+func (c externalCase) read(t testing.TB, name string) string {
+	text, err := os.ReadFile(filepath.Join(c.dir, name))
 	require.NoError(t, err)
 	return c.fill.Replace(string(text))
 }
 
-func (c outsideCase) check(s *site, line string, flags ...string) {
+func (c externalCase) check(s *site, line string, flags ...string) {
 	t, before := s.t, s.files()
 	r := s.run(line, flags...)
 	require.Equal(t, c.OK, r.code == 0, r.all())
@@ -106,7 +106,7 @@ func (c outsideCase) check(s *site, line string, flags ...string) {
 	}
 }
 
-func (c outsideCase) checkImage(s *site, name string) {
+func (c externalCase) checkImage(s *site, name string) {
 	t, booted := s.t, s.systemOf(name)
 	for expected, path := range c.Expected {
 		want, got := c.read(t, "expected/"+expected), booted.files[path]
@@ -115,7 +115,7 @@ func (c outsideCase) checkImage(s *site, name string) {
 				assert.Regexp(t, strings.TrimSpace(pattern), got)
 			}
 		} else {
-			assert.Equal(t, c.meaning(t, expected, want), c.meaning(t, expected, got), path)
+			assert.Equal(t, c.normalize(t, expected, want), c.normalize(t, expected, got), path)
 		}
 	}
 	for _, path := range c.Embeds {
@@ -128,7 +128,7 @@ func (c outsideCase) checkImage(s *site, name string) {
 		assert.EqualValues(t, c.CoreSSHKey, booted.Passwd.Users[0].SSHAuthorizedKeys[0])
 	}
 	for _, path := range c.ISOHas {
-		assert.Contains(t, outside(t, "xorriso", "-indev", s.path(name), "-find", "/"), "'"+path+"'")
+		assert.Contains(t, external(t, "xorriso", "-indev", s.path(name), "-find", "/"), "'"+path+"'")
 	}
 	for _, argument := range c.KernelArgs {
 		arguments, _ := s.openISO(name).KernelArgs()
@@ -136,7 +136,7 @@ func (c outsideCase) checkImage(s *site, name string) {
 	}
 }
 
-func (c outsideCase) meaning(t *testing.T, name, text string) any {
+func (c externalCase) normalize(t testing.TB, name, text string) any {
 	var values []any
 	switch {
 	case name == "registries.conf":
@@ -144,7 +144,7 @@ func (c outsideCase) meaning(t *testing.T, name, text string) any {
 		require.NoError(t, toml.Unmarshal([]byte(text), &table))
 		values = append(values, table)
 	case name == "chrony.conf":
-		// Ours is written otherwise. The servers must be the same, and the clock stepped and saved.
+		// Ours has another layout. The servers must be the same, and the clock stepped and saved.
 		directives := regexp.MustCompile(`(?m)^(server .*|makestep|rtcsync)`).FindAllString(text, -1)
 		return slices.Sorted(slices.Values(directives))
 	case strings.HasSuffix(name, ".yaml"):
@@ -171,7 +171,8 @@ func withoutEmpty(value any) any {
 			value[ztp.OverridesAnnotation] = overrides
 		}
 		for key := range value {
-			if value[key] = withoutEmpty(value[key]); value[key] == nil {
+			value[key] = withoutEmpty(value[key])
+			if value[key] == nil {
 				delete(value, key)
 			}
 		}
@@ -195,15 +196,16 @@ func withoutEmpty(value any) any {
 
 func TestUpstreamCases(t *testing.T) {
 	t.Parallel()
-	eachCase(t, "upstream-cases", func(c outsideCase) bool {
+	eachCase(t, "upstream-cases", func(c externalCase) bool {
 		return c.Command != "add-nodes"
-	}, func(s *site, c outsideCase) { c.check(s, "agent create "+c.Command, c.Flags...) })
+	}, func(s *site, c externalCase) { c.check(s, "agent create "+c.Command, c.Flags...) })
 }
 
 func TestFieldConfigs(t *testing.T) {
 	t.Parallel()
-	eachCase(t, "field-configs", func(outsideCase) bool { return true }, func(s *site, c outsideCase) {
-		if c.check(s, "agent create "+c.Command); c.OK {
+	eachCase(t, "field-configs", func(externalCase) bool { return true }, func(s *site, c externalCase) {
+		c.check(s, "agent create "+c.Command)
+		if c.OK {
 			name := strings.TrimSpace(s.ok("agent create image").stdout)
 			assert.Equal(s.t, s.read("cluster-manifests/infraenv.yaml"), s.systemOf(name).files["/etc/assisted/manifests/infraenv.yaml"])
 		}
@@ -211,7 +213,7 @@ func TestFieldConfigs(t *testing.T) {
 }
 
 // apiWithCRDs starts a real kube-apiserver that knows the real schemas.
-func apiWithCRDs(t *testing.T) *kubetest.Real {
+func apiWithCRDs(t testing.TB) *kubetest.Real {
 	paths, _ := filepath.Glob(filepath.Join(testenv.SharedData(t, "schemas"), "*.io_*.yaml"))
 	api := kubetest.StartReal(t, kubetest.FreeAddress(t), kubetest.NewSigners())
 	for _, path := range paths {
@@ -224,21 +226,22 @@ func apiWithCRDs(t *testing.T) *kubetest.Real {
 func TestManifestsFitTheirCRDs(t *testing.T) {
 	t.Parallel()
 	api := apiWithCRDs(t)
-	judge := func(s *site) {
+	validate := func(s *site) {
 		s.ok("agent create cluster-manifests")
 		paths, _ := filepath.Glob(s.path("cluster-manifests/*"))
 		require.GreaterOrEqual(s.t, len(paths), 5)
 		for _, path := range paths {
 			for _, manifest := range parseYAML(s.t, s.read("cluster-manifests/"+filepath.Base(path))) {
-				if manifest["metadata"].(object)["namespace"] = "default"; manifest["kind"] == "ClusterImageSet" {
+				manifest["metadata"].(object)["namespace"] = "default"
+				if manifest["kind"] == "ClusterImageSet" {
 					delete(manifest["metadata"].(object), "namespace")
 				}
 				assert.NoError(s.t, api.Check(manifest))
 			}
 		}
 	}
-	for _, folder := range []string{"field-configs", "upstream-cases"} {
-		eachCase(t, folder, func(c outsideCase) bool { return c.OK && (c.Command == "image" || c.Command == "cluster-manifests") }, func(s *site, _ outsideCase) { judge(s) })
+	for _, dir := range []string{"field-configs", "upstream-cases"} {
+		eachCase(t, dir, func(c externalCase) bool { return c.OK && (c.Command == "image" || c.Command == "cluster-manifests") }, func(s *site, _ externalCase) { validate(s) })
 	}
 	s := newSite(t, "three-node")
 	s.set("install-config.yaml", "platform", object{"nutanix": object{
@@ -246,7 +249,7 @@ func TestManifestsFitTheirCRDs(t *testing.T) {
 		"prismCentral":  object{"endpoint": object{"address": "central.example.com", "port": 9440}, "username": "user", "password": "word"},
 		"prismElements": []object{{"uuid": "element", "endpoint": object{"address": "element.example.com", "port": 9440}}},
 	}})
-	judge(s)
+	validate(s)
 	assert.Contains(t, s.read("cluster-manifests/agent-cluster-install.yaml"), "platformType: Nutanix")
 	assert.ErrorContains(t, api.Check(kubetest.New("hive.openshift.io/v1", "ClusterImageSet", "wrong", object{"spec": object{"releaseImage": "x", "other": 1}})), "other")
 }

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,20 +17,22 @@ import (
 // under runs a command through another program.
 func (s *site) under(line, program string, arguments ...string) result {
 	command := s.command(line)
+	// The faults are not meant for the coverage files.
+	command.Env = slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, "GOCOVERDIR=") })
 	command.Path = testenv.Program(s.t, program)
 	command.Args = append(append([]string{program}, arguments...), command.Args...)
 	output, _ := command.CombinedOutput()
 	return result{t: s.t, stderr: string(output), code: command.ProcessState.ExitCode()}
 }
 
-// recovers checks that whatever a stopped run left in sight is whole, and that the next run tidies up.
+// recovers checks that every output of a stopped run is complete, and that the next run cleans up.
 func (s *site) recovers(line string, inputs map[string]string) {
 	left := s.files()
 	s.ok(line)
 	whole := s.files()
 	for name, content := range left {
 		if !strings.HasPrefix(name, ".bareboot/") {
-			assert.True(s.t, content == whole[name], "%s was not whole", name)
+			assert.True(s.t, content == whole[name], "%s was incomplete", name)
 		}
 	}
 	for name, content := range inputs {
@@ -44,11 +43,15 @@ func (s *site) recovers(line string, inputs map[string]string) {
 	assert.Empty(s.t, partial)
 }
 
-// strace strikes at the first, second, … call of each kind, until the command has no more.
+// strace injects the fault into the first, second, … call of each kind, until the command makes no more.
 func TestAKillOrAFullDiskAtEveryWrite(t *testing.T) {
 	t.Parallel()
+	testenv.Program(t, "strace")
 	for line, faults := range map[string][]string{
-		"agent create image":             {"renameat:signal=KILL", "fsync:signal=KILL", "copy_file_range:signal=KILL", "pwrite64:signal=KILL", "fsync:error=ENOSPC", "pwrite64:error=ENOSPC", "renameat:error=ENOSPC"},
+		"agent create image": {
+			"renameat:signal=KILL", "fsync:signal=KILL", "copy_file_range:signal=KILL", "pwrite64:signal=KILL",
+			"fsync:error=ENOSPC", "pwrite64:error=ENOSPC", "renameat:error=ENOSPC",
+		},
 		"agent create pxe-files":         {"renameat:signal=KILL", "copy_file_range:error=ENOSPC"},
 		"agent create cluster-manifests": {"renameat:signal=KILL"}, "agent create config-image": {"renameat:signal=KILL"},
 		"agent create hub-manifests": {"renameat:signal=KILL"}, "agent create site-files": {"renameat:signal=KILL"},
@@ -61,7 +64,7 @@ func TestAKillOrAFullDiskAtEveryWrite(t *testing.T) {
 					inputs := s.files()
 					r := s.under(line, "strace", "--follow-forks", "--output=/dev/null", "--trace=/^"+call, fmt.Sprintf("--inject=/^%s:when=%d", fault, n))
 					if r.code == 0 {
-						require.Greater(t, n, 1, "the fault never struck")
+						require.Greater(t, n, 1, "the fault was never injected")
 						return
 					}
 					if strings.Contains(fault, "ENOSPC") {
@@ -116,48 +119,5 @@ func TestDamagedOrNewerFilesAreLeftAsTheyAre(t *testing.T) {
 		assert.Equal(t, before, s.files())
 		s.write(".bareboot/state.json", state)
 		s.write("release.lock", lock)
-	}
-}
-
-// assertKeeps lets objects gain keys.
-func assertKeeps(t *testing.T, stored, opened any, path string) {
-	fields, isObject := stored.(object)
-	if !isObject {
-		assert.Equal(t, stored, opened, path)
-		return
-	}
-	now, _ := opened.(object)
-	for key, value := range fields {
-		assertKeeps(t, value, now[key], path+"."+key)
-	}
-}
-
-// The fixtures are what a release wrote. Never change them: add a folder for each new format.
-func TestStoredFormatsOpenWhole(t *testing.T) {
-	t.Parallel()
-	folders, _ := filepath.Glob("testdata/format-*")
-	require.NotEmpty(t, folders)
-	for _, folder := range folders {
-		s := emptySite(t)
-		require.NoError(t, os.CopyFS(s.dir, os.DirFS(folder+"/assets")))
-		require.NoError(t, os.Rename(s.path("dot-bareboot"), s.path(".bareboot")))
-		require.NoError(t, os.CopyFS(s.cache, os.DirFS(folder+"/cache")))
-		packed, _ := filepath.Glob(s.cache + "/bareboot/iso/*.iso.gz")
-		require.NoError(t, exec.Command(testenv.Program(t, "gzip"), append([]string{"--decompress"}, packed...)...).Run())
-		before := s.read(".bareboot/state.json")
-
-		// The registry of the lock is long gone.
-		assert.Contains(t, s.build().files["/etc/bareboot/service.env"], `"ram_mib":12288`)
-		after, err := json.Marshal(s.state())
-		require.NoError(t, err)
-		var stored, opened any
-		require.NoError(t, errors.Join(json.Unmarshal([]byte(before), &stored), json.Unmarshal(after, &opened)))
-		assertKeeps(t, stored, opened, "state")
-		assert.Equal(t, before, s.read(".bareboot/state.json"))
-		assert.Contains(t, before, s.read("auth/kubeadmin-password"))
-		s.ok("cache list").says("rhcos-stand-in x86_64", "Images: 1")
-		s.ok("cache prune").says("Removed: 0")
-		s.ok("cache prune --all").says("Removed: 1")
-		s.ok("cache list -o json").says(`"images": []`)
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -20,51 +19,6 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
-
-const (
-	rackCluster = "compact.example.com"
-	createYes   = "agent create cluster --yes"
-)
-
-// hostsAt returns the rack's hosts in one status and stage.
-func (r rack) hostsAt(status, stage string) (hosts []assistedtest.Host) {
-	for i := range r.bmcs {
-		hosts = append(hosts, assistedtest.Host{Name: fmt.Sprint("master-", i), MAC: rackMAC(i), Role: "master", Status: status, Stage: stage, IsRendezvous: i == 0})
-	}
-	return hosts
-}
-
-// runCluster serves an installed cluster that has the rack's first host as a Node.
-func (r rack) runCluster(signers kubetest.Signers) *kubetest.Standin {
-	listener, err := net.Listen("tcp", r.api)
-	require.NoError(r.t, err)
-	api := kubetest.ServeStandin(listener, signers, "api."+rackCluster)
-	r.t.Cleanup(func() { api.Close() })
-	require.NoError(r.t, api.Apply(append(kubetest.Installed(rackCluster, testca.New().PEM()), kubetest.Node("master-0", "master", r.rendezvous))...))
-	return api
-}
-
-func (r rack) powerOn() {
-	for _, b := range r.bmcs {
-		b.Change(func() { b.System()["PowerState"] = "On" })
-	}
-}
-
-// changesNothing runs a command that must fail without a write to any BMC.
-func (r rack) changesNothing(line string, more ...string) result {
-	r.t.Helper()
-	before := r.counts(changes)
-	result := r.run(line, more...).exits(1)
-	assert.Equal(r.t, before, r.counts(changes), result.all())
-	return result
-}
-
-func (r rack) editState(edit func(*assetdir.State)) {
-	require.NoError(r.t, assetdir.Update(r.t.Context(), r.dir, func(state *assetdir.State) error {
-		edit(state)
-		return nil
-	}))
-}
 
 func TestBootShowsTheVerdictAndSparesARunningCluster(t *testing.T) {
 	t.Parallel()
@@ -89,14 +43,14 @@ func TestBootShowsTheVerdictAndSparesARunningCluster(t *testing.T) {
 	r.changesNothing("agent boot --dry-run").says("refused", "is already running (installed)")
 	r.changesNothing("agent boot --yes")
 	r.ok("agent eject master-1")
-	r.run("agent boot master-2 --yes --skip-check cluster-running --timeout 8s").exits(exitOperators).says("timed out", "still in master-2")
-	assert.Equal(t, []int{0, 0, 1}, r.counts(images), "the old cluster's word is no proof of a reboot")
+	r.run("agent boot master-2 --yes --skip-check cluster-running --timeout 8s").exits(7).says("timed out", "still in master-2")
+	assert.Equal(t, []int{0, 0, 1}, r.counts(images), "the old cluster's report does not prove a reboot")
 }
 
-func TestAFreshCheckoutSparesAStrangersCluster(t *testing.T) {
+func TestAFreshCheckoutSparesAForeignCluster(t *testing.T) {
 	t.Parallel()
 	r := newRack(t)
-	r.env = append(r.env, "HTTPS_PROXY=http://127.0.0.1:1") // the API's name leads nowhere
+	r.env = append(r.env, "HTTPS_PROXY=http://127.0.0.1:1") // the API's name is unreachable
 	r.powerOn()
 	r.runCluster(kubetest.NewSigners())
 	for _, line := range []string{createYes, "agent boot --yes", "agent destroy cluster --yes"} {
@@ -114,7 +68,7 @@ func TestAHostBootedByHandIsNotBootedByARerun(t *testing.T) {
 	api := r.runCluster(r.signers())
 	r.ok("agent wait-for install-complete").says("2 of the 3 hosts are not Ready Nodes: master-1, master-2").omits("The install is complete")
 	api.Close()
-	r.run(createYes+" --timeout 3s --image-url", url).exits(exitBootstrap)
+	r.run(createYes+" --timeout 3s --image-url", url).exits(5)
 	assert.Equal(t, []int{1, 1, 0}, r.counts(boots))
 }
 
@@ -132,7 +86,7 @@ func TestARolloutOfTheFirstReleaseResumesAfterEdits(t *testing.T) {
 
 	spare := object{"name": "eth9", "macAddress": "52:54:00:ee:00:01"}
 	r.set("agent-config.yaml", "hosts.1.interfaces", []object{spare, {"name": "eth0", "macAddress": rackMAC(1)}})
-	r.run(createYes+" --timeout 5s --skip-check dns --image-url", url).exits(exitBootstrap)
+	r.run(createYes+" --timeout 5s --skip-check dns --image-url", url).exits(5)
 	assert.Equal(t, []int{1, 1, 1}, r.counts(boots))
 	r.ok("agent eject").omits("not this directory's")
 	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
@@ -204,15 +158,6 @@ func TestAHostThatStillReadsKeepsItsMedium(t *testing.T) {
 	boot.finish().exits(0)
 }
 
-func newSingleNode(t *testing.T) rack {
-	r := newRack(t)
-	r.bmcs = r.bmcs[:1]
-	r.set("install-config.yaml", "controlPlane.replicas", 1)
-	r.set("agent-config.yaml", "hosts", []object{{"hostname": "master-0", "interfaces": []object{{"name": "eth0", "macAddress": rackMAC(0)}}}})
-	r.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": r.urls[0]}})
-	return r
-}
-
 func TestASingleNodeThatBootsTheImageAgainIsStopped(t *testing.T) {
 	t.Parallel()
 	r := newSingleNode(t)
@@ -239,7 +184,7 @@ func TestASingleNodeThatBootsTheImageAgainIsStopped(t *testing.T) {
 	assert.Equal(t, "disk", r.bmcs[0].State().Boots[1])
 }
 
-func TestWaitForSpeaksOfTheStickAndOfASecondBoot(t *testing.T) {
+func TestWaitForWarnsAboutTheStickAndASecondBoot(t *testing.T) {
 	t.Parallel()
 	r := newSingleNode(t)
 	r.build()
@@ -252,7 +197,7 @@ func TestWaitForSpeaksOfTheStickAndOfASecondBoot(t *testing.T) {
 	r.ok("agent status").says("booted the image again")
 	r.changesNothing("agent boot master-0 --yes").says("has begun")
 	service.Show("second", "error")
-	r.run(line).exits(exitBootstrap)
+	r.run(line).exits(5)
 	service.Show("third", "insufficient")
 	r.run(line).omits("SECOND BOOT")
 }
@@ -295,22 +240,6 @@ func TestAHungBMCDoesNotDelayAnotherHostsEject(t *testing.T) {
 	assistedtest.StartScripted(t, r.rendezvous).Show("first", "installing", r.hostsAt("installed", "Done")[:2]...)
 	run.await("master-1: ejected")
 	assert.Empty(t, r.bmcs[2].State().Boots)
-}
-
-// joinable serves a running cluster that nodes can be added to, under a name and an id.
-func (r rack) joinable(name, id string) (*kubetest.Standin, string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(r.t, err)
-	api := kubetest.ServeStandin(listener, r.signers(), "127.0.0.1")
-	r.t.Cleanup(func() { api.Close() })
-	objects := kubetest.Running(name, "4.20.2", standinRelease(r.t, "4.20.2").ByDigest, "")
-	objects[0]["spec"] = object{"clusterID": id}
-	objects[3]["data"] = object{".dockerconfigjson": []byte(`{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)}
-	require.NoError(r.t, api.Apply(objects...))
-	kubeconfig := filepath.Join(r.t.TempDir(), "kubeconfig")
-	text := strings.ReplaceAll(r.read(assetdir.KubeconfigFile), "api."+rackCluster+":6443", listener.Addr().String())
-	require.NoError(r.t, os.WriteFile(kubeconfig, []byte(text), 0o600))
-	return api, kubeconfig
 }
 
 func TestAddedNodesPassTheGateAndAreDestroyed(t *testing.T) {
@@ -403,4 +332,45 @@ func TestASerialNumberVouchesForUnlistedMACs(t *testing.T) {
 	r.set("bmc.yaml", "hosts.0.serialNumber", "on-the-label")
 	r.ok(line)
 	assert.Equal(t, []int{1, 0, 0}, r.counts(boots))
+}
+
+func TestAnInstalledClusterThatDoesNotAnswerIsNotErased(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.build()
+	r.editState(func(state *assetdir.State) { state.Install.IngressCA = testca.New().PEM() })
+	r.changesNothing(createYes+" --timeout 20s --image-url", url).says("agent destroy cluster")
+	r.changesNothing("agent boot --yes --image-url", url).says("agent destroy cluster")
+}
+
+// The run is killed while the BMC powers the host on, so it never learns that it did.
+func TestAHostThatWasPoweredOnUnnoticedIsNotRebooted(t *testing.T) {
+	t.Parallel()
+	r, url := newSingleNode(t), fileServer(t, withRanges)
+	r.build()
+	isOn, isKilled := make(chan struct{}), make(chan struct{})
+	r.bmcs[0].Intercept = func(w http.ResponseWriter, request *http.Request, next http.HandlerFunc) {
+		next(w, request)
+		if len(r.bmcs[0].State().Boots) > 0 {
+			r.bmcs[0].Change(func() { r.bmcs[0].Intercept = nil })
+			close(isOn)
+			<-isKilled
+		}
+	}
+	first := r.start(createYes+" --image-url", url)
+	select {
+	case <-isOn:
+	case <-time.After(time.Minute):
+		t.Error("the host was never powered on")
+	}
+	assert.NoError(t, first.Kill())
+	first.finish()
+	close(isKilled)
+	require.Equal(t, assetdir.Armed, r.state().Rollout.Records[rackMAC(0)].State, "the boot must be saved before the power-on")
+
+	second := r.start(createYes+" --image-url", url)
+	second.await("Host master-0: ")
+	r.runCluster(r.signers())
+	second.finish().exits(0)
+	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
 }

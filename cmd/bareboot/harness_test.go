@@ -2,14 +2,14 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"flag"
 	"fmt"
 	"io/fs"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -17,91 +17,103 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_2"
 	"github.com/coreos/ignition/v2/config/v3_2/types"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/vincent-petithory/dataurl"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/cpiogz"
 	"github.com/bareboot/bareboot/internal/media/configimage"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/isotest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/iso"
-	"github.com/bareboot/bareboot/pkg/config"
 )
 
 type object = map[string]any
 
-// shared is a registry on loopback, and a folder, for all tests.
-var shared struct {
+// common is a registry on loopback, and a directory, for all tests.
+var common struct {
 	sync.Mutex
 	dir, registry string
 	releases      map[string]releasetest.Pushed
 }
+
+var program = flag.String("program", "", "test this bareboot `binary`, such as an earlier release's, in place of the current code")
 
 // The test binary is also the program under test.
 func TestMain(m *testing.M) {
 	if os.Getenv("BAREBOOT_TEST_IS_MAIN") != "" {
 		os.Exit(run())
 	}
-	shared.dir, _ = os.MkdirTemp("", "bareboot-test-")
-	defer os.RemoveAll(shared.dir)
-	server := httptest.NewServer(releasetest.NewRegistry(shared.dir))
+	// Many tests wait for the next poll, so more of them can run at once than there are cores. The command line overrides this.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+3))
+	common.dir, _ = os.MkdirTemp("", "bareboot-test-")
+	defer os.RemoveAll(common.dir)
+	server := httptest.NewServer(releasetest.NewRegistry(common.dir))
 	defer server.Close()
-	shared.registry, shared.releases = server.Listener.Addr().String(), map[string]releasetest.Pushed{}
+	common.registry = server.Listener.Addr().String()
+	common.releases = map[string]releasetest.Pushed{}
 	m.Run()
 }
 
-func baseISO(t *testing.T, architecture string) string {
-	shared.Lock()
-	defer shared.Unlock()
-	path := filepath.Join(shared.dir, architecture+".iso")
+func baseISO(t testing.TB, architecture string) string {
+	common.Lock()
+	defer common.Unlock()
+	path := filepath.Join(common.dir, architecture+".iso")
 	if _, err := os.Stat(path); err != nil {
 		require.NoError(t, isotest.Write(path, isotest.Options{Architecture: architecture}))
 	}
 	return path
 }
 
-// standinRelease returns a release in the shared registry, for x86_64 unless told otherwise.
-func standinRelease(t *testing.T, version string, architectures ...string) releasetest.Pushed {
+// fakeRelease returns a release in the common registry, by default for x86_64.
+func fakeRelease(t testing.TB, version string, architectures ...string) releasetest.Pushed {
+	if len(architectures) == 0 {
+		architectures = []string{"x86_64"}
+	}
 	isos := map[string]string{}
-	for _, architecture := range append(architectures, "x86_64")[:max(len(architectures), 1)] {
+	for _, architecture := range architectures {
 		isos[architecture] = baseISO(t, architecture)
 	}
-	shared.Lock()
-	defer shared.Unlock()
+	common.Lock()
+	defer common.Unlock()
 	key := fmt.Sprint(version, isos)
-	if _, known := shared.releases[key]; !known {
-		pushed, err := releasetest.Release{Version: version, ISOs: isos}.Push(shared.registry)
+	if _, known := common.releases[key]; !known {
+		pushed, err := releasetest.Release{Version: version, ISOs: isos}.Push(common.registry)
 		require.NoError(t, err)
-		shared.releases[key] = pushed
+		common.releases[key] = pushed
 	}
-	return shared.releases[key]
+	return common.releases[key]
 }
 
 // site is an asset directory with a cache of its own.
 type site struct {
-	t     *testing.T
+	t     testing.TB
 	dir   string
 	cache string
 	env   []string
 }
 
-func emptySite(t *testing.T) *site {
+func emptySite(t testing.TB) *site {
 	return &site{t: t, dir: t.TempDir(), cache: t.TempDir()}
 }
 
-// newSite copies an example, and chooses a stand-in release.
-func newSite(t *testing.T, example string) *site {
+// newSite copies an example, and chooses a fake release.
+func newSite(t testing.TB, example string) *site {
 	s := emptySite(t)
-	require.NoError(t, os.CopyFS(s.dir, os.DirFS(filepath.Join(testenv.Root(), "examples", example))))
-	s.useRelease("4.20.2")
+	s.copyExample(example)
 	return s
 }
 
+func (s *site) copyExample(example string) {
+	require.NoError(s.t, os.CopyFS(s.dir, os.DirFS(filepath.Join(testenv.Root(), "examples", example))))
+	s.useRelease("4.20.2")
+}
+
 func (s *site) useRelease(version string, architectures ...string) {
-	s.set("bareboot.yaml", "release", standinRelease(s.t, version, architectures...).ByTag)
+	s.set("bareboot.yaml", "release", fakeRelease(s.t, version, architectures...).ByTag)
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
@@ -149,100 +161,14 @@ func (s *site) moveToLoopback() {
 	}
 }
 
-// requireLoopback stops a test before a command that looks for signs of life dials an address of an example.
-func (s *site) requireLoopback(line string) {
-	var loaded *config.Config
-	switch {
-	case strings.Contains(line, "--boot"):
-		loaded = config.LoadNodes(s.dir, config.SingleNode{})
-	case regexp.MustCompile(`^agent (boot|(create|destroy) cluster)( |$)`).MatchString(line):
-		loaded = config.Load(s.dir, config.Sources{})
-	default:
-		return
-	}
-	addresses := []string{loaded.Agent.RendezvousIP}
-	if loaded.Nodes == nil && loaded.Install != nil {
-		api, ingress := loaded.Install.Platform.VIPs()
-		addresses = slices.Concat(addresses, api, ingress)
-	}
-	for _, host := range loaded.Hosts {
-		for _, address := range host.StaticAddresses() {
-			addresses = append(addresses, address.String())
-		}
-	}
-	for _, address := range addresses {
-		require.True(s.t, address == "" || strings.HasPrefix(address, "127."), "`%s` would dial %s", line, address)
-	}
-}
-
-func (s *site) command(line string, more ...string) *exec.Cmd {
-	s.requireLoopback(line)
-	self, err := os.Executable()
-	require.NoError(s.t, err)
-	command := exec.CommandContext(s.t.Context(), self, append(strings.Fields(line), more...)...)
-	// Configs hold real addresses, so all but loopback goes to a proxy that does not exist.
-	command.Dir, command.Env = s.dir, append([]string{
-		"BAREBOOT_TEST_IS_MAIN=1", "XDG_CACHE_HOME=" + s.cache, "HOME=" + s.cache, "HTTP_PROXY=http://127.0.0.1:1", "HTTPS_PROXY=http://127.0.0.1:1",
-	}, s.env...)
-	return command
-}
-
-type result struct {
-	t              *testing.T
-	stdout, stderr string
-	code           int
-}
-
-func (s *site) run(line string, more ...string) result {
-	var stdout, stderr bytes.Buffer
-	command := s.command(line, more...)
-	command.Stdout, command.Stderr = &stdout, &stderr
-	_ = command.Run()
-	return result{s.t, stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
-}
-
-func (s *site) ok(line string, more ...string) result {
-	s.t.Helper()
-	return s.run(line, more...).exits(0)
-}
-
-func (r result) all() string { return r.stdout + r.stderr }
-
-func (r result) exits(code int) result {
-	r.t.Helper()
-	require.Equal(r.t, code, r.code, r.all())
-	return r
-}
-
-func (r result) says(parts ...string) result {
-	r.t.Helper()
-	for _, part := range parts {
-		assert.Contains(r.t, r.all(), part)
-	}
-	return r
-}
-
-func (r result) omits(parts ...string) result {
-	r.t.Helper()
-	for _, part := range parts {
-		assert.NotContains(r.t, r.all(), part)
-	}
-	return r
-}
-
-func (r result) decode(into any) {
-	r.t.Helper()
-	require.NoError(r.t, json.Unmarshal([]byte(r.stdout), into), r.all())
-}
-
 // system is an Ignition config, with its files decoded.
 type system struct {
 	types.Config
 	files map[string]string
 }
 
-// parseSystem insists that Ignition's own validator has no remark.
-func parseSystem(t *testing.T, text []byte) system {
+// parseSystem requires that Ignition's own validator reports nothing.
+func parseSystem(t testing.TB, text []byte) system {
 	t.Helper()
 	config, report, err := v3_2.Parse(text)
 	require.NoError(t, err)
@@ -286,7 +212,11 @@ func (s *site) systemOf(name string) system {
 	return parseSystem(s.t, text)
 }
 
-const agentISO = "agent.x86_64.iso"
+const (
+	agentISO = "agent.x86_64.iso"
+	// examplePullAuth is the secret part of the examples' pull secret.
+	examplePullAuth = "dXNlcjpwYXNzd29yZA"
+)
 
 // build makes the image, and returns what it boots.
 func (s *site) build() system {
@@ -304,7 +234,7 @@ func (s system) isEnabled(unit string) bool {
 	return false
 }
 
-func parseYAML(t *testing.T, text string) (documents []object) {
+func parseYAML(t testing.TB, text string) (documents []object) {
 	t.Helper()
 	for part := range strings.SplitSeq("\n"+text, "\n---\n") {
 		var document object
@@ -317,14 +247,14 @@ func parseYAML(t *testing.T, text string) (documents []object) {
 }
 
 // unpackLast returns the members of the archive that was added to an initrd or an ISO.
-func unpackLast(t *testing.T, content string) map[string][]byte {
+func unpackLast(t testing.TB, content string) map[string][]byte {
 	members, err := cpiogz.Unpack(strings.NewReader(content[strings.LastIndex(content, cpiogz.Header):]), 1<<30)
 	require.NoError(t, err)
 	return members
 }
 
-// outside runs an outside program that must succeed.
-func outside(t *testing.T, program string, arguments ...string) string {
+// external runs an external program that must succeed.
+func external(t testing.TB, program string, arguments ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), testenv.Program(t, program), arguments...)
@@ -332,4 +262,32 @@ func outside(t *testing.T, program string, arguments ...string) string {
 	output, err := command.Output()
 	require.NoError(t, err, "%s%s", output, &stderr)
 	return string(output)
+}
+
+func (s *site) state() assetdir.State {
+	state, err := assetdir.ReadState(s.dir)
+	require.NoError(s.t, err)
+	return state
+}
+
+func (s *site) signers() kubetest.Signers {
+	signers, err := kubetest.SignersOf(s.dir)
+	require.NoError(s.t, err)
+	return signers
+}
+
+func (s *site) editState(change func(*assetdir.State)) {
+	require.NoError(s.t, assetdir.Update(s.t.Context(), s.dir, func(state *assetdir.State) error {
+		change(state)
+		return nil
+	}))
+}
+
+// hasPrograms reports whether external programs are installed. Under `make test` they must be, so their use is never left out.
+func hasPrograms(names ...string) bool {
+	isMissing := func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err != nil
+	}
+	return os.Getenv("BAREBOOT_TEST_PROGRAMS") == "required" || !slices.ContainsFunc(names, isMissing)
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // richSite fills in the optional text fields that reach a host or another system. Each secret has a marker.
-func richSite(t *testing.T) *site {
+func richSite(t testing.TB) *site {
 	s := newSite(t, "three-node")
 	s.set("agent-config.yaml", "hosts", parseYAML(t, s.read("agent-config.yaml"))[0]["hosts"].([]any)[:1])
 	for path, value := range (object{
@@ -33,7 +33,7 @@ func richSite(t *testing.T) *site {
 		s.set("agent-config.yaml", path, value)
 	}
 	for path, value := range (object{
-		"metadata.namespace": "space", "pullSecret": `{"auths":{"registry.example.com":{"auth":"` + pullLogin + `"}}}`,
+		"metadata.namespace": "space", "pullSecret": `{"auths":{"registry.example.com":{"auth":"` + pullAuth + `"}}}`,
 		"proxy":              object{"httpProxy": "http://user:MARKER-proxy@proxy:3128/p", "httpsProxy": "http://proxy:3128", "noProxy": ".example.com"},
 		"imageDigestSources": []object{{"source": "quay.io/a", "mirrors": []string{"registry.example.com/a"}}},
 	}) {
@@ -43,7 +43,7 @@ func richSite(t *testing.T) *site {
 	return s
 }
 
-var pullLogin = base64.StdEncoding.EncodeToString([]byte("user:MARKER-pull"))
+var pullAuth = base64.StdEncoding.EncodeToString([]byte("user:MARKER-pull"))
 
 // textFields returns the text values by their dotted paths.
 func textFields(prefix string, value any) map[string]string {
@@ -135,31 +135,31 @@ func TestNoSecretLeaks(t *testing.T) {
 	s.replace("agent-config.yaml", "192.168.111.20", address)
 	s.moveToLoopback()
 	s.write("openshift/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: MARKER-extra}\n")
-	var said strings.Builder
+	var printed strings.Builder
 	run := func(lines ...string) {
 		for _, line := range lines {
-			said.WriteString(s.run(line+" --log-level debug").all() + s.run(line+" --output json").all())
+			printed.WriteString(s.run(line+" --log-level debug").all() + s.run(line+" --output json").all())
 		}
 	}
 	for _, what := range []string{"image", "pxe-files", "config-image", "cluster-manifests", "unconfigured-ignition", "hub-manifests", "site-files", "certificates"} {
-		said.WriteString(s.ok("agent create " + what + " --log-level debug").all())
+		printed.WriteString(s.ok("agent create " + what + " --log-level debug").all())
 	}
 	id := s.state().Identity
-	secrets := []string{"MARKER", pullLogin, bmctest.Password, id.KubeadminPassword, id.KubeadminHash, id.Tokens.User, id.Tokens.Agent, id.Tokens.Watcher, "PRIVATE KEY"}
-	service := assistedtest.Start(t, address, id.Tokens.Watcher, "01-registered")
+	secrets := []string{"MARKER", pullAuth, bmctest.Password, id.KubeadminPassword, id.KubeadminHash, id.Tokens.User, id.Tokens.Agent, id.Tokens.Watcher, "PRIVATE KEY"}
+	service := assistedtest.StartCluster(t, address, id.Tokens.Watcher, clusterOf("pending-for-input"))
 	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
 	require.NotEmpty(t, controller.State().Boots)
 
-	service.Replace(`"status": "pending`, `"status": "by look http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
+	service.Replace(`"status":"pending`, `"status":"by pattern http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
 	for _, line := range []string{"agent status", "agent status -o json"} {
-		said.WriteString(s.ok(line).says("by look http://me:", "and by text").omits("unlisted").all())
+		printed.WriteString(s.ok(line).says("by pattern http://me:", "and by text").omits("unlisted").all())
 	}
 
 	// The real service quotes the config in its own records.
-	service.Replace(`"kind"`, `"echo": "MARKER-bmc MARKER-proxy MARKER-pull `+pullLogin+" "+id.Tokens.User+`", "kind"`)
-	gathered := outside(t, "tar", "-xOf", s.path(strings.TrimSpace(s.ok("agent gather").stdout)))
+	service.Replace(`"kind"`, `"echo": "MARKER-bmc MARKER-proxy MARKER-pull `+pullAuth+" "+id.Tokens.User+`", "kind"`)
+	gathered := external(t, "tar", "-xOf", s.path(strings.TrimSpace(s.ok("agent gather").stdout)))
 	assert.Contains(t, gathered, `"echo"`)
-	said.WriteString(gathered)
+	printed.WriteString(gathered)
 
 	for _, file := range []string{"install-config.yaml", "agent-config.yaml", "bmc.yaml"} {
 		original := s.read(file)
@@ -173,7 +173,7 @@ func TestNoSecretLeaks(t *testing.T) {
 		}
 		s.write(file, original)
 	}
-	result{t: t, stdout: said.String()}.omits(secrets...)
+	result{t: t, stdout: printed.String()}.omits(secrets...)
 	for name, content := range s.files() {
 		if info, _ := os.Stat(s.path(name)); info.Mode().Perm()&0o077 != 0 && !strings.HasSuffix(name, "-config.yaml") {
 			result{t: t, stdout: name + content}.omits(append(secrets, cpiogz.Header)...)

@@ -42,17 +42,6 @@ func TestRebuildKeepsIdentityAndBytesAndNeedsNoRegistry(t *testing.T) {
 	}
 }
 
-func TestCopiedDirectoryIsRefusedUntilNewIdentity(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "single-node")
-	s.build()
-	password := s.read("auth/kubeadmin-password")
-	s.set("install-config.yaml", "metadata.name", "other")
-	s.run("agent create image").exits(1).says("belongs to cluster sno.example.com", "--new-identity")
-	s.ok("agent create image --new-identity")
-	assert.NotEqual(t, password, s.read("auth/kubeadmin-password"))
-}
-
 func TestCertificatesAreThoseOfLaterImages(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "single-node")
@@ -60,82 +49,6 @@ func TestCertificatesAreThoseOfLaterImages(t *testing.T) {
 	signer := s.build().files["/opt/agent/tls/kube-apiserver-lb-signer.crt"]
 	assert.Equal(t, s.read("tls/kube-apiserver-lb-signer.crt"), signer)
 	assert.True(t, x509.NewCertPool().AppendCertsFromPEM([]byte(signer)))
-}
-
-func TestBadInputLeavesNothing(t *testing.T) {
-	t.Parallel()
-	base, _ := os.ReadFile(baseISO(t, "x86_64"))
-	push := func(t *testing.T, release releasetest.Release, host string) string {
-		release.Version, release.ISOs = "4.20.9", map[string]string{"x86_64": baseISO(t, "x86_64")}
-		pushed, err := release.Push(host)
-		require.NoError(t, err)
-		return pushed.ByTag
-	}
-	for name, c := range map[string]struct {
-		spoil func(*site)
-		code  int
-		says  string
-	}{
-		"missing file":   {func(s *site) { os.Remove(s.path("install-config.yaml")) }, 1, "install-config.yaml: error: the file is missing"},
-		"malformed file": {func(s *site) { s.write("install-config.yaml", "a: [\n") }, 3, "install-config.yaml:"},
-		"unreachable":    {func(s *site) { s.set("bareboot.yaml", "release", "127.0.0.1:1/ocp/release:4.20.2") }, 1, "the connection is refused; check that the registry is up"},
-		"other hosts":    {func(s *site) { s.useRelease("4.20.2", "aarch64") }, 1, "the release is for architecture arm64"},
-		"too old":        {func(s *site) { s.useRelease("4.13.0") }, 1, "4.14 or later"},
-		"not an ISO":     {func(s *site) { s.set("bareboot.yaml", "baseISO", "agent-config.yaml") }, 1, "not a whole CoreOS live ISO"},
-		"other ISO":      {func(s *site) { s.set("bareboot.yaml", "baseISO", baseISO(s.t, "ppc64le")) }, 1, "is for ppc64le"},
-		"cut short": {func(s *site) {
-			s.write("base.iso", string(base[:len(base)/2]))
-			s.set("bareboot.yaml", "baseISO", "base.iso")
-		}, 1, "it is cut short"},
-		"checksum": {func(s *site) {
-			s.set("bareboot.yaml", "release", push(s.t, releasetest.Release{ListedSHA256: strings.Repeat("0", 64)}, shared.registry))
-		}, 1, "checksum mismatch"},
-		"wrong login": {func(s *site) {
-			server := httptest.NewServer(releasetest.WithLogin(releasetest.NewRegistry(s.t.TempDir()), "user", "other"))
-			s.t.Cleanup(server.Close)
-			s.replace("install-config.yaml", "registry.example.com", server.Listener.Addr().String())
-			s.set("bareboot.yaml", "release", server.Listener.Addr().String()+"/ocp/release:4.20.2")
-		}, 1, "refuses the credentials (unauthorized); check the pull secret's entry"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newSite(t, "single-node")
-			c.spoil(s)
-			before := s.files()
-			r := s.run("agent create image").exits(c.code).says(c.says).omits("dXNlcjpwYXNzd29yZA")
-			assert.Equal(t, 1, strings.Count(r.stderr, "error: "), r.stderr)
-			assert.Equal(t, before, s.files())
-		})
-	}
-}
-
-func TestMirrorsAreTriedInOrderAndTheSourceOnlyIfAllowed(t *testing.T) {
-	t.Parallel()
-	s, source := newSite(t, "single-node"), shared.registry+"/ocp"
-	s.set("install-config.yaml", "imageDigestSources", []object{{"source": source, "mirrors": []string{"127.0.0.1:1/dead", shared.registry + "/empty"}}})
-	s.run("agent create image").exits(1).says("127.0.0.1:1/dead/release: the connection is refused", "/empty/release: the registry has no such image", "--allow-source")
-	s.ok("agent create image --allow-source")
-
-	s = newSite(t, "single-node")
-	s.set("install-config.yaml", "imageDigestSources", []object{{"source": "quay.io/openshift-release-dev/ocp-release", "mirrors": []string{"127.0.0.1:1/dead", source + "/release"}}})
-	s.ok("agent create image --release 4.20.2").says("Skipped 127.0.0.1:1/dead")
-	assert.Contains(t, s.systemOf(agentISO).files["/etc/bareboot/settings"], "RELEASE_IMAGE=quay.io/openshift-release-dev/ocp-release@sha256:")
-}
-
-func TestEditedManifests(t *testing.T) {
-	t.Parallel()
-	const install = "cluster-manifests/agent-cluster-install.yaml"
-	s := newSite(t, "three-node")
-	s.ok("agent create cluster-manifests")
-	s.replace("install-config.yaml", "192.168.111.6", "192.168.111.7")
-	assert.Contains(t, s.build().files["/etc/assisted/manifests/agent-cluster-install.yaml"], "192.168.111.7", "manifests that nobody edited follow the configs")
-	s.replace(install, "192.168.111.7", "192.168.111.8")
-	assert.Contains(t, s.build().files["/etc/assisted/manifests/agent-cluster-install.yaml"], "192.168.111.8")
-	s.replace("install-config.yaml", "192.168.111.7", "192.168.111.9")
-	s.run("agent create image").exits(1).says(install + ": error: this file disagrees with install-config.yaml").omits("infraenv.yaml")
-	require.NoError(t, os.Remove(s.path("install-config.yaml")))
-	booted := s.build()
-	assert.Contains(t, booted.files["/etc/assisted/manifests/agent-cluster-install.yaml"], "192.168.111.8")
-	assert.Contains(t, booted.files["/etc/assisted/network/host0/bond0.100.nmconnection"], "192.168.111.20/24")
 }
 
 func TestWhatReachesTheHosts(t *testing.T) {
@@ -237,40 +150,6 @@ func TestEveryVIPReachesAClientThatReadsNoLists(t *testing.T) {
 	}
 }
 
-// The service of 4.14 refuses the key "user", and with it the whole registration.
-func TestVCenterAccountsGoOnlyToAServiceThatTakesThem(t *testing.T) {
-	t.Parallel()
-	const install = "/etc/assisted/manifests/agent-cluster-install.yaml"
-	s := newSite(t, "three-node")
-	s.set("install-config.yaml", "platform", object{"vsphere": object{
-		"apiVIPs": []string{"192.168.111.5"}, "ingressVIPs": []string{"192.168.111.4"},
-		"vCenter": "vcenter.example.com", "username": "u", "password": "vcenter-secret",
-		"datacenter": "dc", "cluster": "c", "defaultDatastore": "ds", "network": "n", "folder": "/dc/vm/f",
-	}})
-	s.useRelease("4.14.1")
-	s.ok("agent create image").says("does not take a vCenter account")
-	assert.NotContains(t, s.systemOf(agentISO).files[install], "vcenters")
-	s.useRelease("4.15.1")
-	assert.Contains(t, s.build().files[install], `"user":"u"`)
-}
-
-func TestFencingCredentialsByNameAndByMAC(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "three-node")
-	s.write("agent-config.yaml", strings.Split(s.read("agent-config.yaml"), "  - hostname: master-2")[0])
-	s.set("install-config.yaml", "featureSet", "TechPreviewNoUpgrade")
-	s.set("install-config.yaml", "controlPlane", object{"replicas": 2, "fencing": object{"credentials": []object{
-		{"hostName": "master-0", "username": "a", "password": "first", "address": "redfish+https://a.example.com/redfish/v1/Systems/1"},
-		{"macAddress": "52:54:00:00:02:01", "username": "b", "password": "second", "address": "redfish+https://b.example.com/redfish/v1/Systems/1"},
-	}}})
-	s.useRelease("4.22.1")
-	s.run("agent create image").exits(1).says("does not take fencing credentials by MAC")
-	s.useRelease("4.23.0")
-	files := s.build().files
-	assert.Contains(t, files["/etc/assisted/hostconfig/fencing-credentials.yaml"], "hostname: master-0\n  password: first")
-	assert.Contains(t, files["/etc/assisted/hostconfig/master-1/fencing-credentials.yaml"], "password: second")
-}
-
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "three-node")
@@ -305,5 +184,19 @@ func TestFiveHundredHosts(t *testing.T) {
 	for name, text := range testenv.LargeCluster(500) {
 		s.write(name, text)
 	}
-	assert.Contains(t, s.build().files, "/etc/assisted/network/host499/mac_interface.ini")
+	files := s.build().files
+	directoryOf := map[string]string{} // by the content of mac_interface.ini
+	for i := range 500 {
+		directory := fmt.Sprintf("/etc/assisted/network/host%d/", i)
+		directoryOf[fmt.Sprint(strings.Fields(files[directory+"mac_interface.ini"]))] = directory
+	}
+	for i := range 500 {
+		mac := fmt.Sprintf("52:54:00:%02x:%02x", 1+i/200, 1+i%200)
+		directory := directoryOf[fmt.Sprint([]string{mac + ":00=a", mac + ":01=b"})]
+		require.NotEmpty(t, directory, mac)
+		require.Contains(t, files[directory+"bond0.7.nmconnection"], fmt.Sprintf("=10.0.%d.%d/16\n", 1+i/200, 1+i%200))
+		require.Equal(t, fmt.Sprint("host-", i), files["/etc/assisted/hostnames/"+mac+":00"])
+	}
+	assert.NotContains(t, files, "/etc/assisted/network/host500/mac_interface.ini")
+	assert.Len(t, parseYAML(t, files["/etc/assisted/manifests/nmstateconfig.yaml"]), 500)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 	"github.com/bareboot/bareboot/internal/testutil/isotest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 func TestMinimalISO(t *testing.T) {
@@ -97,22 +97,12 @@ func TestConfigImageCompletesAnUnconfiguredHost(t *testing.T) {
 	s.ok("agent inspect", name).says("config image, install", "master-2")
 	s.ok("agent inspect unconfigured-agent.ign").says("unconfigured", "@sha256:")
 
-	extracted := filepath.Join(t.TempDir(), "config.gz")
-	outside(t, "xorriso", "-osirrox", "on", "-indev", s.path(name), "-extract", "/config.gz", extracted)
-	assert.Contains(t, outside(t, "sh", "-c", `gzip -dc "$0" | cpio --list`, extracted), "/etc/bareboot/settings\n")
-}
-
-func TestInspect(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "three-node")
-	s.build()
-	id := s.state().Identity
-	s.ok("agent inspect", agentISO).says("full ISO, install", "compact.example.com", "4.20.2", "192.168.111.20", "master-1 master 52:54:00:00:02:00", "never expire", "  match this").omits(id.Tokens.User, id.KubeadminHash)
-	s.ok("agent create certificates --new-identity")
-	s.ok("agent inspect -o json", agentISO).says(`"matchesDirectory": false`)
-	for _, other := range []string{baseISO(t, "x86_64"), "install-config.yaml", "."} {
-		s.run("agent inspect", other).exits(1).says("is not an image that bareboot made")
-	}
+	t.Run("xorriso", func(t *testing.T) {
+		testenv.Program(t, "cpio")
+		extracted := filepath.Join(t.TempDir(), "config.gz")
+		external(t, "xorriso", "-osirrox", "on", "-indev", s.path(name), "-extract", "/config.gz", extracted)
+		assert.Contains(t, external(t, "sh", "-c", `gzip -dc "$0" | cpio --list`, extracted), "/etc/bareboot/settings\n")
+	})
 }
 
 func TestHubTakesTheKustomization(t *testing.T) {
@@ -133,51 +123,24 @@ func TestHubTakesTheKustomization(t *testing.T) {
 	assert.FileExists(t, s.path("hub-manifests/agent-cluster-install.yaml"))
 	result{t: t, stdout: s.read("hub-manifests/baremetalhosts.yaml")}.says("idrac-virtualmedia://192.0.2.10/", "redfish-virtualmedia://192.0.2.11", "redfish-virtualmedia+http://192.0.2.12:8000")
 
-	api, kinds := apiWithCRDs(t), map[any]int{}
-	require.NoError(t, api.Apply(kubetest.New("v1", "Namespace", "compact", object{})))
-	for _, manifest := range parseYAML(t, outside(t, "oc", "kustomize", s.path("hub-manifests"))) {
-		if kinds[manifest["kind"]]++; manifest["kind"] != "Namespace" {
-			assert.NoError(t, api.Check(manifest))
+	t.Run("real CRDs", func(t *testing.T) {
+		api, kinds := apiWithCRDs(t), map[any]int{}
+		require.NoError(t, api.Apply(kubetest.New("v1", "Namespace", "compact", object{})))
+		for _, manifest := range parseYAML(t, external(t, "oc", "kustomize", s.path("hub-manifests"))) {
+			kinds[manifest["kind"]]++
+			if manifest["kind"] != "Namespace" {
+				assert.NoError(t, api.Check(manifest))
+			}
 		}
-	}
-	assert.Equal(t, map[any]int{"Namespace": 1, "Secret": 4, "ClusterImageSet": 1, "ClusterDeployment": 1, "AgentClusterInstall": 1, "InfraEnv": 1, "NMStateConfig": 3, "BareMetalHost": 3, "ConfigMap": 3}, kinds)
+		assert.Equal(t, map[any]int{
+			"Namespace": 1, "Secret": 4, "ClusterImageSet": 1, "ClusterDeployment": 1, "AgentClusterInstall": 1, "InfraEnv": 1,
+			"NMStateConfig": 3, "BareMetalHost": 3, "ConfigMap": 3,
+		}, kinds)
+	})
 
 	require.NoError(t, os.RemoveAll(s.path("openshift")))
 	s.ok("agent create hub-manifests")
 	assert.NoFileExists(t, s.path("hub-manifests/secrets/extra-manifest-1.yaml"))
 	s.replace("hub-manifests/infraenv.yaml", "rd.debug", "mine")
 	s.run("agent create hub-manifests").exits(1).says("infraenv.yaml is not as bareboot wrote it")
-}
-
-func TestSiteFiles(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "three-node")
-	zone := func(s *site, domain string) string {
-		return strings.Join(strings.Fields(outside(t, "named-checkzone", "-i", "none", "-D", domain, s.path("site-files/"+domain+".zone"))), " ")
-	}
-	s.ok("agent create site-files")
-	assert.NoFileExists(t, s.path("site-files/haproxy.cfg"))
-	result{t: t, stdout: zone(s, "compact.example.com")}.says("api-int.compact.example.com. 300 IN A 192.168.111.5", "*.apps.compact.example.com. 300 IN A 192.168.111.6", "master-2.compact.example.com. 300 IN A 192.168.111.22")
-
-	s.set("install-config.yaml", "platform", object{"none": object{}})
-	s.set("install-config.yaml", "proxy", object{"httpProxy": "http://proxy:3128", "noProxy": ".example.com"})
-	s.write("nodes-config.yaml", nodesConfig("worker-0 192.168.111.30"))
-	s.ok("agent create site-files").says("give --load-balancer")
-	assert.NotContains(t, zone(s, "compact.example.com"), "api")
-	s.ok("agent create site-files --load-balancer 192.168.111.2,fd00::2")
-	assert.Contains(t, zone(s, "compact.example.com"), "api.compact.example.com. 300 IN AAAA fd00::2")
-	assert.NotContains(t, outside(t, "haproxy", "-c", "-f", s.path("site-files/haproxy.cfg")), "arning")
-	result{t: t, stdout: s.read("site-files/haproxy.cfg")}.says("master-1 192.168.111.21:22623", "master-1 192.168.111.21:443", "worker-0 192.168.111.30:80").omits("192.168.111.30:6443")
-	var inventory struct {
-		Masters  struct{ Hosts []string }
-		NewNodes struct{ Hosts []string }             `json:"new_nodes"`
-		Meta     struct{ Hostvars map[string]object } `json:"_meta"`
-	}
-	require.NoError(t, json.Unmarshal([]byte(outside(t, "ansible-inventory", "--list", "-i", s.path("site-files/inventory.yaml"))), &inventory))
-	assert.Equal(t, []string{"master-0", "master-1", "master-2", "worker-0"}, append(inventory.Masters.Hosts, inventory.NewNodes.Hosts...))
-	assert.Subset(t, inventory.Meta.Hostvars["worker-0"], object{"ansible_host": "192.168.111.30", "http_proxy": "http://proxy:3128"})
-
-	single := newSite(t, "single-node")
-	single.ok("agent create site-files")
-	assert.Contains(t, zone(single, "sno.example.com"), "*.apps.sno.example.com. 300 IN A 192.168.111.20")
 }

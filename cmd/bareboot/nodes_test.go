@@ -28,12 +28,12 @@ type runningAPI struct {
 	ca string
 }
 
-func startAPI(t *testing.T) runningAPI {
+func startAPI(t testing.TB) runningAPI {
 	signers := kubetest.NewSigners()
 	return runningAPI{kubetest.StartReal(t, kubetest.FreeAddress(t), signers), (&testca.CA{Certificate: signers.Server}).PEM()}
 }
 
-func (api runningAPI) kubeconfig(t *testing.T, user string) string {
+func (api runningAPI) kubeconfig(t testing.TB, user string) string {
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
 		"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority-data": %q}}], "users": [{"name": "u", "user": {"token": %q}}]}`,
@@ -42,7 +42,7 @@ func (api runningAPI) kubeconfig(t *testing.T, user string) string {
 }
 
 // grant gives the limited user a role, as the manual prints it.
-func (api runningAPI) grant(t *testing.T, role string) {
+func (api runningAPI) grant(t testing.TB, role string) {
 	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "adding-nodes.md"))
 	require.NoError(t, err)
 	_, text, _ := strings.Cut(string(manual), "```yaml\napiVersion: rbac")
@@ -56,10 +56,12 @@ func (api runningAPI) grant(t *testing.T, role string) {
 
 func TestAddNodesCasesUnderTheDocumentedRole(t *testing.T) {
 	t.Parallel()
-	eachCase(t, "upstream-cases", func(c outsideCase) bool { return c.Command == "add-nodes" }, func(s *site, c outsideCase) {
+	testenv.Program(t, "kube-apiserver")
+	testenv.Program(t, "etcd")
+	eachCase(t, "upstream-cases", func(c externalCase) bool { return c.Command == "add-nodes" }, func(s *site, c externalCase) {
 		api := startAPI(s.t)
 		api.grant(s.t, "bareboot-add-nodes")
-		paths, _ := filepath.Glob(filepath.Join(c.folder, "cluster", "*"))
+		paths, _ := filepath.Glob(filepath.Join(c.dir, "cluster", "*"))
 		for _, path := range paths {
 			require.NoError(s.t, api.Apply(parseYAML(s.t, c.read(s.t, "cluster/"+filepath.Base(path)))...))
 		}
@@ -99,7 +101,7 @@ func TestNodeImage(t *testing.T) {
 	s.env = append(s.env, "KUBECONFIG="+api.kubeconfig(t, kubetest.Root))
 	s.write("nodes-config.yaml", nodesConfig("master-0 192.168.111.20"))
 	s.run("node-image create").exits(1).says("has no clusterversions named version")
-	image := standinRelease(t, "4.21.3", "x86_64", "aarch64").ByDigest
+	image := fakeRelease(t, "4.21.3", "x86_64", "aarch64").ByDigest
 	const secret = `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`
 	require.NoError(t, api.Apply(kubetest.Running("compact.example.com", "4.16.9", image, secret)...))
 	s.run("node-image create").exits(1).says("4.17 or later")
@@ -175,15 +177,12 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	s.ok("node-image create")
 	api.grant(t, "bareboot-add-nodes")
 	line := "node-image monitor --kubeconfig " + api.kubeconfig(t, kubetest.Limited)
-	service, monitor := assistedtest.Start(t, address, s.state().Nodes.Tokens.Watcher, "day2-01-imported"), s.start(line)
-	monitor.await("Waiting for its agent")
-	service.Show("day2-03-known")
-	monitor.await("A host with other MACs answers")
-	service.Show("day2-01-imported")
-	service.Replace(recordedMACs(t, "day2-03-known")["worker-0"], "52:54:00:00:09:00")
-	for _, stage := range [][2]string{{"02-insufficient", "reaches its port 22623"}, {"03-known", "worker-1: worker known"}, {"04-installing", "%: Writing image to disk"}, {"05-added", "worker-1: worker added-to-existing-cluster"}} {
-		service.Show("day2-" + stage[0])
-		monitor.await(stage[1])
+	service := assistedtest.StartCluster(t, address, s.state().Nodes.Tokens.Watcher, clusterOf("adding-hosts", master(0, "known", "")))
+	monitor := s.start(line)
+	monitor.await("other MACs")
+	for _, stage := range nodeStages() {
+		service.ShowCluster(stage.cluster)
+		monitor.await(stage.says)
 	}
 	service.Close()
 
@@ -229,4 +228,16 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	approvedAre("client", "serving")
 	s.ok(line+" --ip-addresses", address)
 	s.run(line + " --ip-addresses worker-1").exits(1).says("not an IP address")
+}
+
+// startAPIAt runs a real kube-apiserver where there is one, and otherwise the fake.
+func startAPIAt(t testing.TB, address string, signers kubetest.Signers) interface{ Apply(...object) error } {
+	if hasPrograms("kube-apiserver", "etcd") {
+		return kubetest.StartReal(t, address, signers)
+	}
+	listener, err := net.Listen("tcp", address)
+	require.NoError(t, err)
+	api := kubetest.ServeStandin(listener, signers, "127.0.0.1")
+	t.Cleanup(func() { api.Close() })
+	return api
 }

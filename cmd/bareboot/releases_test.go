@@ -27,7 +27,7 @@ import (
 )
 
 // firstReleaseTokens have no claim but the persona.
-func firstReleaseTokens(t *testing.T) identity.Tokens {
+func firstReleaseTokens(t testing.TB) identity.Tokens {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	der, err := x509.MarshalPKIXPublicKey(key.Public())
@@ -43,14 +43,7 @@ func firstReleaseTokens(t *testing.T) identity.Tokens {
 	}
 }
 
-func (s *site) changeState(change func(*assetdir.State)) {
-	require.NoError(s.t, assetdir.Update(s.t.Context(), s.dir, func(state *assetdir.State) error {
-		change(state)
-		return nil
-	}))
-}
-
-func (s system) assertTokensNameTheInfraEnv(t *testing.T) {
+func (s system) assertTokensNameTheInfraEnv(t testing.TB) {
 	for _, name := range []string{"user", "agent"} {
 		claims := jwt.MapClaims{}
 		_, _, err := jwt.NewParser().ParseUnverified(strings.Fields(s.files["/etc/bareboot/"+name+".header"])[1], claims)
@@ -63,7 +56,7 @@ func TestStoredTokensAreRenewedOnlyWhereTheyCannotWork(t *testing.T) {
 	t.Parallel()
 	s, old := newSite(t, "single-node"), firstReleaseTokens(t)
 	s.build().assertTokensNameTheInfraEnv(t)
-	s.changeState(func(state *assetdir.State) { state.Identity.Tokens = old })
+	s.editState(func(state *assetdir.State) { state.Identity.Tokens = old })
 	kubeconfig := s.read("auth/kubeconfig")
 	for _, release := range []string{"4.16.1", "4.18.1"} {
 		s.useRelease(release)
@@ -102,18 +95,6 @@ func TestSourcePolicyReplacesTheInstallersMirrorSet(t *testing.T) {
 	s.useRelease("4.15.1")
 	s.ok("agent create image").says("does not reach the cluster", "blocks quay.io/b", "the install will fail")
 	assert.NotContains(t, s.systemOf(agentISO).files, file)
-}
-
-func TestOldOKDIsWarnedOffTheNetworkBoot(t *testing.T) {
-	t.Parallel()
-	const warning = "boot the rendezvous host from the full ISO"
-	s := newSite(t, "single-node")
-	s.ok("agent create pxe-files").omits(warning)
-	s.useRelease("4.15.0-0.okd-2024-03-10-010116")
-	s.ok("agent create image").omits(warning)
-	s.ok("agent create pxe-files").says(warning)
-	s.set("agent-config.yaml", "minimalISO", true)
-	s.ok("agent create image").says(warning)
 }
 
 func TestTheInitramfsKnowsItsDHCPHosts(t *testing.T) {
@@ -157,13 +138,13 @@ func TestAnotherVersionOfBarebootResumes(t *testing.T) {
 		run.finish()
 	}
 	resume("powered on")
-	r.changeState(func(state *assetdir.State) { state.Rollout.Image = "of other scripts" })
+	r.editState(func(state *assetdir.State) { state.Rollout.Image = "of other scripts" })
 	resume("booted by another version of bareboot, from the same files")
 	r.write("openshift/more.yaml", "kind: A\napiVersion: v1\n")
 	r.run(createYes).exits(1).says("the files have changed")
 	require.NoError(t, os.Remove(r.path("openshift/more.yaml")))
 
-	r.changeState(func(state *assetdir.State) { state.Rollout.Inputs = "" })
+	r.editState(func(state *assetdir.State) { state.Rollout.Inputs = "" })
 	resume("booted by an earlier bareboot")
 	r.useRelease("4.20.1")
 	r.run(createYes).exits(1).says("the files have changed")
@@ -179,14 +160,14 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 	const configAPI, machineAPI = "config.openshift.io/v1", "machineconfiguration.openshift.io/v1"
 	apply := func(objects ...object) { require.NoError(t, api.Apply(objects...)) }
 	run := func(release string) {
-		apply(kubetest.Running("compact.example.com", release, standinRelease(t, release).ByDigest, `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)...)
+		apply(kubetest.Running("compact.example.com", release, fakeRelease(t, release).ByDigest, `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)...)
 	}
 	asLimited := "node-image create --kubeconfig " + api.kubeconfig(t, kubetest.Limited)
 
 	t.Run("tokens", func(t *testing.T) {
 		run("4.17.1")
 		s.ok("node-image create")
-		s.changeState(func(state *assetdir.State) {
+		s.editState(func(state *assetdir.State) {
 			state.Nodes.Tokens = firstReleaseTokens(t)
 			state.Nodes.Tokens.Expiry = time.Now().Add(47 * time.Hour)
 		})
@@ -194,7 +175,7 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 		s.systemOf(nodeISO).assertTokensNameTheInfraEnv(t)
 	})
 
-	t.Run("logins", func(t *testing.T) {
+	t.Run("credentials", func(t *testing.T) {
 		s.run("node-image create --kubeconfig", api.kubeconfig(t, "expired")).exits(1).says("log in again").omits("another cluster")
 		// The provider sends a token that has not expired as it is, and the server knows no such user.
 		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"exp": time.Now().Add(time.Hour).Unix()}).SignedString([]byte("key"))
@@ -228,7 +209,7 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 				"status": object{"desired": now, "history": []object{now, {"version": first}}}}))
 		}
 		failsForRHEL10 := func() {
-			// The stand-in lists one checksum for both streams, so a cached ISO would do.
+			// The fake lists one checksum for both streams, so a cached ISO would do.
 			s.env = append(s.env, "XDG_CACHE_HOME="+t.TempDir())
 			s.run(asLimited).exits(1).says("coreos10-x86_64.iso")
 		}
@@ -243,7 +224,7 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 	})
 }
 
-func pushRelease(t *testing.T, release releasetest.Release) releasetest.Pushed {
+func pushRelease(t testing.TB, release releasetest.Release) releasetest.Pushed {
 	server := httptest.NewServer(releasetest.NewRegistry(t.TempDir()))
 	t.Cleanup(server.Close)
 	release.ISOs = map[string]string{"x86_64": baseISO(t, "x86_64")}
@@ -252,7 +233,7 @@ func pushRelease(t *testing.T, release releasetest.Release) releasetest.Pushed {
 	return pushed
 }
 
-func rhel9OnlyRelease(t *testing.T, version string) string {
+func rhel9OnlyRelease(t testing.TB, version string) string {
 	return pushRelease(t, releasetest.Release{Version: version, Prefixes: []string{"coreos"}}).ByDigest
 }
 
@@ -283,32 +264,4 @@ func TestPreflightDemandsTheSignaturesThatNodesWill(t *testing.T) {
 
 	mirrored("4.22.1", true).run(line).exits(1).says("6 of 6 are missing", "agent-installer-api-server")
 	mirrored("4.22.1", false).ok(line).says("signature that the nodes demand is present (6)")
-}
-
-func TestSettingsOfRegistriesConfAreNamed(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "single-node")
-	s.ok("agent create cluster-manifests")
-	require.NoError(t, os.Remove(s.path("install-config.yaml")))
-	require.NoError(t, os.Remove(s.path("agent-config.yaml")))
-	s.write("mirror/registries.conf", `short-name-mode = "enforcing"
-[[registry]]
-location = "quay.io/a"
-[[registry.mirror]]
-location = "registry.example.com/a"
-insecure = true
-[[registry.mirror]]
-location = "registry.example.com/tags"
-pull-from-mirror = "tag-only"
-[[registry]]
-prefix = "*.redhat.io"
-[[registry.mirror]]
-location = "registry.example.com/all"
-`)
-	s.ok("agent create image").says("line 1: short-name-mode is not passed on", "verify the certificate of registry.example.com/a",
-		"tag-only mirror registry.example.com/tags is left out", "wildcard source *.redhat.io is left out")
-	onHosts := s.systemOf(agentISO).files["/etc/containers/registries.conf"]
-	assert.Contains(t, onHosts, "registry.example.com/a")
-	assert.NotContains(t, onHosts, "tags")
-	assert.NotContains(t, onHosts, "*")
 }
