@@ -2,10 +2,12 @@ package rollout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -58,10 +60,24 @@ type Verdict struct {
 
 func (v Verdict) String() string { return status.Problem{Message: v.Reason, Remedy: v.Remedy}.String() }
 
+// ErrRefused matches every refusal by the gate.
+var ErrRefused = errors.New("the change to the server was refused")
+
 // RefusedError is a refusal by the gate.
 type RefusedError struct{ Verdict }
 
 func (e RefusedError) Error() string { return e.String() }
+
+// Is makes the error match ErrRefused.
+func (e RefusedError) Is(target error) bool { return target == ErrRefused }
+
+// Unwrap returns the reason with the remedy as its hint, or nil if there is no remedy.
+func (e RefusedError) Unwrap() error {
+	if e.Remedy == "" {
+		return nil
+	}
+	return hint.New(e.Reason, e.Remedy)
+}
 
 // Err returns a RefusedError for a refusal, and nil otherwise.
 func (v Verdict) Err() error {
@@ -122,7 +138,8 @@ func judgeOwner(change Change, server Server) Verdict {
 	case !server.IsListed && (change != PowerOff || !server.WasAdded && !server.IsReported):
 		return refuse("list it there first", "the config does not list it")
 	case server.Mismatch != nil:
-		return Verdict{Outcome: Refuse, Reason: server.Mismatch.Error()}
+		reason, remedy := hint.Split(server.Mismatch)
+		return Verdict{Outcome: Refuse, Reason: reason, Remedy: remedy}
 	case server.MAC == "" && !server.IsConfirmed && !wasConfirmed && change != Tend:
 		remedy := fmt.Sprintf("if %s with serial number %q is the right server, pass --confirm-host %s", server.Model, server.Serial, name)
 		return refuse(remedy, "its BMC lists no MACs, so nothing shows that it is this host's")

@@ -14,7 +14,9 @@ import (
 	"github.com/bareboot/bareboot/internal/client/assisted"
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -41,13 +43,20 @@ type Install struct {
 	said map[string]bool
 }
 
+// ErrNoImage is the failure to follow the install of a directory that has built no image.
+var ErrNoImage = errors.New("no image was built")
+
 // ReadState returns the state of a directory that has built an image.
 func ReadState(dir string) (assetdir.State, error) {
 	state, err := assetdir.ReadState(dir)
-	if err == nil && (state.Identity == nil || !state.Install.RendezvousIP.IsValid()) {
-		err = fmt.Errorf("no image was built in %s; give the --dir of `bareboot agent create image`, or run that first", dir)
+	if err != nil {
+		return state, err
 	}
-	return state, err
+	if state.Identity == nil || !state.Install.RendezvousIP.IsValid() {
+		return state, hint.Errorf("%w in %s", ErrNoImage, dir).
+			WithHint("use the %s of `bareboot agent create image`, or run that first", option.Dir)
+	}
+	return state, nil
 }
 
 // NewInstall returns a monitor for the image that was last built in a directory.
