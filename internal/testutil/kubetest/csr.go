@@ -6,27 +6,17 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
+	"fmt"
+	"maps"
 	"net"
 	"net/http"
+	"path"
+	"slices"
 )
 
-// Running returns the objects that adding a node reads, for a cluster on platform None.
-func Running(domain, version, releaseImage, pullSecret string) []Object {
-	const api = "config.openshift.io/v1"
-	release := Object{"version": version, "image": releaseImage}
-	userData := `{"ignition": {"config": {"merge": [{"source": "https://api-int.` + domain + `:22623/config/worker"}]},
-		"security": {"tls": {"certificateAuthorities": [{"source": "data:text/plain;charset=utf-8;base64,` + base64.StdEncoding.EncodeToString([]byte(NewSigners().Admin)) + `"}]}}}}`
-	return []Object{
-		New(api, "ClusterVersion", "version", Object{"spec": Object{"clusterID": "4c1b7a5e-7d0e-4b53-9a54-0d2f6c1e8a90"}, "status": Object{"desired": release, "history": []Object{release}}}),
-		New(api, "Infrastructure", "cluster", Object{"spec": Object{"platformSpec": Object{"type": "None"}}, "status": Object{"apiServerURL": "https://api." + domain + ":6443"}}),
-		New(api, "Proxy", "cluster", Object{"spec": Object{}}),
-		New("v1", "Secret", "openshift-config/pull-secret", Object{"stringData": Object{".dockerconfigjson": pullSecret}}),
-		New("v1", "Secret", "openshift-machine-api/worker-user-data-managed", Object{"stringData": Object{"userData": userData}}),
-		Node("master-0", "master", "192.168.111.20"),
-	}
-}
+const csrPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 // CSR is a kubelet's request for a certificate.
 type CSR struct {
@@ -37,49 +27,131 @@ type CSR struct {
 
 // ClientCSR returns the request with which a node asks to join.
 func ClientCSR(node string) CSR {
+	subject := pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}
 	return CSR{
-		Requester: "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper", Signer: "kubernetes.io/kube-apiserver-client-kubelet",
+		Requester:          "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper",
+		Signer:             "kubernetes.io/kube-apiserver-client-kubelet",
 		Usages:             []string{"digital signature", "client auth"},
-		CertificateRequest: x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}},
+		CertificateRequest: x509.CertificateRequest{Subject: subject},
 	}
 }
 
 // ServingCSR returns the request for a node's own server certificate.
 func ServingCSR(node, address string) CSR {
 	c := ClientCSR(node)
-	c.Requester, c.Groups, c.Signer, c.Usages[1] = c.Subject.CommonName, []string{"system:nodes"}, "kubernetes.io/kubelet-serving", "server auth"
-	c.DNSNames, c.IPAddresses = []string{node}, []net.IP{net.ParseIP(address)}
+	c.Requester = c.Subject.CommonName
+	c.Groups = []string{"system:nodes"}
+	c.Signer = "kubernetes.io/kubelet-serving"
+	c.Usages = []string{"digital signature", "server auth"}
+	c.DNSNames = []string{node}
+	c.IPAddresses = []net.IP{net.ParseIP(address)}
 	return c
 }
 
-const csrPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
-
-// Submit creates a request as its requester, whom the server itself records.
-func (r *Real) Submit(name string, c CSR) error {
+// object signs the request with a new key.
+func (c CSR) object(name string) (Object, error) {
 	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	der, err := x509.CreateCertificateRequest(rand.Reader, &c.CertificateRequest, key)
 	if err != nil {
+		return nil, err
+	}
+	request := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
+	spec := Object{"request": request, "signerName": c.Signer, "usages": c.Usages}
+	return New("certificates.k8s.io/v1", "CertificateSigningRequest", name, Object{"spec": spec}), nil
+}
+
+// Submit creates a request as its requester, whom the server itself records.
+func (r *Real) Submit(name string, c CSR) error {
+	object, err := c.object(name)
+	if err != nil {
 		return err
 	}
-	as := http.Header{"Impersonate-User": {c.Requester}, "Impersonate-Group": append(c.Groups, "system:masters")}
-	return r.call(as, http.MethodPost, csrPath, New("certificates.k8s.io/v1", "CertificateSigningRequest", name, Object{"spec": Object{
-		"request": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der}), "signerName": c.Signer, "usages": c.Usages,
-	}}), nil)
+	header := http.Header{"Impersonate-User": {c.Requester}, "Impersonate-Group": append(slices.Clone(c.Groups), "system:masters")}
+	return r.call(header, http.MethodPost, csrPath, object, nil)
 }
 
 // Approved returns the names of the approved requests.
-func (r *Real) Approved() (names []string, err error) {
-	var list struct {
-		Items []struct {
-			Metadata struct{ Name string }
-			Status   struct{ Conditions []struct{ Type string } }
+func (r *Real) Approved() ([]string, error) {
+	var list struct{ Items []Object }
+	err := r.Call(http.MethodGet, csrPath, nil, &list)
+	return approvedNames(list.Items), err
+}
+
+// Submit creates a request as its requester.
+func (s *Standin) Submit(name string, c CSR) error {
+	object, err := c.object(name)
+	if err != nil {
+		return err
+	}
+	spec := object["spec"].(Object)
+	spec["username"] = c.Requester
+	spec["groups"] = append(slices.Clone(c.Groups), "system:authenticated")
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.objects[path.Join(csrPath, name)] != nil {
+		return fmt.Errorf("certificatesigningrequest %q already exists", name)
+	}
+	return s.store(object)
+}
+
+// Approved returns the names of the approved requests.
+func (s *Standin) Approved() ([]string, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return approvedNames(s.list(csrPath)), nil
+}
+
+// patchApproval applies a merge patch to a request's conditions, by the real server's rules.
+func (s *Standin) patchApproval(r *http.Request) (code int, reply Object) {
+	if r.Header.Get("Content-Type") != "application/merge-patch+json" {
+		return failure(http.StatusUnsupportedMediaType, "UnsupportedMediaType", "the fake supports only merge patches")
+	}
+	key := path.Dir(r.URL.Path)
+	stored := s.objects[key]
+	if stored == nil {
+		return notFound()
+	}
+	var patch Object
+	if err := json.NewDecoder(r.Body).Decode(&patch); err != nil {
+		return failure(http.StatusBadRequest, "BadRequest", err.Error())
+	}
+	metadata, _ := patch["metadata"].(Object)
+	if version, _ := metadata["resourceVersion"].(string); version != "" && version != stored["metadata"].(Object)["resourceVersion"] {
+		return failure(http.StatusConflict, "Conflict", "the object has been modified")
+	}
+	before, after := conditionsOf(stored), conditionsOf(patch)
+	if after["Approved"] != "" && after["Denied"] != "" {
+		return failure(http.StatusUnprocessableEntity, "Invalid", "Approved and Denied conditions are mutually exclusive")
+	}
+	for _, kind := range []string{"Approved", "Denied", "Failed"} {
+		if (before[kind] != "" || after[kind] != "") && after[kind] != "True" {
+			return failure(http.StatusUnprocessableEntity, "Invalid", "a condition of type "+kind+" must be True, and cannot be removed")
 		}
 	}
-	err = r.Call(http.MethodGet, csrPath, nil, &list)
-	for _, item := range list.Items {
-		if len(item.Status.Conditions) > 0 && item.Status.Conditions[0].Type == "Approved" {
-			names = append(names, item.Metadata.Name)
+	updated := maps.Clone(stored)
+	updated["status"] = patch["status"]
+	_ = s.store(updated) // it was decoded from JSON, so it encodes
+	return http.StatusOK, s.objects[key]
+}
+
+// conditionsOf returns the status of each condition of an object that was decoded from JSON, by its type.
+func conditionsOf(object Object) map[string]string {
+	status, _ := object["status"].(Object)
+	list, _ := status["conditions"].([]any)
+	conditions := map[string]string{}
+	for _, item := range list {
+		condition, _ := item.(Object)
+		conditions[fmt.Sprint(condition["type"])] = fmt.Sprint(condition["status"])
+	}
+	return conditions
+}
+
+func approvedNames(requests []Object) (names []string) {
+	for _, request := range requests {
+		if conditionsOf(request)["Approved"] == "True" {
+			names = append(names, nameOf(request))
 		}
 	}
-	return names, err
+	return names
 }

@@ -1,56 +1,68 @@
-// Package kubetest runs a cluster's Kubernetes API for tests and the lab: a
-// real kube-apiserver, or a stand-in that serves fixed objects.
 package kubetest
 
 import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"testing"
 
-	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
-// Object is a Kubernetes object.
-type Object = map[string]any
-
-// Signers is what a cluster takes from its image.
-type Signers struct {
-	// Server signs the API's certificate.
-	Server tls.Certificate
-	// Admin is the PEM of the CA whose clients the API lets in.
-	Admin string
-}
-
-// NewSigners returns signers that belong to no image.
-func NewSigners() Signers {
-	return Signers{Server: testca.New().Certificate, Admin: testca.New().PEM()}
-}
-
-// SignersOf returns those of an asset directory.
-func SignersOf(dir string) (Signers, error) {
-	state, err := assetdir.ReadState(dir)
-	if err != nil {
-		return Signers{}, err
-	}
-	server, err := state.Identity.Signers["kube-apiserver-lb-signer"].TLS()
-	return Signers{Server: server, Admin: state.Identity.Signers["admin-kubeconfig-signer"].Certificate}, err
-}
-
-// Standin serves objects to the holders of the admin signer's certificates.
+// Standin is a fake API server for the holders of the admin signer's certificates. Clients can get and list its
+// objects, and approve its CSRs.
 type Standin struct {
 	*http.Server
-	mutex   sync.Mutex
-	objects map[string]Object
+
+	mutex sync.Mutex
+	// objects are keyed by their URL paths.
+	objects            map[string]Object
+	revision           int
+	forbidden          []string
+	rejectsCredentials bool
+}
+
+// Start serves objects on a free loopback port until the test ends. It also returns the path of a kubeconfig file.
+func Start(tb testing.TB, objects ...Object) (api *Standin, kubeconfig string) {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	server, admin := testca.New(), testca.New()
+	api = ServeStandin(listener, Signers{Server: server.Certificate, Admin: admin.PEM()}, "127.0.0.1")
+	tb.Cleanup(func() { _ = api.Close() })
+	if err := api.Apply(objects...); err != nil {
+		tb.Fatal(err)
+	}
+
+	// The admin CA's own certificate serves as the client's.
+	certificate, key := testca.Encode(admin.Certificate)
+	cluster := Object{"server": "https://" + listener.Addr().String(), "certificate-authority-data": []byte(server.PEM())}
+	content, _ := json.Marshal(Object{
+		"apiVersion": "v1", "kind": "Config", "current-context": "admin",
+		"clusters": []Object{{"name": "test", "cluster": cluster}},
+		"users":    []Object{{"name": "admin", "user": Object{"client-certificate-data": certificate, "client-key-data": key}}},
+		"contexts": []Object{{"name": "admin", "context": Object{"cluster": "test", "user": "admin"}}},
+	})
+	kubeconfig = filepath.Join(tb.TempDir(), "kubeconfig")
+	if err := os.WriteFile(kubeconfig, content, 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return api, kubeconfig
 }
 
 // ServeStandin serves on a listener, under the given names and addresses, until Close.
@@ -58,59 +70,144 @@ func ServeStandin(listener net.Listener, signers Signers, hosts ...string) *Stan
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM([]byte(signers.Admin))
 	s := &Standin{objects: map[string]Object{}}
-	s.Server = &http.Server{Handler: http.HandlerFunc(s.get), ErrorLog: log.New(io.Discard, "", 0), TLSConfig: &tls.Config{
-		Certificates: []tls.Certificate{(&testca.CA{Certificate: signers.Server}).Server(hosts...)}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
-	}}
+	s.Server = &http.Server{
+		Handler:  http.HandlerFunc(s.serve),
+		ErrorLog: log.New(io.Discard, "", 0),
+		TLSConfig: &tls.Config{
+			Certificates: []tls.Certificate{(&testca.CA{Certificate: signers.Server}).Server(hosts...)},
+			ClientCAs:    clients,
+			ClientAuth:   tls.RequireAndVerifyClientCert,
+		},
+	}
 	go func() { _ = s.ServeTLS(listener, "", "") }()
 	return s
 }
 
-// Apply adds or replaces objects.
+// Apply adds or replaces objects. Like the real server, it turns a Secret's stringData into data.
 func (s *Standin) Apply(objects ...Object) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, object := range objects {
-		s.objects[path.Join(collectionOf(object), nameOf(object))] = object
+		if err := s.store(object); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (s *Standin) get(w http.ResponseWriter, r *http.Request) {
+// store saves a copy of an object under a new resourceVersion.
+func (s *Standin) store(object Object) error {
+	text, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	var stored Object
+	if err := json.Unmarshal(text, &stored); err != nil {
+		return err
+	}
+	if plain, ok := stored["stringData"].(Object); ok {
+		data, ok := stored["data"].(Object)
+		if !ok {
+			data = Object{}
+		}
+		for key, value := range plain {
+			data[key] = []byte(fmt.Sprint(value))
+		}
+		stored["data"] = data
+		delete(stored, "stringData")
+	}
+	s.revision++
+	stored["metadata"].(Object)["resourceVersion"] = strconv.Itoa(s.revision)
+	s.objects[path.Join(collectionOf(stored), nameOf(stored))] = stored
+	return nil
+}
+
+// Delete removes objects.
+func (s *Standin) Delete(objects ...Object) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	reply, items := s.objects[r.URL.Path], []Object{}
-	for _, name := range slices.Sorted(maps.Keys(s.objects)) {
-		if path.Dir(name) == r.URL.Path {
-			items = append(items, s.objects[name])
-			reply = Object{"apiVersion": "v1", "kind": "List", "items": items}
-		}
+	for _, object := range objects {
+		delete(s.objects, path.Join(collectionOf(object), nameOf(object)))
 	}
-	if reply == nil {
-		http.NotFound(w, r)
-		return
-	}
+}
+
+// Forbid answers 403 for resources, named as in a Role: "nodes", or "certificatesigningrequests/approval".
+// It replaces the earlier list.
+func (s *Standin) Forbid(resources ...string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.forbidden = resources
+}
+
+// RejectCredentials sets whether every request is answered with 401.
+func (s *Standin) RejectCredentials(rejects bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.rejectsCredentials = rejects
+}
+
+func (s *Standin) serve(w http.ResponseWriter, r *http.Request) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	code, reply := s.answer(r)
 	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(reply)
 }
 
-func nameOf(object Object) string { return object["metadata"].(Object)["name"].(string) }
-
-func pluralOf(object Object) string {
-	kind := strings.ToLower(object["kind"].(string))
-	if stem, ok := strings.CutSuffix(kind, "y"); ok {
-		return stem + "ies"
+func (s *Standin) answer(r *http.Request) (code int, reply Object) {
+	resource := resourceOf(r.URL.Path)
+	switch {
+	case s.rejectsCredentials:
+		return failure(http.StatusUnauthorized, "Unauthorized", "Unauthorized")
+	case slices.Contains(s.forbidden, resource):
+		return failure(http.StatusForbidden, "Forbidden", resource+" is forbidden")
+	case r.Method == http.MethodPatch && resource == "certificatesigningrequests/approval":
+		return s.patchApproval(r)
+	case r.Method != http.MethodGet:
+		return failure(http.StatusMethodNotAllowed, "MethodNotAllowed", "the fake does not support "+r.Method+" on "+resource)
+	case s.objects[r.URL.Path] != nil:
+		return http.StatusOK, s.objects[r.URL.Path]
 	}
-	return kind + "s"
+	// Kinds that come from CRDs are absent until one of their objects exists.
+	items := s.list(r.URL.Path)
+	if len(items) == 0 && r.URL.Path != csrPath && r.URL.Path != "/api/v1/nodes" {
+		return notFound()
+	}
+	return http.StatusOK, Object{"apiVersion": "v1", "kind": "List", "items": items}
 }
 
-// collectionOf returns the URL path under which an object is listed.
-func collectionOf(object Object) string {
-	prefix := "/apis/" + object["apiVersion"].(string)
-	if object["apiVersion"] == "v1" {
-		prefix = "/api/v1"
+func (s *Standin) list(collection string) []Object {
+	items := []Object{}
+	for _, name := range slices.Sorted(maps.Keys(s.objects)) {
+		if path.Dir(name) == collection {
+			items = append(items, s.objects[name])
+		}
 	}
-	if namespace, _ := object["metadata"].(Object)["namespace"].(string); namespace != "" {
-		prefix += "/namespaces/" + namespace
+	return items
+}
+
+// resourceOf returns the resource of a URL path, followed by its subresource if it has one.
+func resourceOf(urlPath string) string {
+	parts := strings.Split(strings.Trim(urlPath, "/"), "/")
+	prefixLength := 3 // apis/GROUP/VERSION
+	if parts[0] == "api" {
+		prefixLength = 2
 	}
-	return prefix + "/" + pluralOf(object)
+	parts = parts[min(prefixLength, len(parts)):]
+	if len(parts) > 2 && parts[0] == "namespaces" {
+		parts = parts[2:]
+	}
+	if len(parts) > 1 {
+		parts = slices.Delete(parts, 1, 2) // the object's name
+	}
+	return strings.Join(parts, "/")
+}
+
+func failure(code int, reason, message string) (int, Object) {
+	return code, Object{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message}
+}
+
+func notFound() (int, Object) {
+	return failure(http.StatusNotFound, "NotFound", "the server could not find the requested resource")
 }

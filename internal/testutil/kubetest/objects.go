@@ -1,8 +1,11 @@
 package kubetest
 
 import (
+	"encoding/base64"
 	"path"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 // New returns an object named "name" or "namespace/name".
@@ -16,12 +19,14 @@ func New(apiVersion, kind, name string, fields Object) Object {
 	return fields
 }
 
-// Conditions returns those given as "Type=Status" or "Type=Status=message", all of long ago.
+// Conditions returns conditions given as "Type=Status" or "Type=Status=message". All last changed long ago.
 func Conditions(facts ...string) []Object {
 	var conditions []Object
 	for _, fact := range facts {
 		parts := append(strings.SplitN(fact, "=", 3), "")
-		conditions = append(conditions, Object{"type": parts[0], "status": parts[1], "message": parts[2], "lastTransitionTime": "2026-01-01T00:00:00Z"})
+		conditions = append(conditions, Object{
+			"type": parts[0], "status": parts[1], "message": parts[2], "lastTransitionTime": "2026-01-01T00:00:00Z",
+		})
 	}
 	return conditions
 }
@@ -58,9 +63,33 @@ func Installed(cluster, ingressCA string) []Object {
 		Bootstrapped(),
 		New("v1", "ConfigMap", "openshift-config-managed/default-ingress-cert", Object{"data": Object{"ca-bundle.crt": ingressCA}}),
 		New("route.openshift.io/v1", "Route", "openshift-console/console", Object{
-			"spec": Object{"host": console}, "status": Object{"ingress": []Object{{"host": console, "conditions": Conditions("Admitted=True")}}},
+			"spec":   Object{"host": console},
+			"status": Object{"ingress": []Object{{"host": console, "conditions": Conditions("Admitted=True")}}},
 		}),
 		Operator("console", "Available=True", "Progressing=False"),
 		ClusterVersion("Available=True", "Progressing=False", "Failing=False"),
+	}
+}
+
+// Running returns the objects that adding a node reads, for a cluster on platform None.
+func Running(domain, version, releaseImage, pullSecret string) []Object {
+	const api = "config.openshift.io/v1"
+	release := Object{"version": version, "image": releaseImage}
+	ca := "data:text/plain;charset=utf-8;base64," + base64.StdEncoding.EncodeToString([]byte(testca.New().PEM()))
+	userData := `{"ignition": {"config": {"merge": [{"source": "https://api-int.` + domain + `:22623/config/worker"}]},
+		"security": {"tls": {"certificateAuthorities": [{"source": "` + ca + `"}]}}}}`
+	return []Object{
+		New(api, "ClusterVersion", "version", Object{
+			"spec":   Object{"clusterID": "4c1b7a5e-7d0e-4b53-9a54-0d2f6c1e8a90"},
+			"status": Object{"desired": release, "history": []Object{release}},
+		}),
+		New(api, "Infrastructure", "cluster", Object{
+			"spec":   Object{"platformSpec": Object{"type": "None"}},
+			"status": Object{"apiServerURL": "https://api." + domain + ":6443"},
+		}),
+		New(api, "Proxy", "cluster", Object{"spec": Object{}}),
+		New("v1", "Secret", "openshift-config/pull-secret", Object{"stringData": Object{".dockerconfigjson": pullSecret}}),
+		New("v1", "Secret", "openshift-machine-api/worker-user-data-managed", Object{"stringData": Object{"userData": userData}}),
+		Node("master-0", "master", "192.168.111.20"),
 	}
 }
