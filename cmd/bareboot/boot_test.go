@@ -84,7 +84,8 @@ func TestBootSafeguards(t *testing.T) {
 		r.bmcs[0].Resources[bmctest.SystemPath+"/EthernetInterfaces/NIC2"]["MACAddress"] = "52:54:00:ff:00:01"
 	})
 	r.bmcs[1].Change(func() { delete(r.bmcs[1].System(), "EthernetInterfaces") })
-	r.run("agent boot --yes --confirm-host master-0 --image-url", url).exits(1).says("master-0: MAC mismatch", "--confirm-host master-1", "booted").omits(bmctest.Password)
+	r.run("agent boot --yes --confirm-host master-0 --image-url", url).exits(1).
+		says("master-0: MAC mismatch", "--confirm-host master-1", "booted").omits(bmctest.Password)
 	assert.Equal(t, []int{0, 0, 1}, r.counts(boots))
 	assert.Empty(t, append(r.bmcs[0].State().Changes, r.bmcs[1].State().Changes...))
 	r.ok("agent boot master-1 --yes --confirm-host master-1 --image-url", url)
@@ -138,7 +139,9 @@ func TestBMCsOfTheConfigsAreMatchedByMAC(t *testing.T) {
 	access := object{"address": "redfish-virtualmedia+" + serveBMC(t, b) + bmctest.SystemPath, "username": bmctest.Username, "password": bmctest.Password}
 	s.set("install-config.yaml", "platform.baremetal.hosts", []object{{"name": "other", "bootMACAddress": "52-54-00-00-02-00", "bmc": access}})
 	s.ok("agent boot --yes --image-url", fileServer(t, withRanges)).says("master-1: powered on", "master-0 is left out")
-	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": "ipmi://192.0.2.1", "username": "a", "password": "marker"}, {"hostname": "master-2"}})
+	s.set("bmc.yaml", "hosts", []object{
+		{"hostname": "master-0", "address": "ipmi://192.0.2.1", "username": "a", "password": "marker"}, {"hostname": "master-2"},
+	})
 	s.run("agent validate").exits(1).says("bmc.yaml:2:", "needs Redfish", "hosts[1].address").omits("marker")
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": "bmc.example.com", "username": "a", "password": "marker"}})
 	for name, content := range s.build().files {

@@ -240,8 +240,9 @@ func TestManifestsFitTheirCRDs(t *testing.T) {
 			}
 		}
 	}
+	hasManifests := func(c externalCase) bool { return c.OK && (c.Command == "image" || c.Command == "cluster-manifests") }
 	for _, dir := range []string{"field-configs", "upstream-cases"} {
-		eachCase(t, dir, func(c externalCase) bool { return c.OK && (c.Command == "image" || c.Command == "cluster-manifests") }, func(s *site, _ externalCase) { validate(s) })
+		eachCase(t, dir, hasManifests, func(s *site, _ externalCase) { validate(s) })
 	}
 	s := newSite(t, "three-node")
 	s.set("install-config.yaml", "platform", object{"nutanix": object{
@@ -251,5 +252,6 @@ func TestManifestsFitTheirCRDs(t *testing.T) {
 	}})
 	validate(s)
 	assert.Contains(t, s.read("cluster-manifests/agent-cluster-install.yaml"), "platformType: Nutanix")
-	assert.ErrorContains(t, api.Check(kubetest.New("hive.openshift.io/v1", "ClusterImageSet", "wrong", object{"spec": object{"releaseImage": "x", "other": 1}})), "other")
+	wrong := kubetest.New("hive.openshift.io/v1", "ClusterImageSet", "wrong", object{"spec": object{"releaseImage": "x", "other": 1}})
+	assert.ErrorContains(t, api.Check(wrong), "other")
 }

@@ -28,8 +28,11 @@ func TestDiscoverFromRecordedBMCs(t *testing.T) {
 
 	s.ok(discoverLine).says("master-0: the port is a guess", "master-2: the disk is a guess").omits(bmctest.Password, "master-1: the port", "prefix length")
 	written := result{t: t, stdout: s.read("agent-config.yaml")}
-	written.says("rendezvousIP: 192.168.111.20", `serialNumber: "233442ABA3AB"`, `# Or serialNumber: "233442ABA28A"`, `wwn: "0x600062b2218e23802fdc23942a65f7aa"`, "# Not used: port NIC3").omits("0a:8f:c3", bmctest.Password)
-	assert.Regexp(t, `(?s)idrac-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/System.Embedded.1\n.*redfish-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/1\n`, s.read("bmc.yaml"))
+	written.says("rendezvousIP: 192.168.111.20", `serialNumber: "233442ABA3AB"`, `# Or serialNumber: "233442ABA28A"`,
+		`wwn: "0x600062b2218e23802fdc23942a65f7aa"`, "# Not used: port NIC3").omits("0a:8f:c3", bmctest.Password)
+	assert.Regexp(t, `(?s)idrac-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/System.Embedded.1\n`+
+		`.*redfish-virtualmedia\+http://[0-9.:]+/redfish/v1/Systems/1\n`,
+		s.read("bmc.yaml"))
 	s.ok("agent validate --strict").says("Warnings: 0")
 	assert.Contains(t, s.build().files, "/etc/assisted/network/host0/bond0.100.nmconnection")
 	s.moveToLoopback()
@@ -51,9 +54,11 @@ func TestDiscoverReadsSheetsAsTheyAreSaved(t *testing.T) {
 	assert.NotContains(t, want.read("agent-config.yaml"), "networkConfig")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))
 	for _, sheet := range []string{
-		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), wide, strings.ReplaceAll(clean, ",", " , "), "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), wide,
+		strings.ReplaceAll(clean, ",", " , "), "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"Rack 4, \"hostname\" list,,\n,,,\n\n" + strings.ReplaceAll(clean, "\n", ",,\n,,,\n"),
-		"MAC Address,Notes, Password ,BMC,ROLE,User Name,Host Name\n,\"two\nlines\"," + bmctest.Password + "," + url + ",Control-Plane,admin, A \n52-54-00-00-02-0A,,,,Worker,,b",
+		"MAC Address,Notes, Password ,BMC,ROLE,User Name,Host Name\n,\"two\nlines\"," +
+			bmctest.Password + "," + url + ",Control-Plane,admin, A \n52-54-00-00-02-0A,,,,Worker,,b",
 	} {
 		s, r := discover(sheet)
 		r.exits(0)

@@ -108,10 +108,12 @@ func TestDamagedOrNewerFilesAreLeftAsTheyAre(t *testing.T) {
 	s.build()
 	state, lock := s.read(".bareboot/state.json"), s.read("release.lock")
 	for _, c := range [][3]string{
-		{".bareboot/state.json", state[:len(state)/2], "restore it from a backup"}, {".bareboot/state.json", "", "is damaged"},
+		{".bareboot/state.json", state[:len(state)/2], "restore it from a backup"},
+		{".bareboot/state.json", "", "is damaged"},
 		{".bareboot/state.json", strings.Replace(state, "RSA PRIVATE KEY-----\\nMII", "RSA PRIVATE KEY-----\\nAAA", 1), "is damaged: the signer"},
 		{".bareboot/state.json", strings.Replace(state, `"format": 1`, `"format": 2`, 1), "a newer bareboot wrote"},
-		{"release.lock", lock[:len(lock)/2], "remove it and give --release"}, {"release.lock", strings.Replace(lock, "format: 1", "format: 2", 1), "a newer bareboot wrote"},
+		{"release.lock", lock[:len(lock)/2], "remove it and use --release"},
+		{"release.lock", strings.Replace(lock, "format: 1", "format: 2", 1), "a newer bareboot wrote"},
 	} {
 		s.write(c[0], c[1])
 		before := s.files()

@@ -215,7 +215,8 @@ func (s *site) systemOf(name string) system {
 const (
 	agentISO = "agent.x86_64.iso"
 	// examplePullAuth is the secret part of the examples' pull secret.
-	examplePullAuth = "dXNlcjpwYXNzd29yZA"
+	examplePullAuth   = "dXNlcjpwYXNzd29yZA"
+	examplePullSecret = `{"auths":{"registry.example.com":{"auth":"` + examplePullAuth + `=="}}}`
 )
 
 // build makes the image, and returns what it boots.

@@ -131,7 +131,9 @@ func TestNoSecretLeaks(t *testing.T) {
 	t.Parallel()
 	s, address := richSite(t), assistedtest.Address()
 	controller := bmctest.Plain("SN", "52:54:00:00:01:00")
-	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-0", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password}})
+	s.set("bmc.yaml", "hosts", []object{
+		{"hostname": "master-0", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password},
+	})
 	s.replace("agent-config.yaml", "192.168.111.20", address)
 	s.moveToLoopback()
 	s.write("openshift/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: MARKER-extra}\n")
@@ -141,13 +143,18 @@ func TestNoSecretLeaks(t *testing.T) {
 			printed.WriteString(s.run(line+" --log-level debug").all() + s.run(line+" --output json").all())
 		}
 	}
-	for _, what := range []string{"image", "pxe-files", "config-image", "cluster-manifests", "unconfigured-ignition", "hub-manifests", "site-files", "certificates"} {
+	for _, what := range []string{
+		"image", "pxe-files", "config-image", "cluster-manifests", "unconfigured-ignition", "hub-manifests", "site-files", "certificates",
+	} {
 		printed.WriteString(s.ok("agent create " + what + " --log-level debug").all())
 	}
 	id := s.state().Identity
-	secrets := []string{"MARKER", pullAuth, bmctest.Password, id.KubeadminPassword, id.KubeadminHash, id.Tokens.User, id.Tokens.Agent, id.Tokens.Watcher, "PRIVATE KEY"}
+	secrets := []string{
+		"MARKER", pullAuth, bmctest.Password, id.KubeadminPassword, id.KubeadminHash, id.Tokens.User, id.Tokens.Agent, id.Tokens.Watcher, "PRIVATE KEY",
+	}
 	service := assistedtest.StartCluster(t, address, id.Tokens.Watcher, clusterOf("pending-for-input"))
-	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s", "agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
+	run("agent validate", "agent inspect "+agentISO, "agent status", "agent wait-for bootstrap-complete --timeout 1s",
+		"agent boot master-0 --yes --image-url "+fileServer(t, withRanges), "agent eject")
 	require.NotEmpty(t, controller.State().Boots)
 
 	service.Replace(`"status":"pending`, `"status":"by pattern http://me:unlisted@proxy, and by text MARKER-proxy `+bmctest.Password+" ")
@@ -165,7 +172,9 @@ func TestNoSecretLeaks(t *testing.T) {
 		original := s.read(file)
 		for line := range strings.Lines(original) {
 			if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(line, secret) }) {
-				for _, broken := range []string{strings.Replace(line, ": ", ":", 1), strings.Replace(line, ": ", ": [", 1), strings.Replace(line, ": ", ": *", 1), "\t" + line, line + line} {
+				for _, broken := range []string{
+					strings.Replace(line, ": ", ":", 1), strings.Replace(line, ": ", ": [", 1), strings.Replace(line, ": ", ": *", 1), "\t" + line, line + line,
+				} {
 					s.write(file, strings.Replace(original, line, broken, 1))
 					run("agent validate")
 				}

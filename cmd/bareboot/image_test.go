@@ -35,7 +35,9 @@ func TestRebuildKeepsIdentityAndBytesAndNeedsNoRegistry(t *testing.T) {
 	assert.True(t, assert.ObjectsAreEqual(first, s.files()), "a rebuild changes files")
 	assert.NoError(t, bcrypt.CompareHashAndPassword([]byte(booted.files["/opt/agent/tls/kubeadmin-password.hash"]), []byte(first["auth/kubeadmin-password"])))
 	assert.Contains(t, booted.files["/etc/bareboot/service.env"], "PUBLIC_CONTAINER_REGISTRIES="+registry.Listener.Addr().String())
-	for name, want := range map[string]fs.FileMode{agentISO: 0o600, "auth/kubeconfig": 0o600, "auth/kubeadmin-password": 0o600, ".bareboot": 0o700, "release.lock": 0o644} {
+	for name, want := range map[string]fs.FileMode{
+		agentISO: 0o600, "auth/kubeconfig": 0o600, "auth/kubeadmin-password": 0o600, ".bareboot": 0o700, "release.lock": 0o644,
+	} {
 		info, err := os.Stat(s.path(name))
 		require.NoError(t, err)
 		assert.Equal(t, want, info.Mode().Perm(), name)
@@ -59,7 +61,8 @@ func TestWhatReachesTheHosts(t *testing.T) {
 	s.set("install-config.yaml", "sshKey", nil)
 	s.set("install-config.yaml", "proxy.httpsProxy", "http://me:p%40ss@proxy.example.com:3128")
 	s.write("openshift/two.yaml", "kind: A\napiVersion: v1\n---\nkind: B\napiVersion: v1\n")
-	s.write("mirror/idms-oc-mirror.yaml", "kind: ImageDigestMirrorSet\nspec:\n  imageDigestMirrors:\n  - source: quay.io/a\n    mirrors: [registry.example.com/a]\n")
+	s.write("mirror/idms-oc-mirror.yaml",
+		"kind: ImageDigestMirrorSet\nspec:\n  imageDigestMirrors:\n  - source: quay.io/a\n    mirrors: [registry.example.com/a]\n")
 	s.write("extra.ign", `{"ignition":{"version":"3.4.0"},"storage":{"files":[{"path":"/etc/mine","contents":{"source":"data:,mine"}}]}}`)
 	s.set("bareboot.yaml", "ignition", "extra.ign")
 	s.set("bareboot.yaml", "kernelArguments", []string{"console=ttyS1"})
@@ -104,7 +107,8 @@ func TestReleaseTable(t *testing.T) {
 			s.set("install-config.yaml", "additionalTrustBundlePolicy", "Always")
 			s.set("agent-config.yaml", "hosts.0.bmc", object{"address": "redfish-virtualmedia://bmc.example.com/", "username": "u", "password": "p"})
 			output, booted := s.ok("agent create image").stderr, s.systemOf(agentISO)
-			written[version] = fmt.Sprint(booted.files["/etc/bareboot/settings"], booted.files["/etc/bareboot/service.env"], booted.files["/etc/assisted/manifests/agent-cluster-install.yaml"],
+			written[version] = fmt.Sprint(booted.files["/etc/bareboot/settings"], booted.files["/etc/bareboot/service.env"],
+				booted.files["/etc/assisted/manifests/agent-cluster-install.yaml"],
 				"iscsi=", booted.isEnabled("bareboot-iscsi.service"), " warns=", strings.Contains(output, "has no authentication"))
 		}
 		return written[version]
@@ -163,9 +167,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 			return text
 		},
-		"CRLF":           replacing("\n", "\r\n"),
-		"key case":       replacing("baseDomain", "basedomain", "rendezvousIP", "RendezvousIp", "macAddress", "MACAddress", "apiVIPs", "apiVips"),
-		"quoted numbers": replacing("replicas: 3", `replicas: "3"`, "hostPrefix: 23", "hostPrefix: '23'", "prefix-length: 24", `prefix-length: "24"`, "id: 100", `id: "100"`),
+		"CRLF":     replacing("\n", "\r\n"),
+		"key case": replacing("baseDomain", "basedomain", "rendezvousIP", "RendezvousIp", "macAddress", "MACAddress", "apiVIPs", "apiVips"),
+		"quoted numbers": replacing("replicas: 3", `replicas: "3"`, "hostPrefix: 23", "hostPrefix: '23'",
+			"prefix-length: 24", `prefix-length: "24"`, "id: 100", `id: "100"`),
 		"dashed MACs":    replacing("52:54:00:00:01:00", "52-54-00-00-01-00", `"52:54:00:00:02:01"`, "52:54:00:00:02:01"),
 		"merge keys":     replacing("    role: master\n", "    <<: {role: master}\n", "name: compact", "name: &name compact"),
 		"wrapped secret": replacing(`pullSecret: '{"auths":{`, "pullSecret: '{\n  \"auths\": {\n  ", "dXNlcjpw", "dXNl\n  cjpw"),

@@ -110,10 +110,13 @@ func TestHubTakesTheKustomization(t *testing.T) {
 	s := newSite(t, "three-node")
 	s.set("install-config.yaml", "imageDigestSources", []object{{"source": "quay.io/other", "mirrors": []string{"registry.example.com/other"}}})
 	s.set("bareboot.yaml", "kernelArguments", []string{"rd.debug"})
-	s.set("agent-config.yaml", "hosts.0.bmc", object{"address": "idrac-virtualmedia://192.0.2.10/redfish/v1/Systems/System.Embedded.1", "username": "root", "password": bmctest.Password})
+	s.set("agent-config.yaml", "hosts.0.bmc", object{
+		"address": "idrac-virtualmedia://192.0.2.10/redfish/v1/Systems/System.Embedded.1", "username": "root", "password": bmctest.Password,
+	})
 	s.set("bmc.yaml", "defaults", object{"username": "admin", "password": bmctest.Password, "disableCertificateVerification": true})
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "master-1", "address": "192.0.2.11"}, {"hostname": "master-2", "address": "http://192.0.2.12:8000"}})
-	s.write("openshift/extra.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: plain}\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: extra-marker}\n")
+	s.write("openshift/extra.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: plain}\n---\n"+
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: extra-marker}\n")
 	s.ok("agent create hub-manifests").says("master-1: the BMC's address has no system path", "its own mirrors").omits("master-0: the BMC")
 	for name, content := range s.files() {
 		if strings.HasPrefix(name, "hub-manifests/") && !strings.HasPrefix(name, "hub-manifests/secrets/") {
@@ -121,7 +124,8 @@ func TestHubTakesTheKustomization(t *testing.T) {
 		}
 	}
 	assert.FileExists(t, s.path("hub-manifests/agent-cluster-install.yaml"))
-	result{t: t, stdout: s.read("hub-manifests/baremetalhosts.yaml")}.says("idrac-virtualmedia://192.0.2.10/", "redfish-virtualmedia://192.0.2.11", "redfish-virtualmedia+http://192.0.2.12:8000")
+	result{t: t, stdout: s.read("hub-manifests/baremetalhosts.yaml")}.
+		says("idrac-virtualmedia://192.0.2.10/", "redfish-virtualmedia://192.0.2.11", "redfish-virtualmedia+http://192.0.2.12:8000")
 
 	t.Run("real CRDs", func(t *testing.T) {
 		api, kinds := apiWithCRDs(t), map[any]int{}

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,41 +15,8 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
-	"github.com/bareboot/bareboot/internal/testutil/testca"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
-
-// runningAPI is a real kube-apiserver.
-type runningAPI struct {
-	*kubetest.Real
-	ca string
-}
-
-func startAPI(t testing.TB) runningAPI {
-	signers := kubetest.NewSigners()
-	return runningAPI{kubetest.StartReal(t, kubetest.FreeAddress(t), signers), (&testca.CA{Certificate: signers.Server}).PEM()}
-}
-
-func (api runningAPI) kubeconfig(t testing.TB, user string) string {
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-		"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority-data": %q}}], "users": [{"name": "u", "user": {"token": %q}}]}`,
-		api.URL, base64.StdEncoding.EncodeToString([]byte(api.ca)), user), 0o600))
-	return path
-}
-
-// grant gives the limited user a role, as the manual prints it.
-func (api runningAPI) grant(t testing.TB, role string) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "adding-nodes.md"))
-	require.NoError(t, err)
-	_, text, _ := strings.Cut(string(manual), "```yaml\napiVersion: rbac")
-	text, _, _ = strings.Cut("apiVersion: rbac"+text, "```")
-	roles := parseYAML(t, text)
-	i := slices.IndexFunc(roles, func(each object) bool { return each["metadata"].(object)["name"] == role })
-	require.NoError(t, api.Apply(roles[i], kubetest.New("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", role, object{
-		"roleRef": object{"kind": "ClusterRole", "name": role, "apiGroup": "rbac.authorization.k8s.io"}, "subjects": []object{{"kind": "User", "name": kubetest.Limited}},
-	})))
-}
 
 func TestAddNodesCasesUnderTheDocumentedRole(t *testing.T) {
 	t.Parallel()
@@ -102,17 +66,19 @@ func TestNodeImage(t *testing.T) {
 	s.write("nodes-config.yaml", nodesConfig("master-0 192.168.111.20"))
 	s.run("node-image create").exits(1).says("has no clusterversions named version")
 	image := fakeRelease(t, "4.21.3", "x86_64", "aarch64").ByDigest
-	const secret = `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`
-	require.NoError(t, api.Apply(kubetest.Running("compact.example.com", "4.16.9", image, secret)...))
+	require.NoError(t, api.Apply(runningCluster(rackCluster, "4.16.9", image)...))
 	s.run("node-image create").exits(1).says("4.17 or later")
-	require.NoError(t, api.Apply(append(kubetest.Running("compact.example.com", "4.21.3", image, secret),
+	require.NoError(t, api.Apply(append(runningCluster(rackCluster, "4.21.3", image),
 		kubetest.New("config.openshift.io/v1", "Proxy", "cluster", object{"spec": object{"httpProxy": "http://proxy:3128", "noProxy": "a,b,a"}}),
 		kubetest.New("machineconfiguration.openshift.io/v1", "MachineConfig", "50-workers-chrony-configuration", object{"spec": object{"config": object{
 			"storage": object{"files": []object{{"path": "/etc/chrony.conf", "contents": object{"source": "data:,server%20ntp.example.com"}}}},
 		}}}))...))
-	s.run("node-image create").exits(1).says(`nodes-config.yaml:2:13: error: hosts[0].hostname: Node master-0 has "master-0" already`, `has "192.168.111.20" already`)
+	s.run("node-image create").exits(1).
+		says(`nodes-config.yaml:2:13: error: hosts[0].hostname: Node master-0 has "master-0" already`, `has "192.168.111.20" already`)
 	assert.Contains(t, s.read("report.json"), `"exit_code": 1`)
-	s.run("node-image create --kubeconfig", api.kubeconfig(t, kubetest.Limited)).exits(1).says("forbidden to read clusterversions.config.openshift.io version")
+	if api.real != nil {
+		s.run("node-image create --kubeconfig", api.kubeconfig(t, kubetest.Limited)).exits(1).says("forbidden", "clusterversions.config.openshift.io version")
+	}
 	s.run("node-image create --server https://127.0.0.1:1").exits(1).says("cannot read clusterversions", "refused")
 
 	t.Run("a day-1 directory is not harmed", func(t *testing.T) {
@@ -137,10 +103,12 @@ func TestNodeImage(t *testing.T) {
 	t.Run("single-node flags", func(t *testing.T) {
 		s.write("key.pub", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKjECsXsGhC7ESa+0BaAGWKMmL7vPMmgtRXrzMfEI1OV other\r\n")
 		s.write("net.yaml", "interfaces:\n- name: eth0\n  type: ethernet\n  ipv4: {enabled: true, address: [{ip: 192.0.2.7, prefix-length: 99}]}\n")
-		const line = "node-image create -m 52-54-00-00-09-AA --hostname arm-0 -c arm64 -k key.pub --network-config-path net.yaml -o arm.iso --root-device-hint minSizeGigabytes:200"
+		const line = "node-image create -m 52-54-00-00-09-AA --hostname arm-0 -c arm64 -k key.pub " +
+			"--network-config-path net.yaml -o arm.iso --root-device-hint minSizeGigabytes:200"
 		s.run(line).exits(1).says("net.yaml:4:")
 		s.run("node-image create --hostname x").exits(1).says("--mac-address")
-		s.run("node-image create -m nonsense --root-device-hint serial:1").exits(1).says("--mac-address: error", "--root-device-hint: error: serial: unknown key")
+		s.run("node-image create -m nonsense --root-device-hint serial:1").exits(1).
+			says("--mac-address: error", "--root-device-hint: error: serial: unknown key")
 		s.replace("net.yaml", "99", "24")
 		s.ok(line)
 		s.run(line).exits(1).says("exists already")
@@ -156,7 +124,9 @@ func TestNodeImage(t *testing.T) {
 		s.run("node-image create --boot --yes -m 52:54:00:00:09:01").exits(1).says("could not be followed")
 		controller := bmctest.Plain("SN", "52:54:00:00:09:00")
 		s.write("nodes-config.yaml", nodesConfig("worker-5 127.0.0.15"))
-		s.set("bmc.yaml", "hosts", []object{{"hostname": "worker-5", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password}})
+		s.set("bmc.yaml", "hosts", []object{
+			{"hostname": "worker-5", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password},
+		})
 		s.run("node-image create --boot").exits(1).says("give --yes")
 		adding := s.start("node-image create --boot --yes")
 		adding.await("0 of 1")
@@ -186,6 +156,9 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	}
 	service.Close()
 
+	if api.real == nil {
+		return
+	}
 	changed := func(c kubetest.CSR, change func(*kubetest.CSR)) kubetest.CSR {
 		change(&c)
 		return c
@@ -203,16 +176,18 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 		"foreign-ip":    changed(serving, func(c *kubetest.CSR) { c.IPAddresses = append(c.IPAddresses, net.ParseIP("192.168.111.5")) }),
 		"foreign-email": changed(serving, func(c *kubetest.CSR) { c.EmailAddresses = []string{"a@example.com"} }),
 	} {
-		require.NoError(t, api.Submit(name, request))
+		require.NoError(t, api.real.Submit(name, request))
 	}
 	approvedAre := func(want ...string) {
 		t.Helper()
-		names, err := api.Approved()
+		names, err := api.real.Approved()
 		require.NoError(t, err)
 		assert.Equal(t, want, names)
 	}
 	monitor.await("oc adm certificate approve client")
-	s.run(line + " --approve").exits(1).says("forbidden to approve")
+	if api.real != nil {
+		s.run(line + " --approve").exits(1).says("forbidden to approve")
+	}
 	approvedAre()
 	api.grant(t, "bareboot-approve-nodes")
 	approver := s.start(line + " --approve")
@@ -220,7 +195,7 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	node := kubetest.Node("worker-1", "worker", address)
 	node["status"].(object)["conditions"] = kubetest.Conditions("Ready=False")
 	require.NoError(t, api.Apply(node))
-	require.NoError(t, api.Submit("client-again", client))
+	require.NoError(t, api.real.Submit("client-again", client))
 	approver.await("client-again is not approved: that Node exists already")
 	require.NoError(t, api.Apply(kubetest.Node("worker-1", "worker", address)))
 	approver.finish().exits(0).says("it asks for the name api.compact.example.com")
@@ -228,16 +203,4 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	approvedAre("client", "serving")
 	s.ok(line+" --ip-addresses", address)
 	s.run(line + " --ip-addresses worker-1").exits(1).says("not an IP address")
-}
-
-// startAPIAt runs a real kube-apiserver where there is one, and otherwise the fake.
-func startAPIAt(t testing.TB, address string, signers kubetest.Signers) interface{ Apply(...object) error } {
-	if hasPrograms("kube-apiserver", "etcd") {
-		return kubetest.StartReal(t, address, signers)
-	}
-	listener, err := net.Listen("tcp", address)
-	require.NoError(t, err)
-	api := kubetest.ServeStandin(listener, signers, "127.0.0.1")
-	t.Cleanup(func() { api.Close() })
-	return api
 }

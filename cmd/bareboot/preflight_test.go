@@ -34,7 +34,10 @@ func TestPreflight(t *testing.T) {
 		}
 		return byName
 	}
-	assert.Subset(t, outcomes(0), map[string]string{"dns resolvers": "not checked", "ntp time": "not checked", "release-images release": "passed", "hardware master-0": "passed", "bmc-clock master-2": "passed"})
+	assert.Subset(t, outcomes(0), map[string]string{
+		"dns resolvers": "not checked", "ntp time": "not checked", "release-images release": "passed",
+		"hardware master-0": "passed", "bmc-clock master-2": "passed",
+	})
 
 	r.bmcs[0].Change(func() {
 		r.bmcs[0].System()["MemorySummary"], r.bmcs[0].Resources[bmctest.ManagerPath]["DateTime"] = object{"TotalSystemMemoryGiB": 8}, "2020-01-01T00:00:00Z"
@@ -55,7 +58,8 @@ func TestPreflight(t *testing.T) {
 	require.NoError(t, err)
 	lost.Store(strings.Split(pushed.Components["machine-os-images"], "@")[1])
 	assert.Subset(t, outcomes(1, "--release", pushed.ByTag), map[string]string{
-		"hardware master-0": "failed", "bmc-clock master-0": "warning", "bmc-media master-0": "failed", "bmc-login master-1": "failed", "bmc-login master-2": "not checked", "release-images release": "failed",
+		"hardware master-0": "failed", "bmc-clock master-0": "warning", "bmc-media master-0": "failed",
+		"bmc-login master-1": "failed", "bmc-login master-2": "not checked", "release-images release": "failed",
 	})
 	server.Close()
 	assert.Equal(t, "not checked", outcomes(0, "--release", pushed.ByTag, "--skip-check", "hardware,bmc-media,bmc-login")["release-images the"])
@@ -70,7 +74,7 @@ func TestPreflightAsksTheHostsOwnServers(t *testing.T) {
 	s, address := newSite(t, "single-node"), assistedtest.Address()
 	socket, err := net.ListenPacket("udp", address+":53")
 	if err != nil {
-		t.Skipf("only root can play a DNS server: %v", err)
+		t.Skipf("only root can run a fake DNS server: %v", err)
 	}
 	defer socket.Close()
 	var hasWildcard atomic.Bool
@@ -98,12 +102,17 @@ func TestPreflightAsksTheHostsOwnServers(t *testing.T) {
 		}
 	}()
 	s.replace("install-config.yaml", "192.168.111.0/24", "127.0.0.0/8")
-	for _, pair := range [][2]string{{"192.168.111.20", address}, {"- 192.168.111.1", "- " + address}, {"192.168.111.1", "127.0.0.1"}, {"length: 24", "length: 8"}} {
+	for _, pair := range [][2]string{
+		{"192.168.111.20", address}, {"- 192.168.111.1", "- " + address}, {"192.168.111.1", "127.0.0.1"}, {"length: 24", "length: 8"},
+	} {
 		s.replace("agent-config.yaml", pair[0], pair[1])
 	}
 	s.set("agent-config.yaml", "additionalNTPSources", []string{address})
 	table := s.run("agent preflight").exits(1).stdout
-	for _, pattern := range []string{`api\.sno\S+ on \S+ +passed`, `api-int\S+ on \S+ +failed +there is no such record; add one`, `\*\.apps.* passed`, `no wildcard.* passed`, `ntp .* passed`, `of sno-0 +failed +something answers`} {
+	for _, pattern := range []string{
+		`api\.sno\S+ on \S+ +passed`, `api-int\S+ on \S+ +failed +there is no such record; add one`, `\*\.apps.* passed`,
+		`no wildcard.* passed`, `ntp .* passed`, `of sno-0 +failed +something answers`,
+	} {
 		assert.Regexp(t, pattern, table)
 	}
 	hasWildcard.Store(true)

@@ -187,9 +187,8 @@ func (r rack) joinable(name, id string) (*kubetest.Standin, string) {
 	require.NoError(r.t, err)
 	api := kubetest.ServeStandin(listener, r.signers(), "127.0.0.1")
 	r.t.Cleanup(func() { api.Close() })
-	objects := kubetest.Running(name, "4.20.2", fakeRelease(r.t, "4.20.2").ByDigest, "")
+	objects := runningCluster(name, "4.20.2", fakeRelease(r.t, "4.20.2").ByDigest)
 	objects[0]["spec"] = object{"clusterID": id}
-	objects[3]["data"] = object{".dockerconfigjson": []byte(`{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)}
 	require.NoError(r.t, api.Apply(objects...))
 	kubeconfig := filepath.Join(r.t.TempDir(), "kubeconfig")
 	text := strings.ReplaceAll(r.read(assetdir.KubeconfigFile), "api."+rackCluster+":6443", listener.Addr().String())

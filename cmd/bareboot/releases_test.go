@@ -81,11 +81,14 @@ func TestSourcePolicyReplacesTheInstallersMirrorSet(t *testing.T) {
 	s.set("install-config.yaml", "imageDigestSources.0.sourcePolicy", "NeverContactSource")
 	assert.Equal(t, []object{{
 		"apiVersion": "config.openshift.io/v1", "kind": "ImageDigestMirrorSet", "metadata": object{"name": "image-digest-mirror"},
-		"spec": object{"imageDigestMirrors": []any{object{"source": "quay.io/a", "mirrors": []any{"registry.example.com/a"}, "mirrorSourcePolicy": "NeverContactSource"}, allowed}},
+		"spec": object{"imageDigestMirrors": []any{
+			object{"source": "quay.io/a", "mirrors": []any{"registry.example.com/a"}, "mirrorSourcePolicy": "NeverContactSource"}, allowed,
+		}},
 	}}, parseYAML(t, s.build().files[file]))
 
 	// A cluster refuses two policies for one source, so a manifest's own counts.
-	const manifest = "apiVersion: config.openshift.io/v1\nkind: ImageTagMirrorSet\nspec:\n  imageTagMirrors:\n  - {source: %s, mirrors: [registry.example.com/tags], mirrorSourcePolicy: %s}\n"
+	const manifest = "apiVersion: config.openshift.io/v1\nkind: ImageTagMirrorSet\nspec:\n  imageTagMirrors:\n" +
+		"  - {source: %s, mirrors: [registry.example.com/tags], mirrorSourcePolicy: %s}\n"
 	s.write("openshift/tags.yaml", fmt.Sprintf(manifest, "quay.io/a", "AllowContactingSource"))
 	s.ok("agent create image").says("imageDigestSources[0].sourcePolicy", "a manifest in openshift/ allows this source")
 	assert.NotContains(t, s.systemOf(agentISO).files, file)
@@ -160,7 +163,7 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 	const configAPI, machineAPI = "config.openshift.io/v1", "machineconfiguration.openshift.io/v1"
 	apply := func(objects ...object) { require.NoError(t, api.Apply(objects...)) }
 	run := func(release string) {
-		apply(kubetest.Running("compact.example.com", release, fakeRelease(t, release).ByDigest, `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)...)
+		apply(runningCluster(rackCluster, release, fakeRelease(t, release).ByDigest)...)
 	}
 	asLimited := "node-image create --kubeconfig " + api.kubeconfig(t, kubetest.Limited)
 
@@ -176,6 +179,9 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 	})
 
 	t.Run("credentials", func(t *testing.T) {
+		if api.real == nil {
+			t.Skip("the fake API has no tokens")
+		}
 		s.run("node-image create --kubeconfig", api.kubeconfig(t, "expired")).exits(1).says("log in again").omits("another cluster")
 		// The provider sends a token that has not expired as it is, and the server knows no such user.
 		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"exp": time.Now().Add(time.Hour).Unix()}).SignedString([]byte("key"))
@@ -197,7 +203,9 @@ func TestAddedNodesFollowTheCluster(t *testing.T) {
 		)
 		s.ok("node-image create")
 		assert.Equal(t, install+proxy+registry, s.systemOf(nodeISO).files["/etc/pki/ca-trust/source/anchors/domain.crt"])
-		s.ok(asLimited).says("may lack a CA", "openshift-config/custom-ca", "openshift-config/registry-cas")
+		if api.real != nil {
+			s.ok(asLimited).says("may lack a CA", "openshift-config/custom-ca", "openshift-config/registry-cas")
+		}
 	})
 
 	t.Run("OS stream", func(t *testing.T) {

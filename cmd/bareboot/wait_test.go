@@ -117,7 +117,8 @@ func TestWaitFollowsTheHandOverToKubernetes(t *testing.T) {
 	wait.await("60%")
 	w.ok("agent wait-for bootstrap-complete")
 	w.run("agent wait-for install-complete --timeout 3s").exits(6)
-	require.NoError(t, api.Apply(append([]kubetest.Object{kubetest.Operator("dns", "Progressing=True")}, kubetest.Installed("compact.example.com", ingressCA)...)...))
+	require.NoError(t, api.Apply(kubetest.Operator("dns", "Progressing=True")))
+	require.NoError(t, api.Apply(kubetest.Installed(rackCluster, ingressCA)...))
 	w.run("agent wait-for install-complete --timeout 3s").exits(7).says("settle: dns")
 	require.NoError(t, api.Apply(kubetest.Operator("dns", "Progressing=False")))
 	output := wait.finish().exits(0).says("Console: https://console-openshift-console.apps.compact.example.com").omits(w.read("auth/kubeadmin-password")).stdout
