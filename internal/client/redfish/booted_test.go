@@ -15,8 +15,8 @@ func TestHasBooted(t *testing.T) {
 	const image = "http://192.0.2.1/x/agent.iso"
 	server := httptest.NewServer(bmctest.Plain("SN"))
 	defer server.Close()
-	login := config.BMCAccess{Username: bmctest.Username, Password: bmctest.Password}
-	endpoint, err := NewEndpoint(config.BMCHost{Address: server.URL, BMCAccess: login}, "", nil)
+	access := config.BMCAccess{Username: bmctest.Username, Password: bmctest.Password}
+	endpoint, err := NewEndpoint(config.BMCHost{Address: server.URL, BMCAccess: access}, "", nil)
 	require.NoError(t, err)
 	require.NoError(t, With(t.Context(), endpoint, func(c *Client) error {
 		is := func(want bool, when string) {

@@ -193,7 +193,8 @@ func TestEndOverrideSetsTheAttributeOfALaterIDRAC(t *testing.T) {
 }
 
 func TestAFailedArmEndsTheOverrideThoughTheEjectFails(t *testing.T) {
-	b, hasFailed := plain(bmctest.Quirks{}), false
+	b := plain(bmctest.Quirks{})
+	hasFailed := false
 	refusing(b, func(r *http.Request) bool {
 		if !hasFailed && b.State().Override == "Cd" { // the override is read back
 			hasFailed = true

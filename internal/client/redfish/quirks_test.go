@@ -28,9 +28,9 @@ import (
 
 type interceptor = func(http.ResponseWriter, *http.Request, http.HandlerFunc)
 
-func madeBy(maker string, quirks bmctest.Quirks) *bmctest.BMC {
+func madeBy(vendor string, quirks bmctest.Quirks) *bmctest.BMC {
 	b := plain(quirks)
-	b.System()["Manufacturer"] = maker
+	b.System()["Manufacturer"] = vendor
 	return b
 }
 
@@ -72,7 +72,8 @@ func rewriting(change func(path string, reply *httptest.ResponseRecorder, body o
 			next(w, r)
 			return
 		}
-		reply, body := httptest.NewRecorder(), object{}
+		reply := httptest.NewRecorder()
+		body := object{}
 		next(reply, r)
 		_ = json.Unmarshal(reply.Body.Bytes(), &body)
 		change(r.URL.Path, reply, body)
@@ -109,6 +110,7 @@ func withFirstSlot(b *bmctest.BMC, id string, actions object) *bmctest.BMC {
 
 // Each case is a behaviour that Ironic or sushy had to learn. The name ends with that of the release note.
 func TestQuirksThatOtherClientsMet(t *testing.T) {
+	t.Parallel()
 	none := bmctest.Quirks{}
 	for name, build := range map[string]func() *bmctest.BMC{
 		"redfish-power-on-conflict-retry": func() *bmctest.BMC { return idrac10(bmctest.Quirks{PowerOnConflicts: 4}) },
@@ -128,7 +130,8 @@ func TestQuirksThatOtherClientsMet(t *testing.T) {
 			return with(idrac10(bmctest.Quirks{TaskPolls: 2}), rewriting(func(_ string, reply *httptest.ResponseRecorder, body object) {
 				switch body["TaskState"] {
 				case "Running":
-					reply.Code, body["TaskState"] = http.StatusOK, "New"
+					reply.Code = http.StatusOK
+					body["TaskState"] = "New"
 				case "Completed":
 					reply.Code = http.StatusAccepted
 				}
@@ -227,6 +230,7 @@ func TestQuirksThatOtherClientsMet(t *testing.T) {
 }
 
 func TestQuirksThatStopABoot(t *testing.T) {
+	t.Parallel()
 	noDrives := madeBy("AMI", bmctest.Quirks{})
 	noDrives.Resources[path.Dir(bmctest.SlotPath)]["Members"] = []object{}
 	hasPatched := false
@@ -247,7 +251,7 @@ func TestQuirksThatStopABoot(t *testing.T) {
 		"changed the boot mode from UEFI": staysLegacy,
 		"its task failed":                 failsLate,
 		"does not show its task":          idrac10(bmctest.Quirks{LateTaskPolls: 1 << 20}),
-		"accepts only NFS, CIFS":            with(offering(plain(bmctest.Quirks{}), "NFS", "CIFS"), insertNeeds("nfs:", "no")),
+		"accepts only NFS, CIFS":          with(offering(plain(bmctest.Quirks{}), "NFS", "CIFS"), insertNeeds("nfs:", "no")),
 	} {
 		assert.ErrorContains(t, boot(t.Context(), serve(t, b)), want)
 		assert.Empty(t, b.State().Boots)
@@ -256,7 +260,8 @@ func TestQuirksThatStopABoot(t *testing.T) {
 
 func verify(t *testing.T, b *bmctest.BMC, serial string, macs ...string) (proof redfish.Proof, err error) {
 	e := serve(t, b)
-	e.Address.System, e.Serial = bmctest.SystemPath, serial
+	e.Address.System = bmctest.SystemPath
+	e.Serial = serial
 	err = redfish.With(t.Context(), e, func(c *redfish.Client) (err error) {
 		proof, err = c.Verify(t.Context(), macs)
 		return err
@@ -317,6 +322,7 @@ func TestASerialNumberSettlesAMismatch(t *testing.T) {
 }
 
 func TestOldTLSIsAnOptIn(t *testing.T) {
+	t.Parallel()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
@@ -326,9 +332,11 @@ func TestOldTLSIsAnOptIn(t *testing.T) {
 		{CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_256_CBC_SHA}},
 		{CipherSuites: []uint16{tls.TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA256}},
 	} {
-		old.MaxVersion, old.Certificates = cmp.Or(old.MaxVersion, tls.VersionTLS12), []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+		old.MaxVersion = cmp.Or(old.MaxVersion, tls.VersionTLS12)
+		old.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
 		server := httptest.NewUnstartedServer(plain(bmctest.Quirks{}))
-		server.TLS, server.Config.ErrorLog = old, log.New(io.Discard, "", 0)
+		server.TLS = old
+		server.Config.ErrorLog = log.New(io.Discard, "", 0)
 		server.StartTLS()
 		t.Cleanup(server.Close)
 		try := func(isLegacy bool) error {

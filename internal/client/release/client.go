@@ -43,6 +43,9 @@ type Client struct {
 	Log   *slog.Logger
 	// Progress, if set, is called with the number of bytes downloaded.
 	Progress func(done, total int64)
+
+	// firstRetryPause replaces the default, for tests.
+	firstRetryPause time.Duration
 }
 
 // finalError is a failure that another try, or another mirror, would repeat.
@@ -169,7 +172,7 @@ func (c *Client) retry(ctx context.Context, location string, try func() error) e
 			cause = fmt.Sprintf("HTTP %d", status)
 		}
 		c.Log.Warn(fmt.Sprintf("%s: %s; trying again", location, cause))
-		if err := wait.Sleep(ctx, retryPause(n)); err != nil {
+		if err := wait.Sleep(ctx, c.retryPause(n)); err != nil {
 			return err
 		}
 	}

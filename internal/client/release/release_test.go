@@ -28,16 +28,17 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
-// registry can spoil the layer that holds the ISO.
+// registry can corrupt the layer that holds the ISO.
 type registry struct {
 	releasetest.Pushed
 	host, iso string
 	downloads atomic.Int32
-	spoil     func(try int32, w http.ResponseWriter, r *http.Request, layer []byte)
+	corrupt   func(try int32, w http.ResponseWriter, r *http.Request, layer []byte)
 }
 
 func newRegistry(t *testing.T) *registry {
-	r, inner := &registry{iso: filepath.Join(t.TempDir(), "base.iso")}, releasetest.NewRegistry(t.TempDir())
+	r := &registry{iso: filepath.Join(t.TempDir(), "base.iso")}
+	inner := releasetest.NewRegistry(t.TempDir())
 	require.NoError(t, isotest.Write(r.iso, isotest.Options{RootfsSize: 2 << 20}))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		reply := httptest.NewRecorder()
@@ -47,8 +48,8 @@ func newRegistry(t *testing.T) *registry {
 		}
 		w.WriteHeader(reply.Code)
 		if reply.Body.Len() > 1<<20 {
-			if try := r.downloads.Add(1); r.spoil != nil {
-				r.spoil(try, w, request, reply.Body.Bytes())
+			if try := r.downloads.Add(1); r.corrupt != nil {
+				r.corrupt(try, w, request, reply.Body.Bytes())
 				return
 			}
 		}
@@ -65,6 +66,7 @@ func newRegistry(t *testing.T) *registry {
 func (r *registry) fetch(t *testing.T, cacheDir, pullSpec string) (string, error) {
 	cache, _ := isocache.New(cacheDir)
 	client := &release.Client{Cache: cache, Log: slog.New(slog.DiscardHandler), IdleTimeout: 2 * time.Second}
+	release.ShortenPauses(client)
 	resolved, err := client.Resolve(t.Context(), release.Request{Name: pullSpec, Architecture: "x86_64"})
 	if err != nil {
 		return "", err
@@ -79,7 +81,9 @@ func (r *registry) fetch(t *testing.T, cacheDir, pullSpec string) (string, error
 }
 
 func TestEightRunsShareOneDownload(t *testing.T) {
-	r, cache := newRegistry(t), t.TempDir()
+	t.Parallel()
+	r := newRegistry(t)
+	cache := t.TempDir()
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
@@ -92,7 +96,9 @@ func TestEightRunsShareOneDownload(t *testing.T) {
 }
 
 func TestDamagedCacheEntryIsFetchedAgain(t *testing.T) {
-	r, cache := newRegistry(t), t.TempDir()
+	t.Parallel()
+	r := newRegistry(t)
+	cache := t.TempDir()
 	path, err := r.fetch(t, cache, r.ByTag)
 	require.NoError(t, err)
 	require.NoError(t, os.Truncate(path, 1000))
@@ -102,12 +108,16 @@ func TestDamagedCacheEntryIsFetchedAgain(t *testing.T) {
 }
 
 func TestRegistryThatTruncatesOrStallsIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	for _, stalls := range []bool{false, true} {
 		r := newRegistry(t)
-		r.spoil = func(try int32, w http.ResponseWriter, request *http.Request, layer []byte) {
+		r.corrupt = func(try int32, w http.ResponseWriter, request *http.Request, layer []byte) {
 			if try > 1 {
 				_, _ = w.Write(layer)
-			} else if _, _ = w.Write(layer[:len(layer)/2]); stalls {
+				return
+			}
+			_, _ = w.Write(layer[:len(layer)/2])
+			if stalls {
 				<-request.Context().Done()
 			}
 		}
@@ -118,8 +128,10 @@ func TestRegistryThatTruncatesOrStallsIsTriedAgain(t *testing.T) {
 }
 
 func TestRegistryThatLiesFillsNoCache(t *testing.T) {
-	r, cache := newRegistry(t), t.TempDir()
-	r.spoil = func(_ int32, w http.ResponseWriter, _ *http.Request, layer []byte) {
+	t.Parallel()
+	r := newRegistry(t)
+	cache := t.TempDir()
+	r.corrupt = func(_ int32, w http.ResponseWriter, _ *http.Request, layer []byte) {
 		layer[len(layer)/2] ^= 1
 		_, _ = w.Write(layer)
 	}
@@ -130,7 +142,10 @@ func TestRegistryThatLiesFillsNoCache(t *testing.T) {
 }
 
 func TestPayloadMadeByOC(t *testing.T) {
-	oc, r, dir := testenv.Program(t, "oc"), newRegistry(t), t.TempDir()
+	t.Parallel()
+	oc := testenv.Program(t, "oc")
+	r := newRegistry(t)
+	dir := t.TempDir()
 	// oc takes the manifests, and the list of what to keep, from operators' images.
 	type object = map[string]any
 	var tags []object
@@ -155,7 +170,8 @@ func TestPayloadMadeByOC(t *testing.T) {
 	output, err := command.CombinedOutput()
 	require.NoError(t, err, string(output))
 
-	resolved, err := (&release.Client{Log: slog.New(slog.DiscardHandler)}).Resolve(t.Context(), release.Request{Name: r.host + "/real/release:4.20.7", Architecture: "x86_64"})
+	client := &release.Client{Log: slog.New(slog.DiscardHandler)}
+	resolved, err := client.Resolve(t.Context(), release.Request{Name: r.host + "/real/release:4.20.7", Architecture: "x86_64"})
 	require.NoError(t, err)
 	assert.Equal(t, "4.20.7", resolved.Version.String())
 	assert.Equal(t, r.Components, resolved.Components)

@@ -14,20 +14,22 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/mirror"
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/store/isocache"
 	"github.com/bareboot/bareboot/internal/testutil/isotest"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 )
 
 // mirrored returns a release that was looked up by its version on a mirror.
-func mirrored(t *testing.T, standin releasetest.Release, architectures ...string) (*release.Client, *release.Release) {
+func mirrored(t *testing.T, fake releasetest.Release, architectures ...string) (*release.Client, *release.Release) {
 	host := serveOn(t, "127.0.0.1", releasetest.NewRegistry(t.TempDir()).ServeHTTP)
-	standin.Mirrored, standin.ISOs = true, map[string]string{}
+	fake.Mirrored = true
+	fake.ISOs = map[string]string{}
 	for _, architecture := range append(architectures, "x86_64") {
-		standin.ISOs[architecture] = filepath.Join(t.TempDir(), "base.iso")
-		require.NoError(t, isotest.Write(standin.ISOs[architecture], isotest.Options{Architecture: architecture}))
+		fake.ISOs[architecture] = filepath.Join(t.TempDir(), "base.iso")
+		require.NoError(t, isotest.Write(fake.ISOs[architecture], isotest.Options{Architecture: architecture}))
 	}
-	_, err := standin.Push(host)
+	_, err := fake.Push(host)
 	require.NoError(t, err)
 	cache, _ := isocache.New(t.TempDir())
 	client := &release.Client{Cache: cache, Log: slog.New(slog.DiscardHandler), Mirrors: mirror.Rules{
@@ -35,7 +37,7 @@ func mirrored(t *testing.T, standin releasetest.Release, architectures ...string
 		{Source: releasetest.ReleaseSource, Mirrors: []string{host + "/ocp/release"}},
 		{Source: releasetest.ComponentSource, Mirrors: []string{host + "/ocp/components"}},
 	}}
-	request := release.Request{Name: standin.Version, Architecture: "x86_64"}
+	request := release.Request{Name: fake.Version, Architecture: "x86_64"}
 	if len(architectures) > 0 {
 		request.Name += "-multi"
 	}
@@ -102,4 +104,40 @@ func TestSignatureOfAnIndexIsThatOfTheHostsArchitecture(t *testing.T) {
 	found, err = client.Audit(t.Context(), resolved, signed)
 	require.NoError(t, err)
 	assert.Equal(t, release.Findings{Images: 5, Signatures: 6, Unsigned: []string{"release"}, FirstUnsigned: signature.String()}, found)
+}
+
+func TestLockIsReadBackUnchanged(t *testing.T) {
+	t.Parallel()
+	_, resolved := mirrored(t, releasetest.Release{Version: "4.20.2"})
+	text, err := resolved.Lock()
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), release.LockFile)
+	require.NoError(t, os.WriteFile(path, text, 0o600))
+	locked, err := release.ReadLock(path)
+	require.NoError(t, err)
+	assert.Equal(t, resolved, locked)
+}
+
+func TestAnISOThatTheReleaseMisdescribesIsFetchedOnce(t *testing.T) {
+	t.Parallel()
+	client, resolved := mirrored(t, releasetest.Release{Version: "4.20.2"})
+	actual := resolved.BaseISO.SHA256
+	for range 2 {
+		resolved.BaseISO.SHA256 = strings.Repeat("0", 64)
+		_, err := client.BaseISO(t.Context(), resolved)
+		require.NoError(t, err)
+		assert.Equal(t, actual, resolved.BaseISO.SHA256)
+		client.Mirrors[2].Mirrors[0] = "127.0.0.1:1/gone"
+	}
+}
+
+func TestPublicRegistries(t *testing.T) {
+	r := &release.Release{Image: "source.example/release@sha256:ab", Components: map[string]string{
+		release.ServiceImage: "open.example:5000/a@sha256:cd", release.AgentImage: "private.example/a@sha256:ef",
+	}}
+	rules := mirror.Rules{{Source: "source.example/release", Mirrors: []string{"mirror.example/r"}}}
+	secret := pullsecret.Secret{"private.example": {}, "source.example": {}}
+	assert.Equal(t, []string{"mirror.example", "open.example:5000", "quay.io", "source.example"}, r.PublicRegistries(secret, rules))
+	assert.Equal(t, []string{"open.example:5000", "quay.io"}, r.PublicRegistries(secret, nil))
+	assert.Equal(t, "sha256:ab", r.Digest())
 }

@@ -82,7 +82,7 @@ func (b *resumingBody) resume(cause error) error {
 				WithHint("check the server and any proxy on the way")
 		}
 		b.client.Log.Warn(fmt.Sprintf("%s: %s; resuming at byte %d", b.request.URL.Host, description, b.offset))
-		if err := wait.Sleep(ctx, retryPause(b.failures-1)); err != nil {
+		if err := wait.Sleep(ctx, b.client.retryPause(b.failures-1)); err != nil {
 			return err
 		}
 		cause = b.reopen()
@@ -119,4 +119,6 @@ func (b *resumingBody) reopen() error {
 	return nil
 }
 
-func retryPause(try int) time.Duration { return time.Duration(try*try) * 200 * time.Millisecond }
+func (c *Client) retryPause(try int) time.Duration {
+	return time.Duration(try*try) * cmp.Or(c.firstRetryPause, 200*time.Millisecond)
+}

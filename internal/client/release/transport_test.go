@@ -26,7 +26,7 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 )
 
-const login = "dXNlcjpwYXNzd29yZA=="
+const credentials = "dXNlcjpwYXNzd29yZA=="
 
 // front is a server that a test puts before a registry, and a client of it.
 type front struct {
@@ -79,8 +79,10 @@ func newFront(t *testing.T, handle func(f *front, w http.ResponseWriter, r *http
 	isPushed.Store(true)
 	cache, _ := isocache.New(t.TempDir())
 	f.Client = &release.Client{
-		Cache: cache, Log: slog.New(slog.NewTextHandler(&f.logs, nil)), IdleTimeout: 2 * time.Second, Secret: pullsecret.Secret{f.host: {Auth: login}},
+		Cache: cache, Log: slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		IdleTimeout: 2 * time.Second, Secret: pullsecret.Secret{f.host: {Auth: credentials}},
 	}
+	release.ShortenPauses(f.Client)
 	return f
 }
 
@@ -190,13 +192,13 @@ func TestColdCacheIsAwaited(t *testing.T) {
 				if sendsHeaders {
 					_ = http.NewResponseController(w).Flush()
 				}
-				time.Sleep(f.IdleTimeout * 3 / 2)
+				assert.Eventually(t, func() bool { return strings.Contains(f.logs.String(), "pull-through cache") }, time.Minute, 100*time.Millisecond)
 			}
 			f.registry.ServeHTTP(w, r)
 		})
+		f.IdleTimeout = time.Second
 		require.NoError(t, f.fetch(t))
 		assert.EqualValues(t, 1, requests.Load())
-		assert.Contains(t, f.logs.String(), "pull-through cache")
 	}
 }
 
@@ -221,6 +223,8 @@ func TestBlobRedirects(t *testing.T) {
 		})
 		f = redirecting(func(*front) string { return store })
 		assert.NoError(t, f.fetch(t))
+		assert.Contains(t, f.logs.String(), "url=http://"+store+"/v2/ocp/components/blobs/sha256:")
+		assert.NotContains(t, f.logs.String(), "secret")
 	}
 	err := redirecting(func(f *front) string { return f.host }).fetch(t)
 	require.ErrorContains(t, err, "in a loop")
@@ -231,13 +235,13 @@ func TestBlobRedirects(t *testing.T) {
 
 func TestTokenServers(t *testing.T) {
 	t.Parallel()
-	var issued, logins atomic.Int32
+	var issued, authorized atomic.Int32
 	tokenServer := func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Basic "+login {
+		if r.Header.Get("Authorization") != "Basic "+credentials {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		logins.Add(1)
+		authorized.Add(1)
 		assert.Regexp(t, "^repository:ocp/(release|components):pull$", r.URL.Query().Get("scope"))
 		fmt.Fprintf(w, `{"access_token": "%s-%d"}`, r.URL.Query().Get("service"), issued.Load())
 	}
@@ -254,12 +258,12 @@ func TestTokenServers(t *testing.T) {
 	}
 	assert.NoError(t, withRealm(serveOn(t, "127.0.0.1", tokenServer)).fetch(t), "another port")
 
-	logins.Store(0)
+	authorized.Store(0)
 	other := serveOn(t, "127.0.0.2", tokenServer)
 	f := withRealm(other)
 	assert.ErrorContains(t, f.fetch(t), "give the pull secret a valid entry for "+other)
-	assert.Zero(t, logins.Load())
-	f.Secret[other] = pullsecret.Entry{Auth: login}
+	assert.Zero(t, authorized.Load())
+	f.Secret[other] = pullsecret.Entry{Auth: credentials}
 	assert.NoError(t, f.fetch(t))
 }
 
@@ -284,7 +288,7 @@ func TestDownloadThatIsCutShortIsNotCached(t *testing.T) {
 	f.assertIsTheISO(t, path)
 }
 
-func TestDownloadResumesOnlyTheSameEdition(t *testing.T) {
+func TestDownloadResumesOnlyTheSameFile(t *testing.T) {
 	t.Parallel()
 	var requests atomic.Int32
 	f := newFront(t, func(f *front, w http.ResponseWriter, r *http.Request) {

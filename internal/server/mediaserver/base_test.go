@@ -14,7 +14,8 @@ import (
 )
 
 func TestOnlyOtherContentStopsTheBase(t *testing.T) {
-	path, original := filepath.Join(t.TempDir(), "base.iso"), bytes.Repeat([]byte("a"), 3<<20)
+	path := filepath.Join(t.TempDir(), "base.iso")
+	original := bytes.Repeat([]byte("a"), 3<<20)
 	written := time.Now()
 	write := func(content []byte) {
 		written = written.Add(time.Second)

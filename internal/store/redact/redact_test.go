@@ -8,17 +8,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/store/redact"
 )
 
 func TestInDirectoryFindsSecretsWhereverTheyAreKept(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"install-config.yaml": "\ufeffunknown: 1\nproxy: {httpProxy: 'http://me:of%40proxy@proxy'}\npullSecret: '{\"auths\": {\"a\": {\"auth\": \"dTpvZi1wdWxs\"}}}'\n",
-		"agent-config.yaml":   "hosts: [{bmc: {Password: 123456789}}]\n",
-		"nodes-config.yaml":   "password: [broken\n",
-		"bmc.yaml":            "defaults: {passwordEnv: VARIABLE}\nhosts: [{passwordFile: file}, {password: in-bmc}]\n",
-		"file":                "in-file\r\n",
+		"install-config.yaml": "\ufeffunknown: 1\nproxy: {httpProxy: 'http://me:of%40proxy@proxy'}\n" +
+			"pullSecret: '{\"auths\": {\"a\": {\"auth\": \"dTpvZi1wdWxs\"}}}'\n",
+		"agent-config.yaml": "hosts: [{bmc: {Password: 123456789}}]\n",
+		"nodes-config.yaml": "password: [broken\n",
+		"bmc.yaml":          "defaults: {passwordEnv: VARIABLE}\nhosts: [{passwordFile: file}, {password: in-bmc}]\n",
+		"file":              "in-file\r\n",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -34,4 +36,27 @@ func TestAnOrdinaryWordIsMaskedOnlyWhereItLooksLikeASecret(t *testing.T) {
 func TestMaskedJSONIsStillJSON(t *testing.T) {
 	masked := redact.InJSON([]byte(`{"said": "a \"q\"x\\ b", "token": 5, "url": "http://a:b@c"}`), redact.Masker([]string{`q"x\`}))
 	assert.JSONEq(t, `{"said": "a \"<masked> b", "token": 5, "url": "http://a:<masked>@c"}`, string(masked))
+}
+
+func TestOfFindsEachSpellingLongestFirst(t *testing.T) {
+	type object = map[string]any
+	found := redact.Of(&ztp.Set{}, object{
+		"name":  "not-secret",
+		"psk":   "abc", // too short to mask
+		"hosts": []object{{"password": `a"b"c`}, {"apiToken": "line-1\nline-2"}},
+	})
+	assert.Equal(t, []string{`line-1\\nline-2`, `line-1\nline-2`, `a\\\"b\\\"c`, `a\"b\"c`, "line-1", "line-2", `a"b"c`}, found)
+}
+
+func TestByLook(t *testing.T) {
+	for text, want := range map[string]string{
+		"a -----BEGIN RSA PRIVATE KEY-----\nx\n-----END RSA PRIVATE KEY----- b": "a <masked> b",
+		"cut -----BEGIN PRIVATE KEY-----\nx":                                    "cut <masked>",
+		"Bearer eyJa.b-c.d_e, then":                                             "Bearer <masked>, then",
+		`{"auth": "dTpw", "email": "me"}`:                                       `{"auth": "<masked>", "email": "me"}`,
+		"id=eth0\npsk=a b\n- password: c":                                       "id=eth0\npsk=<masked>\n- password: <masked>",
+		"http://host:8080/a@b has no password":                                  "http://host:8080/a@b has no password",
+	} {
+		assert.Equal(t, want, redact.ByLook(text))
+	}
 }

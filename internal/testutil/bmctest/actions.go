@@ -62,7 +62,7 @@ func (b *BMC) act(w http.ResponseWriter, target string, body Object) bool {
 		Refuse(w, http.StatusNotFound, "Base.1.0.ResourceMissingAtURI")
 		return false
 	case b.isBusy():
-		return refuse(w, "Stand-in.TaskNotAwaited")
+		return refuse(w, "Fake.TaskNotAwaited")
 	case name == ".Reset":
 		return b.reset(w, text(body["ResetType"]))
 	case name == ".EjectMedia":
@@ -84,7 +84,8 @@ func (b *BMC) act(w http.ResponseWriter, target string, body Object) bool {
 	case name == ".UnMount":
 		return b.eject(w, b.find(path.Dir(owner)+"/CD1"))
 	case name == ".ImportSystemConfiguration":
-		b.bootsImported = strings.Contains(text(body["ImportBuffer"]), `"ServerBoot.1#FirstBootDevice">VCD-DVD<`) && At(body, "ShareParameters")["Target"] != nil
+		isVirtualCD := strings.Contains(text(body["ImportBuffer"]), `"ServerBoot.1#FirstBootDevice">VCD-DVD<`)
+		b.bootsImported = isVirtualCD && At(body, "ShareParameters")["Target"] != nil
 		return true
 	}
 	return refuse(w, "Base.1.0.ActionNotSupported")
@@ -106,7 +107,7 @@ func (b *BMC) insert(w http.ResponseWriter, slot Object, image string) bool {
 
 func (b *BMC) eject(w http.ResponseWriter, slot Object) bool {
 	if slot["Inserted"] != true || b.Machine != nil && b.Machine.Eject() != nil {
-		return refuse(w, "Stand-in.NothingToEject")
+		return refuse(w, "Fake.NothingToEject")
 	}
 	slot["Inserted"] = false
 	if !b.KeepsImageName {
@@ -117,9 +118,9 @@ func (b *BMC) eject(w http.ResponseWriter, slot Object) bool {
 
 func (b *BMC) reset(w http.ResponseWriter, kind string) bool {
 	system := b.System()
-	state, isKnown := map[string]string{"On": "On", "ForceOff": "Off"}[kind]
-	if !isKnown || system["PowerState"] == state {
-		Refuse(w, http.StatusConflict, "Stand-in.PowerIsSoAlready")
+	state := strings.TrimPrefix(kind, "Force")
+	if kind != "On" && kind != "ForceOff" || system["PowerState"] == state {
+		Refuse(w, http.StatusConflict, "Fake.PowerStateUnchanged")
 		return false
 	}
 	if state == "On" && b.conflictsLeft > 0 {
@@ -164,7 +165,8 @@ func (b *BMC) choosesCD() bool {
 }
 
 func (b *BMC) patch(w http.ResponseWriter, resource, body Object) bool {
-	switch _, isSlot := resource["Inserted"]; {
+	_, isSlot := resource["Inserted"]
+	switch {
 	case body["Boot"] != nil:
 		return b.patchBoot(w, At(resource, "Boot"), At(body, "Boot"))
 	case !isSlot:

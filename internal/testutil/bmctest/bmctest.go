@@ -1,4 +1,4 @@
-// Package bmctest is a stand-in BMC. It serves a tree of Redfish resources, a
+// Package bmctest is a fake BMC. It serves a tree of Redfish resources, a
 // recorded one or its own, and keeps the state that requests change.
 package bmctest
 
@@ -15,7 +15,7 @@ import (
 	"sync"
 )
 
-// The one login.
+// The only credentials that the BMC accepts.
 const (
 	Username = "admin"
 	Password = "bmc-p4ssw0rd"
@@ -41,7 +41,7 @@ type Quirks struct {
 	Needs map[string][]byte
 	// DeadSlots has the ids of slots that refuse every image.
 	DeadSlots []string
-	// IfMatch is the form of ETag that a PATCH must have: weak, strong, unquoted or absent. Empty takes any.
+	// IfMatch is the form of ETag that a PATCH must have: weak, strong, unquoted or absent. Empty accepts any.
 	IfMatch string
 	// TaskPolls makes each action a task that is running for so many polls.
 	TaskPolls int
@@ -54,7 +54,16 @@ type Quirks struct {
 	// FallsToLegacy changes the boot mode when the target is set. KeepsImageName shows an image after its eject.
 	FallsToLegacy, KeepsImageName bool
 
-	RefusesExtras, RefusesBootWhileOn, HidesEjectWhenEmpty, NeedsMode, NeedsInserted, NoSessions, AlwaysContinuous, DropsOverride bool
+	// RefusesExtras refuses an insert with more than Image. NeedsInserted refuses a PATCH of a slot without Inserted.
+	RefusesExtras, NeedsInserted bool
+	// HidesEjectWhenEmpty shows a slot's eject action, in place of its insert action, only while it is full.
+	HidesEjectWhenEmpty bool
+	// NeedsMode refuses an override without the boot mode, which other BMCs refuse with it.
+	NeedsMode bool
+	// AlwaysContinuous turns Once into Continuous. DropsOverride accepts an override, and ignores it.
+	AlwaysContinuous, DropsOverride bool
+
+	RefusesBootWhileOn, NoSessions bool
 }
 
 // BMC is an http.Handler. Set its fields before it serves, or through Change.
@@ -84,10 +93,10 @@ func (b *BMC) Change(change func()) {
 	change()
 }
 
-// State is what a test asks of a BMC.
+// State is a snapshot for a test to assert on.
 type State struct {
 	Sessions int
-	// Changes has each write that was taken, but for logins.
+	// Changes has each write that was accepted, except logins.
 	Changes []string
 	// Boots has, for each power-on, the image that was booted, or "disk". A boot in Legacy mode is "legacy".
 	Boots []string
@@ -96,10 +105,16 @@ type State struct {
 	Power, Override string
 }
 
-// State returns the present one.
+// State returns the current state.
 func (b *BMC) State() (state State) {
 	b.Change(func() {
-		state = State{Sessions: len(b.sessions), Changes: slices.Clone(b.changes), Boots: slices.Clone(b.boots), Images: b.images(), Power: text(b.System()["PowerState"])}
+		state = State{
+			Sessions: len(b.sessions),
+			Changes:  slices.Clone(b.changes),
+			Boots:    slices.Clone(b.boots),
+			Images:   b.images(),
+			Power:    text(b.System()["PowerState"]),
+		}
 		if boot := b.override(); boot["BootSourceOverrideEnabled"] != "Disabled" {
 			state.Override = text(boot["BootSourceOverrideTarget"])
 		}
@@ -140,12 +155,17 @@ func (b *BMC) find(link string) Object {
 // Refuse answers with a Redfish error.
 func Refuse(w http.ResponseWriter, status int, id string) {
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(Object{"error": Object{"code": "Base.1.0.GeneralError", "message": "See the details.", "@Message.ExtendedInfo": []Object{{"MessageId": id, "Message": "The stand-in refuses."}}}})
+	_ = json.NewEncoder(w).Encode(Object{"error": Object{
+		"code":                  "Base.1.0.GeneralError",
+		"message":               "See the details.",
+		"@Message.ExtendedInfo": []Object{{"MessageId": id, "Message": "The fake BMC refuses."}},
+	}})
 }
 
 func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var intercept func(http.ResponseWriter, *http.Request, http.HandlerFunc)
-	if b.Change(func() { intercept = b.Intercept }); intercept != nil {
+	b.Change(func() { intercept = b.Intercept })
+	if intercept != nil {
 		intercept(w, r, b.answer)
 	} else {
 		b.answer(w, r)
@@ -156,10 +176,14 @@ func (b *BMC) answer(w http.ResponseWriter, r *http.Request) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if b.sessions == nil {
-		b.sessions, b.tasks = map[string]string{}, map[string]int{}
+		b.sessions = map[string]string{}
+		b.tasks = map[string]int{}
 	}
 	if b.Machine != nil {
-		b.System()["PowerState"] = map[bool]string{true: "On", false: "Off"}[b.Machine.IsOn()]
+		b.System()["PowerState"] = "Off"
+		if b.Machine.IsOn() {
+			b.System()["PowerState"] = "On"
+		}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	at := strings.TrimSuffix(r.URL.Path, "/")
@@ -170,7 +194,8 @@ func (b *BMC) answer(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	switch _, isTask := b.tasks[at]; {
+	_, isTask := b.tasks[at]
+	switch {
 	case r.Method == http.MethodPost && path.Base(at) == "Sessions":
 		b.logIn(w, at, body)
 	case at != "/redfish/v1" && !b.isLoggedIn(r):
@@ -197,12 +222,28 @@ func tagOf(resource Object) string {
 	return fmt.Sprintf("%08X", crc32.ChecksumIEEE(data))
 }
 
+// matches checks an If-Match header, and refuses the request if it does not have the form that the BMC requires.
 func (b *BMC) matches(w http.ResponseWriter, given, tag string) bool {
-	want, isStrict := map[string]string{"weak": `W/"` + tag + `"`, "strong": `"` + tag + `"`, "unquoted": tag, "absent": ""}[b.IfMatch]
-	if isStrict && given != want {
-		Refuse(w, map[bool]int{true: http.StatusPreconditionRequired, false: http.StatusPreconditionFailed}[given == ""], "Base.1.0.PreconditionFailed")
+	var want string
+	switch b.IfMatch {
+	case "":
+		return true
+	case "weak":
+		want = `W/"` + tag + `"`
+	case "strong":
+		want = `"` + tag + `"`
+	case "unquoted":
+		want = tag
 	}
-	return !isStrict || given == want
+	switch given {
+	case want:
+		return true
+	case "":
+		Refuse(w, http.StatusPreconditionRequired, "Base.1.0.PreconditionFailed")
+	default:
+		Refuse(w, http.StatusPreconditionFailed, "Base.1.0.PreconditionFailed")
+	}
+	return false
 }
 
 func (b *BMC) logIn(w http.ResponseWriter, at string, body Object) {
@@ -232,14 +273,15 @@ func (b *BMC) isLoggedIn(r *http.Request) bool {
 }
 
 // finish answers a write that was not refused.
-func (b *BMC) finish(w http.ResponseWriter, r *http.Request, isTaken bool) {
-	if !isTaken {
+func (b *BMC) finish(w http.ResponseWriter, r *http.Request, isAccepted bool) {
+	if !isAccepted {
 		return
 	}
 	b.changes = append(b.changes, r.Method+" "+r.URL.Path)
 	if polls := cmp.Or(b.TaskPolls, strings.Count(r.URL.Path, "ImportSystemConfiguration")); polls > 0 && r.Method == http.MethodPost {
 		task := fmt.Sprint("/redfish/v1/TaskService/Tasks/", len(b.tasks))
-		b.tasks[task], b.hiddenPolls = polls, b.LateTaskPolls
+		b.tasks[task] = polls
+		b.hiddenPolls = b.LateTaskPolls
 		w.Header().Set("Location", task)
 		w.WriteHeader(http.StatusAccepted)
 		return

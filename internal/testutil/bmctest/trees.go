@@ -3,14 +3,9 @@ package bmctest
 import (
 	"encoding/json"
 	"fmt"
-	"os"
+	"maps"
 	"path"
-	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
-
-	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 // The paths of a plain BMC.
@@ -28,7 +23,8 @@ func Plain(serial string, macs ...string) *BMC {
 	const root = "/redfish/v1"
 	tree := map[string]Object{}
 	add := func(at, kind string, resource Object) Object {
-		resource["@odata.id"], resource["@odata.type"], resource["Id"], resource["Name"] = at, fmt.Sprintf("#%s.v1_3_0.%[1]s", kind), path.Base(at), kind
+		schema := fmt.Sprintf("#%s.v1_3_0.%[1]s", kind)
+		maps.Copy(resource, Object{"@odata.id": at, "@odata.type": schema, "Id": path.Base(at), "Name": kind})
 		tree[at] = resource
 		return Link(at)
 	}
@@ -41,8 +37,10 @@ func Plain(serial string, macs ...string) *BMC {
 		ports = append(ports, add(fmt.Sprint(SystemPath, "/EthernetInterfaces/NIC", i+1), "EthernetInterface", Object{"MACAddress": mac}))
 	}
 	drive := func(name string, gigabytes int) Object {
-		return add(SystemPath+"/Storage/1/Drives/"+name, "Drive", Object{"SerialNumber": name + serial, "CapacityBytes": gigabytes << 30, "MediaType": "SSD"})
+		return add(SystemPath+"/Storage/1/Drives/"+name, "Drive",
+			Object{"SerialNumber": name + serial, "CapacityBytes": gigabytes << 30, "MediaType": "SSD"})
 	}
+	storage := add(SystemPath+"/Storage/1", "Storage", Object{"Drives": []Object{drive("first", 120), drive("second", 120)}})
 	reset := action(SystemPath, "ComputerSystem.Reset")
 	reset["ResetType@Redfish.AllowableValues"] = []string{"On", "ForceOff"}
 	system := add(SystemPath, "ComputerSystem", Object{
@@ -53,34 +51,27 @@ func Plain(serial string, macs ...string) *BMC {
 			"BootSourceOverrideTarget@Redfish.AllowableValues": []string{"None", "Cd", "Hdd"},
 		},
 		"EthernetInterfaces": list(SystemPath+"/EthernetInterfaces", ports...),
-		"Storage":            list(SystemPath+"/Storage", add(SystemPath+"/Storage/1", "Storage", Object{"Drives": []Object{drive("first", 120), drive("second", 120)}})),
+		"Storage":            list(SystemPath+"/Storage", storage),
 		"Links":              Object{"ManagedBy": []Object{Link(ManagerPath)}}, "Actions": Object{"#ComputerSystem.Reset": reset},
 	})
 	slot := add(SlotPath, "VirtualMedia", Object{"MediaTypes": []string{"CD", "DVD"}, "Inserted": false, "Image": nil, "Actions": Object{
 		"#VirtualMedia.InsertMedia": action(SlotPath, "VirtualMedia.InsertMedia"), ejectAction: action(SlotPath, "VirtualMedia.EjectMedia"),
 	}})
-	manager := add(ManagerPath, "Manager", Object{"DateTime": time.Now().Format(time.RFC3339), "Actions": Object{}, "VirtualMedia": list(path.Dir(SlotPath), slot)})
+	manager := add(ManagerPath, "Manager", Object{
+		"DateTime": time.Now().Format(time.RFC3339), "Actions": Object{}, "VirtualMedia": list(path.Dir(SlotPath), slot),
+	})
 	sessions := list(root + "/SessionService/Sessions")
 	add(root, "ServiceRoot", Object{
 		"RedfishVersion": "1.6.0", "Systems": list(root+"/Systems", system), "Managers": list(root+"/Managers", manager),
-		"SessionService": add(root+"/SessionService", "SessionService", Object{"Sessions": sessions}), "Links": Object{"Sessions": sessions},
+		"SessionService": add(root+"/SessionService", "SessionService", Object{"Sessions": sessions}),
+		"Links":          Object{"Sessions": sessions},
 	})
-	// The handler knows only the types that decoding gives.
-	b := &BMC{}
-	data, _ := json.Marshal(tree)
-	_ = json.Unmarshal(data, &b.Resources)
-	return b
+	return &BMC{Resources: decoded(tree)}
 }
 
-// Recorded returns a BMC that replays a real one's resources, with its documented quirks.
-func Recorded(tb testing.TB, vendor string) *BMC {
-	data, err := os.ReadFile(testenv.SharedData(tb, "redfish", vendor, "resources.json"))
-	require.NoError(tb, err)
-	ilo := Quirks{IfMatch: "weak", RefusesBootWhileOn: true}
-	b := &BMC{Quirks: map[string]Quirks{
-		"hpe-ilo5": ilo, "hpe-ilo6": ilo, "lenovo-xcc": {NeedsInserted: true},
-		"supermicro": {CDTarget: "UsbCd", RefusesExtras: true, HidesEjectWhenEmpty: true, IfMatch: "weak", FallsToLegacy: true, KeepsImageName: true},
-	}[vendor]}
-	require.NoError(tb, json.Unmarshal(data, &b.Resources))
-	return b
+// decoded returns a copy with only the types that JSON decoding gives, which are all that the handler knows.
+func decoded(tree map[string]Object) (result map[string]Object) {
+	data, _ := json.Marshal(tree)
+	_ = json.Unmarshal(data, &result)
+	return result
 }

@@ -19,7 +19,8 @@ type File struct {
 
 // Image returns an image with a layer for each list of files, the lowest first.
 func Image(architecture string, config v1.Config, layers ...[]File) (v1.Image, error) {
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: architecture, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	configFile := &v1.ConfigFile{OS: "linux", Architecture: architecture, Config: config, RootFS: v1.RootFS{Type: "layers"}}
+	image, err := mutate.ConfigFile(empty.Image, configFile)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +33,8 @@ func Image(architecture string, config v1.Config, layers ...[]File) (v1.Image, e
 		if err != nil {
 			return nil, err
 		}
-		if image, err = mutate.AppendLayers(image, layer); err != nil {
+		image, err = mutate.AppendLayers(image, layer)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +67,8 @@ func (f File) write(archive *tar.Writer) error {
 		if err != nil {
 			return err
 		}
-		content, header.Size = file, info.Size()
+		content = file
+		header.Size = info.Size()
 	}
 	if err := archive.WriteHeader(header); err != nil {
 		return err

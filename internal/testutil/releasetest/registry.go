@@ -1,4 +1,4 @@
-// Package releasetest puts stand-in releases in a registry, for tests and the lab.
+// Package releasetest puts fake releases in a registry, for tests and the lab.
 package releasetest
 
 import (
@@ -9,9 +9,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 )
 
-// NewRegistry returns a registry that keeps its blobs in a folder.
-func NewRegistry(folder string) http.Handler {
-	return registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithBlobHandler(registry.NewDiskBlobHandler(folder)))
+// NewRegistry returns a registry that keeps its blobs in a directory.
+func NewRegistry(dir string) http.Handler {
+	return registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithBlobHandler(registry.NewDiskBlobHandler(dir)))
 }
 
 // WithLogin refuses requests without the credentials.

@@ -18,16 +18,18 @@ import (
 	"github.com/bareboot/bareboot/internal/store/isocache"
 )
 
-// The repositories of a real release, by which a mirrored stand-in names itself.
+// The repositories of a real release, by which a mirrored fake names itself.
 const (
 	ReleaseSource   = "quay.io/openshift-release-dev/ocp-release"
 	ComponentSource = "quay.io/openshift-release-dev/ocp-v4.0-art-dev"
 )
 
 // Tags lists the components that run on hosts.
-var Tags = []string{"agent-installer-api-server", "agent-installer-node-agent", "agent-installer-orchestrator", "agent-installer-csr-approver"}
+var Tags = []string{
+	"agent-installer-api-server", "agent-installer-node-agent", "agent-installer-orchestrator", "agent-installer-csr-approver",
+}
 
-// Release describes a stand-in release.
+// Release describes a fake release.
 type Release struct {
 	Version string
 	// ISOs holds the path of a base ISO for each architecture, as in x86_64. More than one make a multi release.
@@ -38,7 +40,7 @@ type Release struct {
 	Components map[string]v1.Image
 	// Mirrored has the release name its components by ComponentSource.
 	Mirrored bool
-	// Prefixes replaces the beginnings of the ISOs' names, which follow the version.
+	// Prefixes replaces the prefixes of the ISOs' names, which follow the version.
 	Prefixes []string
 	// IsUnsigned leaves out the sigstore signatures, as `oc adm release mirror` does.
 	IsUnsigned bool
@@ -67,8 +69,12 @@ func (r Release) Push(host string) (Pushed, error) {
 	stream := asJSON(object{"stream": "standin", "architectures": streams})
 	pushed := Pushed{Components: map[string]string{}}
 	var tags []object
-	for _, tag := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(Tags, []string{"machine-os-images"}, slices.Collect(maps.Keys(r.Components)))))) {
-		digest, err := r.push(host+"/ocp/components:"+r.Version+"-"+tag, func(architecture string) (v1.Image, error) { return r.component(tag, architecture, stream) })
+	names := slices.Concat(Tags, []string{"machine-os-images"}, slices.Collect(maps.Keys(r.Components)))
+	slices.Sort(names)
+	for _, tag := range slices.Compact(names) {
+		digest, err := r.push(host+"/ocp/components:"+r.Version+"-"+tag, func(architecture string) (v1.Image, error) {
+			return r.component(tag, architecture, stream)
+		})
 		if err != nil {
 			return Pushed{}, err
 		}
@@ -84,19 +90,23 @@ func (r Release) Push(host string) (Pushed, error) {
 		suffix = architectures[0]
 	}
 	pushed.ByTag = fmt.Sprintf("%s/ocp/release:%s-%s", host, r.Version, suffix)
+	references := object{
+		"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": object{"name": r.Version}, "spec": object{"tags": tags},
+	}
+	bootImages := object{"kind": "ConfigMap", "data": r.bootImages(stream)}
 	var err error
 	pushed.Digest, err = r.push(pushed.ByTag, func(architecture string) (v1.Image, error) {
 		return Image(arch.OCI(architecture), v1.Config{Labels: map[string]string{"io.openshift.release": r.Version}}, []File{
-			{Path: "release-manifests/image-references", Text: asJSON(object{"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": object{"name": r.Version}, "spec": object{"tags": tags}})},
+			{Path: "release-manifests/image-references", Text: asJSON(references)},
 			{Path: "release-manifests/release-metadata", Text: asJSON(object{"kind": "cincinnati-metadata-v0", "version": r.Version})},
-			{Path: "release-manifests/0000_50_installer_coreos-bootimages.yaml", Text: asJSON(object{"kind": "ConfigMap", "data": r.bootImages(stream)})},
+			{Path: "release-manifests/0000_50_installer_coreos-bootimages.yaml", Text: asJSON(bootImages)},
 		})
 	})
 	pushed.ByDigest = host + "/ocp/release@" + pushed.Digest
 	return pushed, err
 }
 
-// streams returns the names of the release's OS streams, and the beginnings of their ISOs' names.
+// streams returns the names of the release's OS streams, and the prefixes of their ISOs' names.
 func (r Release) streams() map[string]string {
 	isOKD, isVersion5 := strings.Contains(r.Version, "okd"), strings.HasPrefix(r.Version, "5.")
 	switch {
@@ -175,8 +185,10 @@ func (r Release) push(pullSpec string, imageFor func(architecture string) (v1.Im
 		if err := r.sign(reference.Context(), image); err != nil {
 			return "", err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch.OCI(architecture)}}})
-		if whole = index; len(r.ISOs) == 1 {
+		platform := &v1.Platform{OS: "linux", Architecture: arch.OCI(architecture)}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+		whole = index
+		if len(r.ISOs) == 1 {
 			whole = image
 		}
 	}

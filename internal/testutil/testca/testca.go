@@ -23,13 +23,21 @@ func New() *CA { return NewUntil(time.Now().AddDate(1, 0, 0)) }
 // NewUntil returns a CA that expires at a given time.
 func NewUntil(end time.Time) *CA {
 	return &CA{issue(nil, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test CA " + rand.Text()}, NotAfter: end, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject:               pkix.Name{CommonName: "test CA " + rand.Text()},
+		NotAfter:              end,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	})}
 }
 
 // Server returns a certificate for names and addresses.
 func (ca *CA) Server(hosts ...string) tls.Certificate {
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: hosts[0]}, NotAfter: ca.Leaf.NotAfter, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: hosts[0]},
+		NotAfter:    ca.Leaf.NotAfter,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
 	for _, host := range hosts {
 		if address := net.ParseIP(host); address != nil {
 			template.IPAddresses = append(template.IPAddresses, address)
