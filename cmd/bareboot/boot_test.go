@@ -186,10 +186,7 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.set("agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
 	r.run(line).exits(1).says("the files have changed since hosts were booted")
 	r.set("agent-config.yaml", "additionalNTPSources", nil)
-	r.run(line + " --tls").exits(1).says(url)
-	identity := r.state().Identity.InfraEnvID
-	r.changesNothing(line + " --new-identity").says("identity")
-	require.Equal(t, identity, r.state().Identity.InfraEnvID)
+	r.run(line + " --tls").exits(1).says("still read", url)
 	second := r.start(line)
 	second.await("Cluster compact.example.com: installing")
 	code, _ := fetch(t, "HEAD", url)
@@ -209,6 +206,7 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.ok(line).says(password)
 	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
 
+	identity := r.state().Identity.InfraEnvID
 	r.run("agent destroy cluster").exits(1).says("--yes")
 	r.ok("agent destroy cluster --yes").says("disks are not erased")
 	assert.NoFileExists(t, r.path("auth/kubeconfig"))

@@ -374,3 +374,15 @@ func TestAHostThatWasPoweredOnUnnoticedIsNotRebooted(t *testing.T) {
 	second.finish().exits(0)
 	assert.Equal(t, []string{url}, r.bmcs[0].State().Boots)
 }
+
+func TestTheIdentityOfBootedHostsIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	r, url := newRack(t), fileServer(t, withRanges)
+	r.build()
+	r.ok("agent boot master-0 --yes --image-url", url)
+	before := r.state().Identity
+	for _, line := range []string{createYes, "agent boot --yes"} {
+		r.changesNothing(line+" --new-identity --timeout 20s").says("identity", "agent destroy cluster")
+		assert.Equal(t, before, r.state().Identity)
+	}
+}
