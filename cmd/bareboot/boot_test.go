@@ -186,7 +186,7 @@ func TestCreateClusterEjectsEachHostInTimeAndResumes(t *testing.T) {
 	r.set("agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
 	r.run(line).exits(1).says("the files have changed since hosts were booted")
 	r.set("agent-config.yaml", "additionalNTPSources", nil)
-	r.run(line + " --tls").exits(1).says("still read", url)
+	r.run(line+" --tls").exits(1).says("still read", url)
 	second := r.start(line)
 	second.await("Cluster compact.example.com: installing")
 	code, _ := fetch(t, "HEAD", url)

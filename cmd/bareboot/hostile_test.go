@@ -1,8 +1,12 @@
 package main
 
 import (
+	"archive/tar"
+	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path"
@@ -164,7 +168,7 @@ func TestNoSecretLeaks(t *testing.T) {
 
 	// The real service quotes the config in its own records.
 	service.Replace(`"kind"`, `"echo": "MARKER-bmc MARKER-proxy MARKER-pull `+pullAuth+" "+id.Tokens.User+`", "kind"`)
-	gathered := external(t, "tar", "-xOf", s.path(strings.TrimSpace(s.ok("agent gather").stdout)))
+	gathered := untar(t, s.read(strings.TrimSpace(s.ok("agent gather").stdout)))
 	assert.Contains(t, gathered, `"echo"`)
 	printed.WriteString(gathered)
 
@@ -187,5 +191,21 @@ func TestNoSecretLeaks(t *testing.T) {
 		if info, _ := os.Stat(s.path(name)); info.Mode().Perm()&0o077 != 0 && !strings.HasSuffix(name, "-config.yaml") {
 			result{t: t, stdout: name + content}.omits(append(secrets, cpiogz.Header)...)
 		}
+	}
+}
+
+// untar returns the contents of all files of a compressed archive, one after another.
+func untar(t *testing.T, archive string) string {
+	unzipped, err := gzip.NewReader(strings.NewReader(archive))
+	require.NoError(t, err)
+	var contents strings.Builder
+	for members := tar.NewReader(unzipped); ; {
+		_, err := members.Next()
+		if errors.Is(err, io.EOF) {
+			return contents.String()
+		}
+		require.NoError(t, err)
+		_, err = io.Copy(&contents, members)
+		require.NoError(t, err)
 	}
 }
