@@ -4,40 +4,43 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// journalFile exists while a commit is under way. Whoever finds it finishes
-// that commit, so a killed run never leaves old and new files mixed for good.
-const journalFile = tempFolder + "/commit.json"
+// journalFile exists while a commit is in progress. Whoever finds it finishes
+// that commit, so a killed run never leaves old and new files mixed permanently.
+const journalFile = tempDir + "/commit.json"
 
-// change moves a file of tempFolder to a name, or without one removes that name.
+// change moves a file of tempDir to Name. Without From, it removes Name.
 type change struct {
 	Name string `json:"name"`
 	From string `json:"from,omitempty"`
 }
 
-// Commit puts the state in place first, so that no output is seen whose identity is not.
+// Commit puts the state in place first, so that no output appears before the identity that it was built with.
 func (d *Dir) Commit() error {
 	state, err := json.MarshalIndent(d.State, "", "  ")
 	if err != nil {
 		return err
 	}
-	if outputs := d.staged; !bytes.Equal(state, d.saved) {
+	if !bytes.Equal(state, d.saved) {
+		outputs := d.staged
 		d.staged = nil
 		err := d.Write(StateFile, state, Secret)
-		if d.staged = append(d.staged, outputs...); err != nil {
+		d.staged = append(d.staged, outputs...)
+		if err != nil {
 			return err
 		}
 	}
 	var changes []change
 	for _, o := range d.staged {
-		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeFolder(o.name)); err != nil {
+		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeParent(o.name)); err != nil {
 			return WriteError(d.Path(o.name), err)
 		}
 		changes = append(changes, change{o.name, filepath.Base(o.file.Name())})
@@ -50,19 +53,21 @@ func (d *Dir) Commit() error {
 			return WriteError(d.Path(journalFile), err)
 		}
 	}
-	d.staged, d.removed, d.saved = nil, nil, state
+	d.staged, d.removed = nil, nil
+	d.saved = state
 	return apply(d.root, changes)
 }
 
-func (d *Dir) makeFolder(name string) error {
+func (d *Dir) makeParent(name string) error {
 	if info, err := os.Stat(d.Path(name)); err == nil && info.IsDir() {
-		return errors.New("a folder has that name")
+		return errors.New("a directory has that name")
 	}
-	folder, mode := filepath.Dir(d.Path(name)), fs.FileMode(0o755)
-	if base := filepath.Base(folder); base == "auth" || base == "tls" {
+	parent := filepath.Dir(d.Path(name))
+	mode := fs.FileMode(0o755)
+	if base := filepath.Base(parent); base == "auth" || base == "tls" {
 		mode = 0o700
 	}
-	return os.MkdirAll(folder, mode)
+	return os.MkdirAll(parent, mode)
 }
 
 func (d *Dir) writeJournal(changes []change) error {
@@ -76,32 +81,32 @@ func (d *Dir) writeJournal(changes []change) error {
 	return os.Rename(file.Name(), d.Path(journalFile))
 }
 
-func isUnfinished(root string) bool {
+func hasJournal(root string) bool {
 	_, err := os.Stat(Path(root, journalFile))
 	return err == nil
 }
 
-// finish completes the commit of a run that was stopped. It needs the lock.
-func finish(root string) error {
+// recoverCommit completes the commit of a run that was stopped. It needs the lock.
+func recoverCommit(root string) error {
 	text, err := os.ReadFile(Path(root, journalFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	var changes []change
-	if err = errors.Join(err, json.Unmarshal(text, &changes)); err != nil {
-		return fmt.Errorf("%s is damaged: %w; remove it, and build again", Path(root, journalFile), err)
+	if err := errors.Join(err, json.Unmarshal(text, &changes)); err != nil {
+		return hint.Errorf("%s is damaged: %w", Path(root, journalFile), err).WithHint("remove it, and build again")
 	}
 	return apply(root, changes)
 }
 
-// apply can be repeated: what is gone was done.
+// apply is idempotent: a missing file means that its change was already made.
 func apply(root string, changes []change) error {
 	for _, c := range append(changes, change{Name: journalFile}) {
 		var err error
 		if c.From == "" {
 			err = os.Remove(Path(root, c.Name))
 		} else {
-			err = replace(Path(root, tempFolder+"/"+c.From), Path(root, c.Name))
+			err = replace(Path(root, tempDir+"/"+c.From), Path(root, c.Name))
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return WriteError(Path(root, c.Name), err)

@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/gofrs/flock"
 )
 
@@ -20,7 +22,7 @@ const (
 	Secret fs.FileMode = 0o600
 )
 
-// Dir is an asset directory that this run has to itself. Outputs are staged,
+// Dir is an asset directory that this run has locked. Outputs are staged,
 // and Commit puts them in place.
 type Dir struct {
 	// State is saved by Commit.
@@ -30,7 +32,7 @@ type Dir struct {
 	lock    *flock.Flock
 	staged  []*output
 	removed []string
-	// saved is the state as the disk has it.
+	// saved is the state as it is on disk.
 	saved []byte
 }
 
@@ -45,14 +47,9 @@ func Lock(ctx context.Context, root, name string, onWait func()) (*flock.Flock, 
 	if err := errors.Join(os.MkdirAll(root, 0o755), os.MkdirAll(private, 0o700), os.Chmod(private, 0o700)); err != nil {
 		return nil, WriteError(root, err)
 	}
-	lock := flock.New(filepath.Join(private, name))
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		onWait()
-		_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
-	}
+	lock, err := wait.Lock(ctx, filepath.Join(private, name), onWait)
 	if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", root, err)
+		return nil, fmt.Errorf("cannot lock %s: %w", root, err)
 	}
 	return lock, nil
 }
@@ -64,24 +61,31 @@ func Open(ctx context.Context, root string, onWait func()) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{root: root, lock: lock}
-	// A run that was killed leaves its files here.
-	if err = finish(root); err == nil {
-		err = WriteError(root, os.RemoveAll(d.Path(tempFolder)))
-	}
-	if err == nil {
-		d.State, err = readState(root)
-	}
-	if err == nil {
-		d.saved, err = json.MarshalIndent(d.State, "", "  ")
-	}
-	if err != nil {
+	if err := d.load(); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-const tempFolder = Folder + "/tmp"
+// load cleans up after a run that was killed, and reads the state.
+func (d *Dir) load() error {
+	if err := recoverCommit(d.root); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(d.Path(tempDir)); err != nil {
+		return WriteError(d.root, err)
+	}
+	state, err := readState(d.root)
+	if err != nil {
+		return err
+	}
+	d.State = state
+	d.saved, err = json.MarshalIndent(state, "", "  ")
+	return err
+}
+
+const tempDir = Folder + "/tmp"
 
 // Path returns the path of a file of an asset directory, named with slashes.
 func Path(root, name string) string { return filepath.Join(root, filepath.FromSlash(name)) }
@@ -89,7 +93,7 @@ func Path(root, name string) string { return filepath.Join(root, filepath.FromSl
 // Path returns the path of a file of the directory.
 func (d *Dir) Path(name string) string { return Path(d.root, name) }
 
-// WriteError names an output and gives the remedy. It is nil for nil.
+// WriteError names the output that could not be written, and adds a hint. It returns nil for nil.
 func WriteError(name string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -100,15 +104,16 @@ func WriteError(name string, err error) error {
 	} else if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
 		err = linkErr.Err
 	}
-	return fmt.Errorf("cannot write %s: %w; check the free disk space and permissions there, or use another --dir", name, err)
+	return hint.Errorf("cannot write %s: %w", name, err).
+		WithHint("check the free disk space and permissions there, or use another %s", option.Dir)
 }
 
-// createTemp makes its folder on demand, so that a run with nothing to write works on a full disk.
+// createTemp makes its directory on demand, so that a run with nothing to write works on a full disk.
 func (d *Dir) createTemp() (*os.File, error) {
-	if err := os.MkdirAll(d.Path(tempFolder), 0o700); err != nil {
+	if err := os.MkdirAll(d.Path(tempDir), 0o700); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(d.Path(tempFolder), "")
+	return os.CreateTemp(d.Path(tempDir), "")
 }
 
 // Create stages an empty output for the caller to fill.
@@ -144,13 +149,13 @@ func (d *Dir) Close() {
 	for _, o := range d.staged {
 		o.file.Close()
 	}
-	if !isUnfinished(d.root) {
-		os.RemoveAll(d.Path(tempFolder))
+	if !hasJournal(d.root) {
+		os.RemoveAll(d.Path(tempDir))
 	}
 	d.lock.Close()
 }
 
-// Update changes the state of a directory, unless change returns an error. It does not bring back a directory that was moved.
+// Update changes the state of a directory, unless change returns an error. It does not recreate a directory that was moved.
 func Update(ctx context.Context, root string, change func(*State) error) error {
 	if _, err := os.Stat(root); err != nil {
 		return WriteError(root, err)

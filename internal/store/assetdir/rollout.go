@@ -13,16 +13,16 @@ type Rollout struct {
 	Serving Serving `json:"serving,omitzero"`
 	// Cluster is the one that the hosts were booted for.
 	Cluster Cluster `json:"cluster,omitzero"`
-	// Image is the sum of the media that the hosts were given, once they may have booted them.
+	// Image is the checksum of the media that the hosts were given, once they may have booted them.
 	Image string `json:"image,omitempty"`
-	// Inputs is the sum of what that image was made from. The first release did not record it.
+	// Inputs is the checksum of what that image was made from. The first release did not record it.
 	Inputs string `json:"inputs,omitempty"`
-	// HasBegun is set once the install was seen under way. InstallID is the service's cluster id at that time.
+	// HasBegun is set once the install was seen in progress. InstallID is the service's cluster id at that time.
 	HasBegun  bool   `json:"begun,omitempty"`
 	InstallID string `json:"installID,omitempty"`
 	// Records has the hosts that were booted or seen. A key is the host's first MAC at that time.
 	Records map[string]Record `json:"launches,omitempty"`
-	// Added has every host that was booted to join Cluster. It outlasts their records.
+	// Added has every host that was booted to join Cluster. It is kept after their records are removed.
 	Added []HostID `json:"added,omitempty"`
 }
 
@@ -51,7 +51,7 @@ type Serving struct {
 	// Listen is host:port. Token is the first segment of every path.
 	Listen string `json:"listen"`
 	Token  string `json:"token"`
-	// URL is that of the ISO, and Image the sum of the media.
+	// URL is that of the ISO, and Image the checksum of the media.
 	URL   string `json:"url"`
 	Image string `json:"image"`
 	// Certificate is the self-signed one for HTTPS.
@@ -88,7 +88,7 @@ const (
 type Record struct {
 	// URL is the image that was inserted. It is empty for a host that was booted by hand.
 	URL string `json:"url"`
-	// Time is that of the boot, and tells it from other boots of the same host.
+	// Time is that of the boot, and distinguishes it from other boots of the same host.
 	Time  time.Time `json:"time"`
 	State HostState `json:"state"`
 	// Since is when the host entered State.
@@ -150,11 +150,11 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// completeRecords fills in what the first release kept only beside its records.
-func (s *State) completeRecords() {
-	s.Rollout.nameHosts(s.Install.Hosts)
+// upgradeRecords fills in what the first release kept only beside its records.
+func (s *State) upgradeRecords() {
+	s.Rollout.fillHosts(s.Install.Hosts)
 	nodes := &s.Nodes.Rollout
-	nodes.nameHosts(s.Nodes.Hosts)
+	nodes.fillHosts(s.Nodes.Hosts)
 	if nodes.Cluster.ID != "" || len(nodes.Records) == 0 {
 		return
 	}
@@ -165,7 +165,7 @@ func (s *State) completeRecords() {
 	slices.SortFunc(nodes.Added, func(a, b HostID) int { return slices.Compare(a.MACs, b.MACs) })
 }
 
-func (r *Rollout) nameHosts(known []HostID) {
+func (r *Rollout) fillHosts(known []HostID) {
 	for mac, record := range r.Records {
 		if len(record.Host.MACs) > 0 {
 			continue

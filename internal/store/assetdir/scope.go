@@ -4,8 +4,8 @@ import (
 	"context"
 	"path/filepath"
 	"strings"
-	"time"
 
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/gofrs/flock"
 )
 
@@ -55,7 +55,7 @@ func (s Scope) Update(ctx context.Context, change func(*State) error) error {
 	return Update(ctx, s.Dir, change)
 }
 
-// ServeLock is held by a server while it lives, so a killed one is never taken for running.
+// ServeLock is held by a server while it runs, so a killed one is never mistaken for a running one.
 func (s Scope) ServeLock() *flock.Flock {
 	return flock.New(filepath.Join(s.Dir, Folder, s.serveLock))
 }
@@ -68,9 +68,11 @@ func (s Scope) IsServed() bool {
 	return err == nil && !free
 }
 
-// LockHost keeps two runs from changing one server at once. Where no lock can be had, as on a full disk, it goes without.
+// LockHost keeps two runs from changing one server at once. If locking fails, as on a full disk, it continues unlocked.
 func (s Scope) LockHost(ctx context.Context, mac string) (unlock func()) {
-	lock := flock.New(filepath.Join(s.Dir, Folder, "host-"+strings.ReplaceAll(mac, ":", "")+".lock"))
-	_, _ = lock.TryLockContext(ctx, 50*time.Millisecond)
+	lock, err := wait.Lock(ctx, filepath.Join(s.Dir, Folder, "host-"+strings.ReplaceAll(mac, ":", "")+".lock"), func() {})
+	if err != nil {
+		return func() {}
+	}
 	return func() { lock.Close() }
 }

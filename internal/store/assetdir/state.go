@@ -6,18 +6,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/netip"
 	"os"
 	"slices"
 
 	"github.com/bareboot/bareboot/internal/store/identity"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
 const (
-	// Folder holds all that is private to bareboot.
+	// Folder is the directory that holds all that is private to bareboot.
 	Folder = ".bareboot"
 	// KubeconfigFile opens the cluster as its administrator.
 	KubeconfigFile = "auth/kubeconfig"
@@ -76,7 +76,7 @@ type Nodes struct {
 	Rollout     Rollout `json:"rollout,omitzero"`
 }
 
-// BaseISO is the last --base-iso.
+// BaseISO is the base ISO that the user last chose.
 type BaseISO struct {
 	// Location is an absolute path or a URL.
 	Location string `json:"location"`
@@ -123,7 +123,7 @@ func (h HostID) SharesMAC(macs []string) bool {
 	return slices.ContainsFunc(h.MACs, func(mac string) bool { return slices.Contains(macs, mac) })
 }
 
-// Generated tells an edit of the manifests from a change of their configs. It
+// Generated distinguishes an edit of the manifests from a change of their configs. It
 // holds the SHA-256 of files by their paths, from when the manifests were written.
 type Generated struct {
 	From  map[string]string `json:"from,omitempty"`
@@ -131,9 +131,9 @@ type Generated struct {
 }
 
 // ReadState returns a directory's state, which is empty before the first build.
-// After it, the outputs agree with that state.
+// It first completes an interrupted commit, so that the outputs agree with that state.
 func ReadState(dir string) (State, error) {
-	if isUnfinished(dir) {
+	if hasJournal(dir) {
 		d, err := Open(context.Background(), dir, func() {})
 		if err != nil {
 			return State{}, err
@@ -148,14 +148,15 @@ func readState(dir string) (State, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return State{Format: stateFormat}, nil
-	} else if err != nil {
-		return State{}, fmt.Errorf("%w; run as the user who built in this directory", err)
+	}
+	if err != nil {
+		return State{}, hint.Wrap(err, "run as the user who built in this directory")
 	}
 	var state State
 	err = json.Unmarshal(data, &state)
 	switch {
 	case state.Format > stateFormat:
-		return State{}, fmt.Errorf("%s has format %d, which a newer bareboot wrote; use that version", path, state.Format)
+		return State{}, hint.Errorf("%s has format %d, which a newer bareboot wrote", path, state.Format).WithHint("use that version")
 	case err != nil:
 		err = errors.New("it is not the JSON that bareboot wrote") // the decoder's error may quote a secret
 	case state.Format != stateFormat:
@@ -164,8 +165,9 @@ func readState(dir string) (State, error) {
 		err = state.Identity.Check()
 	}
 	if err != nil {
-		return State{}, fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away to start with a new identity, which images built before will not match", path, err)
+		return State{}, hint.Errorf("%s is damaged: %w", path, err).
+			WithHint("restore it from a backup, or move it away to start with a new identity, which images built before will not match")
 	}
-	state.completeRecords()
+	state.upgradeRecords()
 	return state, nil
 }

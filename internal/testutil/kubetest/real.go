@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -50,7 +51,8 @@ func StartReal(tb testing.TB, address string, signers Signers, names ...string) 
 	host, port, _ := net.SplitHostPort(address)
 	certificate, key := testca.Encode((&testca.CA{Certificate: signers.Server}).Server(append(names, host)...))
 	tokens := Root + ",root,0,system:masters\n" + Limited + ",limited,1\n"
-	for name, content := range map[string][]byte{"server.crt": certificate, "server.key": key, "clients.crt": []byte(signers.Admin), "tokens": []byte(tokens)} {
+	files := map[string][]byte{"server.crt": certificate, "server.key": key, "clients.crt": []byte(signers.Admin), "tokens": []byte(tokens)}
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			tb.Fatal(err)
 		}
@@ -58,9 +60,12 @@ func StartReal(tb testing.TB, address string, signers Signers, names ...string) 
 	// A socket file and --advertise-address keep both from choosing an outside interface.
 	start(tb, dir, "etcd", "--data-dir=etcd --unsafe-no-fsync --listen-client-urls=unix://etcd:1 --advertise-client-urls=unix://etcd:1 "+
 		"--listen-peer-urls=unix://etcd:2 --initial-advertise-peer-urls=unix://etcd:2 --initial-cluster=default=unix://etcd:2")
-	start(tb, dir, "kube-apiserver", fmt.Sprintf("--etcd-servers=unix://etcd:1 --bind-address=%s --advertise-address=%[1]s --secure-port=%s --endpoint-reconciler-type=none "+
-		"--tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=clients.crt --token-auth-file=tokens --authorization-mode=RBAC --cert-dir=. "+
-		"--service-account-issuer=test --service-account-key-file=server.crt --service-account-signing-key-file=server.key --service-cluster-ip-range=127.99.0.0/24", host, port))
+	start(tb, dir, "kube-apiserver", fmt.Sprintf("--etcd-servers=unix://etcd:1 "+
+		"--bind-address=%s --advertise-address=%[1]s --secure-port=%s "+
+		"--endpoint-reconciler-type=none --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=clients.crt "+
+		"--token-auth-file=tokens --authorization-mode=RBAC --cert-dir=. --service-account-issuer=test "+
+		"--service-account-key-file=server.crt --service-account-signing-key-file=server.key "+
+		"--service-cluster-ip-range=127.99.0.0/24", host, port))
 	roots := x509.NewCertPool()
 	roots.AddCert(signers.Server.Leaf)
 	r := &Real{URL: "https://" + address, client: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
@@ -85,8 +90,8 @@ func start(tb testing.TB, dir, program, arguments string) {
 	tb.Cleanup(func() { _ = command.Wait() })
 }
 
-func retry(patience time.Duration, try func() error) error {
-	for end := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+func retry(timeout time.Duration, try func() error) error {
+	for end := time.Now().Add(timeout); ; time.Sleep(100 * time.Millisecond) {
 		if err := try(); err == nil || time.Now().After(end) {
 			return err
 		}
@@ -106,7 +111,8 @@ func (r *Real) call(header http.Header, method, path string, body, reply any) er
 	}
 	request.Header = header
 	request.Header.Set("Authorization", "Bearer "+Root)
-	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
+	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/apply-patch+yaml")
 	}
 	response, err := r.client.Do(request)
@@ -114,31 +120,38 @@ func (r *Real) call(header http.Header, method, path string, body, reply any) er
 		return err
 	}
 	defer response.Body.Close()
-	if data, err = io.ReadAll(response.Body); err == nil && response.StatusCode >= 300 {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, data)
-	}
-	if err != nil || reply == nil {
+	data, err = io.ReadAll(response.Body)
+	switch {
+	case err != nil:
 		return err
+	case response.StatusCode == http.StatusNotFound && !json.Valid(data): // a missing object or namespace gives a Status
+		return fmt.Errorf("%s %s: %w", method, path, errNotServed)
+	case response.StatusCode >= 300:
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, data)
+	case reply == nil:
+		return nil
 	}
 	return json.Unmarshal(data, reply)
 }
+
+var errNotServed = errors.New("the server does not serve this kind")
 
 // ApplyStrictly applies one object whose kind and namespace exist, and refuses an unknown field.
 func (r *Real) ApplyStrictly(object Object) error {
 	const options = "?fieldManager=test&force=true&fieldValidation=Strict"
 	path := collectionOf(object) + "/" + nameOf(object)
-	err := r.Call(http.MethodPatch, path+options, object, nil)
-	if err == nil && object["kind"] == "Node" {
-		err = r.Call(http.MethodPatch, path+"/status"+options, object, nil)
+	if err := r.Call(http.MethodPatch, path+options, object, nil); err != nil || object["kind"] != "Node" {
+		return err
 	}
-	return err
+	return r.Call(http.MethodPatch, path+"/status"+options, object, nil)
 }
 
 // Check reports whether the server would create an object, with no unknown field.
 func (r *Real) Check(object Object) (err error) {
 	// A new CRD takes a moment to be served.
 	_ = retry(20*time.Second, func() error {
-		if err = r.Call(http.MethodPost, collectionOf(object)+"?dryRun=All&fieldValidation=Strict", object, nil); err != nil && strings.Contains(err.Error(), "404 page not found") {
+		err = r.Call(http.MethodPost, collectionOf(object)+"?dryRun=All&fieldValidation=Strict", object, nil)
+		if errors.Is(err, errNotServed) {
 			return err
 		}
 		return nil
@@ -155,10 +168,7 @@ func (r *Real) Apply(objects ...Object) error {
 			needed = append(needed, New("v1", "Namespace", namespace, Object{}))
 		}
 		if group, version, _ := strings.Cut(object["apiVersion"].(string), "/"); strings.HasSuffix(group, ".openshift.io") {
-			needed = append(needed, New("apiextensions.k8s.io/v1", "CustomResourceDefinition", pluralOf(object)+"."+group, Object{"spec": Object{
-				"group": group, "names": Object{"kind": object["kind"], "plural": pluralOf(object)}, "scope": map[bool]string{true: "Cluster", false: "Namespaced"}[namespace == ""],
-				"versions": []Object{{"name": version, "served": true, "storage": true, "schema": Object{"openAPIV3Schema": Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}},
-			}}))
+			needed = append(needed, permissiveCRD(object, group, version, namespace != ""))
 		}
 		for _, each := range append(needed, object) {
 			// A new CRD takes a moment to be served.
@@ -168,4 +178,17 @@ func (r *Real) Apply(objects ...Object) error {
 		}
 	}
 	return nil
+}
+
+// permissiveCRD returns a CRD for an object's kind that accepts any field.
+func permissiveCRD(object Object, group, version string, isNamespaced bool) Object {
+	scope := "Cluster"
+	if isNamespaced {
+		scope = "Namespaced"
+	}
+	schema := Object{"openAPIV3Schema": Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
+	return New("apiextensions.k8s.io/v1", "CustomResourceDefinition", pluralOf(object)+"."+group, Object{"spec": Object{
+		"group": group, "scope": scope, "names": Object{"kind": object["kind"], "plural": pluralOf(object)},
+		"versions": []Object{{"name": version, "served": true, "storage": true, "schema": schema}},
+	}})
 }
