@@ -14,7 +14,7 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Signs of life are looked for again if the user took longer than this to answer.
+// The cluster is surveyed again if the user took longer than this to confirm.
 const evidenceLifetime = 10 * time.Second
 
 // Case is one host before the gate.
@@ -22,7 +22,7 @@ type Case struct {
 	*Target
 	Server  Server
 	Verdict Verdict
-	// Power is the BMC's last word, and Result what was done.
+	// Power is the state that the BMC last reported, and Result what was done.
 	Power, Result string
 	// Err is the refusal or the first failure. Nothing more is done to such a host.
 	Err error
@@ -52,16 +52,16 @@ func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Target) (*B
 	for _, h := range hosts {
 		b.Cases = append(b.Cases, &Case{Target: h})
 	}
-	if len(hosts) > 0 && len(r.needed(b)) == 0 {
+	if len(hosts) > 0 && len(r.skipUnneeded(b)) == 0 {
 		return b, nil
 	}
 	if err := r.survey(ctx, b); err != nil {
 		return nil, err
 	}
 	var group sync.WaitGroup
-	for _, c := range r.needed(b) {
+	for _, c := range r.skipUnneeded(b) {
 		group.Go(func() {
-			c.Err = r.session(ctx, c, func(controller Controller) error { return r.relink(ctx, c, controller) })
+			c.Err = r.session(ctx, c, func(controller Controller) error { return r.reconcileRecord(ctx, c, controller) })
 			r.judge(b, c)
 		})
 	}
@@ -70,9 +70,9 @@ func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Target) (*B
 	return b, ctx.Err()
 }
 
-// needed settles the cases that are to be skipped, and returns the others.
-// A BMC that is out of order must not stop a run that does not need it.
-func (r *Rollout) needed(b *Batch) (cases []*Case) {
+// skipUnneeded gives their verdict to the cases that need no change, and returns the others.
+// A broken BMC must not stop a run that does not need it.
+func (r *Rollout) skipUnneeded(b *Batch) (cases []*Case) {
 	for _, c := range b.Cases {
 		r.addHistory(b, c)
 		isCertain := c.Server.Record.State == assetdir.Untouched || c.Server.Record.Host.SharesMAC(c.MACs)
@@ -93,29 +93,35 @@ func (r *Rollout) CheckSite(ctx context.Context) (Site, error) {
 }
 
 func (r *Rollout) survey(ctx context.Context, b *Batch) error {
-	state := r.ledger.snapshot()
+	state := r.cache.snapshot()
 	b.Observe = NoObserver
 	if b.Change != Tend && b.Change != EjectAny {
 		var err error
-		if b.Site, b.Observe, err = r.Survey(ctx, state); err != nil {
+		b.Site, b.Observe, err = r.Survey(ctx, state)
+		if err != nil {
 			return err
 		}
 	}
-	b.Site, b.judgedAt = r.withRecorded(b.Site, state), r.Now()
+	b.Site = r.withRecorded(b.Site, state)
+	b.judgedAt = r.Now()
 	return nil
 }
 
 // Recorded returns the evidence about the cluster that needs no network.
-func (r *Rollout) Recorded() Site { return r.withRecorded(Site{}, r.ledger.snapshot()) }
+func (r *Rollout) Recorded() Site { return r.withRecorded(Site{}, r.cache.snapshot()) }
 
 func (r *Rollout) withRecorded(site Site, state assetdir.State) Site {
 	saved := r.Store.Rollout(&state)
-	site.Cluster, site.IsOverridden, site.Members = r.Cluster, r.IsOverridden, state.Install.Hosts
-	site.IsResumed, site.HasBegun, site.IsInstalled = saved.MayHaveBooted(), state.Rollout.HasBegun, state.IsInstalled()
+	site.Cluster = r.Cluster
+	site.IsOverridden = r.IsOverridden
+	site.Members = state.Install.Hosts
+	site.IsResumed = saved.MayHaveBooted()
+	site.HasBegun = state.Rollout.HasBegun
+	site.IsInstalled = state.IsInstalled()
 	for _, record := range state.Rollout.Records {
 		site.HasBegun = site.HasBegun || record.InstallID != "" && isAtLeast(record.State, assetdir.Installing)
 	}
-	// The last image for added nodes counts only where nothing firmer is known: it may come from a wrong kubeconfig.
+	// The last image for added nodes counts only if nothing else is recorded: it may come from a wrong kubeconfig.
 	site.Recorded = cmp.Or(saved.Cluster, assetdir.Cluster{Name: state.ClusterName()})
 	if r.Cluster.ID != "" {
 		site.Recorded = cmp.Or(site.Recorded, assetdir.Cluster{Name: state.Nodes.Cluster, ID: state.Nodes.ClusterID})
@@ -126,7 +132,7 @@ func (r *Rollout) withRecorded(site Site, state assetdir.State) Site {
 	return site
 }
 
-// renew looks for signs of life again if the last look is old.
+// renew surveys the cluster and asks the gate again, if the last survey is old.
 func (r *Rollout) renew(ctx context.Context, b *Batch) error {
 	if r.Now().Sub(b.judgedAt) < evidenceLifetime {
 		return nil
@@ -154,16 +160,17 @@ func (r *Rollout) judge(b *Batch, c *Case) {
 
 // addHistory adds what the directory and the cluster know of a server.
 func (r *Rollout) addHistory(b *Batch, c *Case) {
-	state := r.ledger.snapshot()
+	state := r.cache.snapshot()
 	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Target)
-	c.Server.Host = known(c.Target, c.Server.Record)
+	c.Server.Host = withRecord(c.Target, c.Server.Record)
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
 	for _, record := range state.Nodes.Rollout.Records {
 		c.Server.IsJoining = c.Server.IsJoining || record.HasMedia() && record.Host.SharesMAC(c.MACs)
 	}
+	isThisHost := func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) }
 	for _, former := range state.Former {
-		if former.Name != r.Cluster.Name && slices.ContainsFunc(former.Hosts, func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) }) {
+		if former.Name != r.Cluster.Name && slices.ContainsFunc(former.Hosts, isThisHost) {
 			c.Server.FormerCluster = former.Name
 		}
 	}
@@ -233,8 +240,8 @@ func (r *Rollout) isChanging(h *Target) bool {
 	return r.changing[h]
 }
 
-// relink corrects a host's record from what its BMC shows.
-func (r *Rollout) relink(ctx context.Context, c *Case, controller Controller) error {
+// reconcileRecord corrects a host's record from what its BMC shows.
+func (r *Rollout) reconcileRecord(ctx context.Context, c *Case, controller Controller) error {
 	if c.Server.Mismatch != nil {
 		return nil
 	}
@@ -242,7 +249,8 @@ func (r *Rollout) relink(ctx context.Context, c *Case, controller Controller) er
 	key, record := r.find(saved, c.Target)
 	if !record.Host.SharesMAC(c.MACs) {
 		var err error
-		if key, err = r.keyByHardware(ctx, c, controller, saved); err != nil {
+		key, err = r.keyByHardware(ctx, c, controller, saved)
+		if err != nil {
 			return err
 		}
 		r.mutex.Lock()
@@ -256,15 +264,15 @@ func (r *Rollout) relink(ctx context.Context, c *Case, controller Controller) er
 	// A run was killed between saving this state and seeing the power on.
 	hasBooted, err := controller.HasBooted(ctx, record.URL)
 	if hasBooted {
-		r.ledger.note(r.ledger.amend(key, record.Time, r.poweredOn))
+		r.cache.queue(r.cache.amend(key, record.Time, r.poweredOn))
 	}
 	return err
 }
 
-// keyByHardware finds the record of a host none of whose MACs is recorded: its ports were changed, or the server was.
+// keyByHardware finds the record of a host none of whose MACs is recorded: its NICs were replaced, or the server was.
 func (r *Rollout) keyByHardware(ctx context.Context, c *Case, controller Controller, saved assetdir.Rollout) (string, error) {
 	for _, key := range slices.Sorted(maps.Keys(saved.Records)) {
-		if r.isClaimed(saved.Records[key]) {
+		if r.belongsToTarget(saved.Records[key]) {
 			continue
 		}
 		mac, err := controller.Identify(ctx, saved.Records[key].Host.MACs)
@@ -282,7 +290,7 @@ func (r *Rollout) keyByHardware(ctx context.Context, c *Case, controller Control
 	return key, nil
 }
 
-// View restates a case for the public API.
+// View converts a case for the public API.
 func (c *Case) View() status.Server {
 	view := status.Server{
 		Host: c.Label(), BMC: c.BMC, Model: c.Server.Model, Serial: c.Server.Serial, Power: c.Power, MAC: c.Server.MAC, Result: c.Result,

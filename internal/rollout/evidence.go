@@ -22,7 +22,7 @@ type Server struct {
 	// MAC is the host's MAC that the BMC lists for that system. Mismatch is set if it lists only others.
 	MAC      string
 	Mismatch error
-	// IsConfirmed is the user's word for a BMC that lists no MACs.
+	// IsConfirmed is set if the user confirmed a server whose BMC lists no MACs.
 	IsConfirmed         bool
 	Model, Serial, UUID string
 	IsOn                bool
@@ -76,11 +76,11 @@ func (s Site) memberWith(macs []string) (assetdir.HostID, bool) {
 }
 
 func (s Site) hasNodeOf(host assetdir.HostID) bool {
-	return slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.mayBe(host, "") })
+	return slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.mayMatch(host, "") })
 }
 
-// hasLost reports whether a member's Node was deleted. If no member has a Node, these are another cluster's Nodes.
-func (s Site) hasLost(member assetdir.HostID) bool {
+// isNodeDeleted reports whether a member's Node was deleted. If no member has a Node, these are another cluster's Nodes.
+func (s Site) isNodeDeleted(member assetdir.HostID) bool {
 	return member.Name != "" && !s.hasNodeOf(member) && slices.ContainsFunc(s.Members, s.hasNodeOf)
 }
 
@@ -94,7 +94,7 @@ const (
 	Foreign
 )
 
-// Answer is a sign of life on one of a cluster's ports.
+// Answer is a response on one of a cluster's ports.
 type Answer struct {
 	// Endpoint is host:port. Address is zero if the host is a name.
 	Endpoint string
@@ -110,8 +110,8 @@ type Node struct {
 	Addresses  []netip.Addr
 }
 
-// mayBe errs towards yes, which is the safe side for the gate.
-func (n Node) mayBe(host assetdir.HostID, systemUUID string) bool {
+// mayMatch prefers a false match, which is the safe error for the gate.
+func (n Node) mayMatch(host assetdir.HostID, systemUUID string) bool {
 	hasAddress := slices.ContainsFunc(n.Addresses, func(address netip.Addr) bool { return slices.Contains(host.Addresses, address) })
 	return hasAddress || shortName(host.Name) == shortName(n.Name) || isSameUUID(n.UUID, systemUUID)
 }
@@ -121,7 +121,7 @@ func shortName(name string) string {
 	return short
 }
 
-// isSameUUID takes both byte orders, since BMCs and Linux may read the first three SMBIOS fields differently.
+// isSameUUID accepts both byte orders, since BMCs and Linux may read the first three SMBIOS fields differently.
 func isSameUUID(first, second string) bool {
 	a, errA := uuid.Parse(first)
 	b, errB := uuid.Parse(second)

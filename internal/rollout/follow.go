@@ -13,27 +13,27 @@ import (
 )
 
 const (
-	retryPause = time.Minute
-	// urgentPause is for a second boot, which will soon write to the disk.
-	urgentPause = 5 * time.Second
-	// maxEjectTries is how often an eject may fail before nobody waits for it any more.
-	maxEjectTries = 3
-	// armTime is more than a BMC takes to insert an image and power on.
-	armTime = 15 * time.Minute
+	retryInterval = time.Minute
+	// urgentRetryInterval is for a second boot, which will soon write to the disk.
+	urgentRetryInterval = 5 * time.Second
+	// maxEjectAttempts is how often an eject may fail before the run stops waiting for it.
+	maxEjectAttempts = 3
+	// armTimeout is more than a BMC takes to insert an image and power on.
+	armTimeout = 15 * time.Minute
 )
 
-// tending is this run's work on one host's BMC.
-type tending struct {
+// worker is the state of this run's background work on one host's BMC.
+type worker struct {
 	isBusy bool
 	// failed is the action that last failed, failures how often, and retryAt when it is tried again.
 	failed   Action
 	failures int
 	retryAt  time.Time
-	// isHopeless is set by a failure that only the user can fix.
-	isHopeless bool
+	// needsUser is set by a failure that only the user can fix.
+	needsUser bool
 }
 
-// Observe moves every host on by one poll, and starts the work that is due. It does not wait for any BMC.
+// Observe advances every host by one poll, and starts the work that is due. It does not wait for any BMC.
 func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	r.Refresh()
 	saved, now := r.Saved(), r.Now().UTC()
@@ -42,7 +42,7 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 		key, record := r.find(saved, h)
 		delete(unlisted, key)
 		if !r.isChanging(h) {
-			o := observe(known(h, record))
+			o := observe(withRecord(h, record))
 			o.LastRead = r.LastRead(h)
 			r.advance(key, h.HostID, record, o, now)
 		}
@@ -50,13 +50,15 @@ func (r *Rollout) Observe(ctx context.Context, observe Observer) {
 	for key, record := range unlisted {
 		r.advance(key, record.Host, record, observe(record.Host), now)
 	}
-	r.Refresh()
+	if r.cache.hasUnsaved() {
+		r.Refresh()
+	}
 	saved = r.Saved()
 	for _, h := range r.Targets {
 		_, record := r.find(saved, h)
-		if action := Due(record); action != NoAction && h.Connect != nil && !r.isChanging(h) && r.claim(h, action) {
-			isShown := showsSecondBoot(record, observe(known(h, record)))
-			r.work.Go(func() { r.tend(ctx, h, isShown) })
+		if action := Due(record); action != NoAction && h.Connect != nil && !r.isChanging(h) && r.startWorker(h, action) {
+			isSecondBootSeen := showsSecondBoot(record, observe(withRecord(h, record)))
+			r.work.Go(func() { r.runDueActions(ctx, h, isSecondBootSeen) })
 		}
 	}
 }
@@ -66,43 +68,46 @@ func (r *Rollout) advance(key string, host assetdir.HostID, record assetdir.Reco
 		if record.State == assetdir.Untouched {
 			record.Host = host
 		}
-		if record = Next(record, o, now); record.State == assetdir.Untouched {
+		record = Next(record, o, now)
+		if record.State == assetdir.Untouched {
 			return assetdir.Record{}
 		}
 		return record
 	}
 	if !reflect.DeepEqual(next(record), record) {
-		r.ledger.note(r.ledger.amend(key, record.Time, next))
+		r.cache.queue(r.cache.amend(key, record.Time, next))
 	}
 }
 
-func (r *Rollout) claim(h *Target, action Action) bool {
+// startWorker marks a host's worker as busy. It reports false if the action must not be tried now.
+func (r *Rollout) startWorker(h *Target, action Action) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.tending[h] == nil {
-		r.tending[h] = &tending{}
+	if r.workers[h] == nil {
+		r.workers[h] = &worker{}
 	}
-	t := r.tending[h]
-	if t.isBusy || t.isHopeless || action == t.failed && r.Now().Before(t.retryAt) {
+	w := r.workers[h]
+	if w.isBusy || w.needsUser || action == w.failed && r.Now().Before(w.retryAt) {
 		return false
 	}
-	t.isBusy = true
+	w.isBusy = true
 	return true
 }
 
-// tend does all that a host's record calls for, in one session. It powers off only a second boot that is shown now.
-func (r *Rollout) tend(ctx context.Context, h *Target, isShown bool) {
+// runDueActions does all that a host's record calls for, in one session. It stops a second boot only if the last poll saw it.
+func (r *Rollout) runDueActions(ctx context.Context, h *Target, isSecondBootSeen bool) {
 	b, c := &Batch{Change: Tend}, &Case{Target: h}
 	action := Due(r.Record(h))
 	_ = r.survey(ctx, b) // for Tend it only reads the records
 	r.change(ctx, b, c, func(controller Controller) error {
 		for {
 			key, record := r.find(r.Saved(), h)
-			if action = Due(record); action == NoAction {
+			action = Due(record)
+			if action == NoAction {
 				return nil
 			}
-			if action == Stop && c.Server.IsOn && !isShown {
-				action = Withdraw
+			if action == Stop && c.Server.IsOn && !isSecondBootSeen {
+				action = CancelStop
 			}
 			if action == Stop || action == PowerOn {
 				if err := Judge(Restart, c.Server, b.Site).Err(); err != nil {
@@ -113,11 +118,13 @@ func (r *Rollout) tend(ctx context.Context, h *Target, isShown bool) {
 				return err
 			}
 			done := action
-			r.ledger.note(r.ledger.amend(key, record.Time, func(record assetdir.Record) assetdir.Record { return Done(record, done, r.Now().UTC()) }))
+			r.cache.queue(r.cache.amend(key, record.Time, func(record assetdir.Record) assetdir.Record {
+				return Done(record, done, r.Now().UTC())
+			}))
 			r.Refresh()
 		}
 	})
-	r.finish(ctx, c, action)
+	r.finishWorker(ctx, c, action)
 }
 
 func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Controller) error {
@@ -135,7 +142,7 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 			return err
 		}
 		if len(r.Record(c.Target).Stops) > 1 {
-			r.warn("%s booted the image once more, and is left off to save its disk; remove its medium, and power it on", c.Label())
+			r.warn("%s booted the image once more, and is left off to save its disk; remove its boot media, and power it on", c.Label())
 		}
 		return r.eject(ctx, c, controller, false, "")
 	case PowerOn:
@@ -147,32 +154,32 @@ func (r *Rollout) act(ctx context.Context, action Action, c *Case, controller Co
 	return nil
 }
 
-func (r *Rollout) finish(ctx context.Context, c *Case, action Action) {
+func (r *Rollout) finishWorker(ctx context.Context, c *Case, action Action) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	t := r.tending[c.Target]
-	t.isBusy = false
+	w := r.workers[c.Target]
+	w.isBusy = false
 	if c.Err == nil || ctx.Err() != nil {
 		return
 	}
-	if t.failed != action {
-		t.failed, t.failures = action, 0
+	if w.failed != action {
+		w.failed, w.failures = action, 0
 	}
-	t.failures++
-	if errors.As(c.Err, &RefusedError{}) || errors.As(c.Err, &UnusableError{}) || redfish.IsRefusedLogin(c.Err) {
-		t.isHopeless = true
+	w.failures++
+	if errors.Is(c.Err, ErrRefused) || errors.As(c.Err, &UnusableError{}) || redfish.IsRefusedLogin(c.Err) {
+		w.needsUser = true
 		r.warn("%s will not be ejected: %v. Fix that, and run `%s %s` once it has rebooted", c.Label(), c.Err, r.EjectCommand, c.Label())
 		return
 	}
-	pause := retryPause
+	pause := retryInterval
 	if action == Stop || action == PowerOn {
-		pause = urgentPause
+		pause = urgentRetryInterval
 	}
-	t.retryAt = r.Now().Add(pause)
+	w.retryAt = r.Now().Add(pause)
 	r.warn("%s: %v. Trying again in %s", c.Label(), c.Err, pause)
 }
 
-// UnusableError is returned by a Connect that has no login to try.
+// UnusableError is returned by a Connect that has no credentials to try.
 type UnusableError struct{ Err error }
 
 func (e UnusableError) Error() string { return e.Err.Error() }
@@ -182,7 +189,7 @@ func (e UnusableError) Unwrap() error { return e.Err }
 func (r *Rollout) Reading() (names []string) {
 	for _, record := range r.Saved().Records {
 		// Another run may be booting the host from this run's server.
-		isStarting := (record.State == assetdir.Arming || record.State == assetdir.Armed) && r.Now().Sub(record.Time) < armTime
+		isStarting := (record.State == assetdir.Arming || record.State == assetdir.Armed) && r.Now().Sub(record.Time) < armTimeout
 		isRunning := isAtLeast(record.State, assetdir.Booting) && record.State != assetdir.Rebooted
 		if record.HasMedia() && (isStarting || isRunning) {
 			names = append(names, record.Host.Label())
@@ -207,23 +214,23 @@ func (r *Rollout) Stranded() (names []string) {
 func (r *Rollout) Unfinished() []string {
 	names := r.Reading()
 	for _, h := range r.Targets {
-		if r.expects(h, Due(r.Record(h))) {
+		if r.isPending(h, Due(r.Record(h))) {
 			names = append(names, h.Label())
 		}
 	}
 	return names
 }
 
-// expects reports whether an action can still be expected to succeed.
-func (r *Rollout) expects(h *Target, action Action) bool {
+// isPending reports whether an action can still be expected to succeed.
+func (r *Rollout) isPending(h *Target, action Action) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	t := r.tending[h]
+	w := r.workers[h]
 	switch {
-	case t != nil && t.isBusy:
+	case w != nil && w.isBusy:
 		return true
-	case action == NoAction || action == EndOverride || t == nil:
+	case action == NoAction || action == EndOverride || w == nil:
 		return false
 	}
-	return !t.isHopeless && (action != Eject || t.failures < maxEjectTries)
+	return !w.needsUser && (action != Eject || w.failures < maxEjectAttempts)
 }

@@ -8,10 +8,11 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// RunningCheck is the id of the override for signs of life.
+// RunningCheck is the id of the check for a running cluster, which the user can skip.
 const RunningCheck = "cluster-running"
 
 // Change is what a command wants to do to a server.
@@ -27,6 +28,7 @@ const (
 	BootNamed
 	// AddNode boots a host to join a running cluster, unless it was booted before.
 	AddNode
+	// PowerOff powers a host off, and ejects this directory's image.
 	PowerOff
 	// Tend ejects this directory's image, or ends its boot override.
 	Tend
@@ -94,11 +96,11 @@ func refuse(remedy, format string, args ...any) Verdict {
 	return Verdict{Outcome: Refuse, Reason: fmt.Sprintf(format, args...), Remedy: remedy}
 }
 
-const (
-	override = "--skip-check " + RunningCheck
+var (
+	override = option.SkipChecks.Is(RunningCheck)
 	// Only a cluster that is known to be this directory's gets this advice.
-	reinstallOwn = "to install it anew, run `bareboot agent destroy cluster` first, or pass " + override
-	checkOthers  = "check the addresses and bmc.yaml; only if these servers are yours to take, pass " + override
+	reinstallOwn   = "to reinstall it, run `bareboot agent destroy cluster` first, or use " + override
+	checkOwnership = "check the addresses and bmc.yaml; only if you mean to take over these servers, use " + override
 )
 
 // Judge is the gate: every change to a server needs its Allow.
@@ -132,7 +134,6 @@ func overridden(verdict Verdict, site Site) Verdict {
 
 // judgeOwner asks whose server it is.
 func judgeOwner(change Change, server Server) Verdict {
-	name := server.Host.Label()
 	wasConfirmed := change == Restart && server.Record.URL != "" && server.Record.Serial == server.Serial
 	switch {
 	case !server.IsListed && (change != PowerOff || !server.WasAdded && !server.IsReported):
@@ -141,7 +142,8 @@ func judgeOwner(change Change, server Server) Verdict {
 		reason, remedy := hint.Split(server.Mismatch)
 		return Verdict{Outcome: Refuse, Reason: reason, Remedy: remedy}
 	case server.MAC == "" && !server.IsConfirmed && !wasConfirmed && change != Tend:
-		remedy := fmt.Sprintf("if %s with serial number %q is the right server, pass --confirm-host %s", server.Model, server.Serial, name)
+		confirm := option.ConfirmedHosts.Is(server.Host.Label())
+		remedy := fmt.Sprintf("if %s with serial number %q is the right server, use %s", server.Model, server.Serial, confirm)
 		return refuse(remedy, "its BMC lists no MACs, so nothing shows that it is this host's")
 	}
 	return allow("it is this host's server")
@@ -156,10 +158,12 @@ func JudgeCluster(change Change, site Site) Verdict {
 	case !isRenamed && !isReplaced:
 		return allow("it is this directory's cluster")
 	case change == AddNode:
-		remedy := "check --kubeconfig and KUBECONFIG, or use another --dir for that cluster"
-		return overridden(refuse(remedy, "the kubeconfig leads to cluster %s, but this directory belongs to %s", label(given), label(recorded)), site)
+		remedy := fmt.Sprintf("check %s and KUBECONFIG, or use another %s for that cluster", option.Kubeconfig, option.Dir)
+		verdict := refuse(remedy, "the kubeconfig leads to cluster %s, but this directory belongs to %s", label(given), label(recorded))
+		return overridden(verdict, site)
 	}
-	remedy := "restore the name to work on that cluster; if this is a copy for a new cluster, run `bareboot agent create image --new-identity` first"
+	remedy := "restore the name to work on that cluster; if this is a copy for a new cluster, " +
+		fmt.Sprintf("run `bareboot agent create image %s` first", option.NewIdentity)
 	return refuse(remedy, "the config names cluster %s, but this directory belongs to %s", given.Name, recorded.Name)
 }
 
@@ -170,13 +174,13 @@ func label(cluster assetdir.Cluster) string {
 	return fmt.Sprintf("%s (id %s)", cluster.Name, cluster.ID)
 }
 
-// JudgeSite is the part of the gate that looks for signs of life before an install. It holds for all hosts alike.
-func JudgeSite(site Site) Verdict { return overridden(judgeLife(site), site) }
+// JudgeSite is the part of the gate that looks for a running cluster before an install. It is the same for all hosts.
+func JudgeSite(site Site) Verdict { return overridden(judgeRunning(site), site) }
 
-func judgeLife(site Site) Verdict {
+func judgeRunning(site Site) Verdict {
 	name := cmp.Or(site.Recorded.Name, site.Cluster.Name)
 	if foreign, ok := site.answerOf(Foreign); ok {
-		return refuse(checkOthers, "a cluster with another identity is already running at %s", foreign)
+		return refuse(checkOwnership, "a cluster with another identity is already running at %s", foreign)
 	}
 	switch {
 	case site.IsInstalled:
@@ -191,12 +195,13 @@ func judgeLife(site Site) Verdict {
 		return refuse(reinstallOwn, "cluster %s is already running at %s", name, own)
 	}
 	if unknown, ok := site.answerOf(Unknown); ok {
-		return refuse("try again if hosts are starting; otherwise "+checkOthers, "something answers at %s, so a cluster may be running", unknown)
+		remedy := "try again if hosts are starting; otherwise " + checkOwnership
+		return refuse(remedy, "something answers at %s, so a cluster may be running", unknown)
 	}
 	return allow("no sign of a cluster")
 }
 
-// judgeNeed leaves alone the hosts that a resumed run has no more need to boot. It needs no word from a BMC.
+// judgeNeed skips the hosts that a resumed run no longer has to boot. It uses nothing from a BMC.
 func judgeNeed(change Change, server Server, site Site) Verdict {
 	switch {
 	case change == Start && server.wasBooted(), change == AddNode && server.wasBooted() && site.Cluster.ID == site.Recorded.ID:
@@ -214,7 +219,7 @@ func judgeBoot(change Change, server Server, site Site) Verdict {
 	if site.Phase == status.Failed && !site.IsInstalled && !hasForeign {
 		return judgeErase(server, site, allow("the install has failed"))
 	}
-	verdict := judgeLife(site)
+	verdict := judgeRunning(site)
 	mayBeInstalling := server.wasBooted() && server.IsOn && site.Phase != status.Waiting
 	if verdict.Outcome == Allow && change == BootAll && mayBeInstalling {
 		remedy := "if it never appeared, restart it with `bareboot agent boot " + server.Host.Label() + "`"
@@ -223,29 +228,29 @@ func judgeBoot(change Change, server Server, site Site) Verdict {
 	return judgeErase(server, site, overridden(verdict, site))
 }
 
-// judgeErase adds the server's own past to a verdict on the site.
+// judgeErase adds the server's own history to a verdict on the site.
 func judgeErase(server Server, site Site, verdict Verdict) Verdict {
 	if verdict.Outcome == Allow && server.FormerCluster != "" && !server.wasBooted() {
-		return overridden(refuse(checkOthers, "it belongs to cluster %s", server.FormerCluster), site)
+		return overridden(refuse(checkOwnership, "it belongs to cluster %s", server.FormerCluster), site)
 	}
 	return verdict
 }
 
-// JudgeNode is the part of the gate that looks for signs of life before a host is added.
+// JudgeNode is the part of the gate that checks that a host to be added is not in use.
 func JudgeNode(server Server, site Site) Verdict { return overridden(judgeNode(server, site), site) }
 
 func judgeNode(server Server, site Site) Verdict {
-	if i := slices.IndexFunc(site.Nodes, func(node Node) bool { return node.mayBe(server.Host, server.UUID) }); i >= 0 {
+	if i := slices.IndexFunc(site.Nodes, func(node Node) bool { return node.mayMatch(server.Host, server.UUID) }); i >= 0 {
 		remedy := "correct the config, or to replace that Node delete it first"
 		return refuse(remedy, "Node %s has its name, address or system UUID", site.Nodes[i].Name)
 	}
-	if member, ok := site.memberWith(server.Host.MACs); ok && !site.hasLost(member) {
-		remedy := "correct it, delete that Node first, or to erase it anyway pass " + override
+	if member, ok := site.memberWith(server.Host.MACs); ok && !site.isNodeDeleted(member) {
+		remedy := "correct it, delete that Node first, or to erase it anyway use " + override
 		return refuse(remedy, "%s is a MAC of %s, which this directory installed", server.Host.MACs[0], member.Label())
 	}
 	for _, answer := range site.Answers {
 		if slices.Contains(server.Host.Addresses, answer.Address) {
-			return refuse(checkOthers, "something answers at %s, so it may be part of a cluster", answer)
+			return refuse(checkOwnership, "something answers at %s, so it may be part of a cluster", answer)
 		}
 	}
 	return judgeErase(server, site, allow("it is not a Node"))
@@ -261,13 +266,13 @@ func judgePowerOff(server Server, site Site) Verdict {
 	case server.IsReported:
 		return allow("it runs this directory's cluster")
 	case hasForeign:
-		return refuse("use that cluster's directory, or "+checkOthers, "a cluster with another identity is running at %s", foreign)
+		return refuse("use that cluster's directory, or "+checkOwnership, "a cluster with another identity is running at %s", foreign)
 	case server.WasAdded && !server.IsJoining && site.Phase == status.Installed:
-		return refuse(checkOthers, "it is no longer a Node of this directory's cluster")
+		return refuse(checkOwnership, "it is no longer a Node of this directory's cluster")
 	case server.Record.State != assetdir.Untouched || server.WasAdded:
 		return allow("this directory booted it")
 	case isMember && (hasOwn || site.HasBegun || site.IsInstalled):
 		return allow("it is a host of this directory's cluster")
 	}
-	return refuse(checkOthers, "it is on, and nothing shows that it runs this directory's cluster")
+	return refuse(checkOwnership, "it is on, and nothing shows that it runs this directory's cluster")
 }

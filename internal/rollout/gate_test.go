@@ -1,7 +1,7 @@
 package rollout
 
 import (
-	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -50,7 +51,7 @@ func recorded(state assetdir.HostState) fact {
 func off(e *evidence)          { e.IsOn = false }
 func unlisted(e *evidence)     { e.IsListed = false }
 func added(e *evidence)        { e.WasAdded = true }
-func otherMACs(e *evidence)    { e.MAC, e.Mismatch = "", errors.New("MAC mismatch") }
+func otherMACs(e *evidence)    { e.MAC, e.Mismatch = "", hint.New("MAC mismatch", "correct the address") }
 func noMACs(e *evidence)       { e.MAC = "" }
 func confirmed(e *evidence)    { e.IsConfirmed = true }
 func reported(e *evidence)     { e.IsReported = true }
@@ -79,7 +80,7 @@ func TestJudge(t *testing.T) {
 		changes []Change
 		facts   []fact
 		want    Outcome
-		says    string
+		text    string
 	}{
 		"a clean rack that is on":  {erasing, nil, Allow, ""},
 		"a clean rack that is off": {every, []fact{off}, Allow, ""},
@@ -88,7 +89,7 @@ func TestJudge(t *testing.T) {
 		"a host that the config does not list": {every, []fact{off, unlisted, withOverride}, Refuse, "does not list"},
 		"an added node is not booted":          {boots, []fact{unlisted, added}, Refuse, "does not list"},
 		"another server's BMC":                 {every, []fact{off, otherMACs, confirmed, withOverride}, Refuse, "MAC mismatch"},
-		"a BMC without MACs":                   {append(erasing, PowerOff, EjectAny), []fact{off, noMACs, withOverride}, Refuse, "--confirm-host w0"},
+		"a BMC without MACs":                   {append(erasing, PowerOff, EjectAny), []fact{off, noMACs, withOverride}, Refuse, "use BootOptions.ConfirmedHosts=w0"},
 		"a confirmed BMC without MACs":         {every, []fact{off, noMACs, confirmed}, Allow, ""},
 		"our own image is proof enough":        {one(Tend), []fact{noMACs}, Allow, ""},
 
@@ -97,42 +98,46 @@ func TestJudge(t *testing.T) {
 		"the first added node":                   {one(AddNode), []fact{otherID, func(e *evidence) { e.Recorded.ID = "" }}, Allow, ""},
 		"a later added node":                     {one(AddNode), []fact{otherID, func(e *evidence) { e.Recorded.ID = "b" }}, Allow, ""},
 		"an override with nothing to do":         {boots, []fact{withOverride, func(e *evidence) { e.Host.Name = "" }}, Allow, "no sign"},
-		"a stranger is named first":              {byUser, []fact{former, answering(Foreign)}, Refuse, "another identity"},
+		"a foreign cluster is named first":       {byUser, []fact{former, answering(Foreign)}, Refuse, "another identity"},
 		"a begun install is named first":         {byUser, []fact{recorded(assetdir.Booting), begun}, Refuse, "has begun"},
 		"a fresh directory of a running cluster": {one(Start), []fact{reported, inPhase(status.Installed)}, Refuse, "already running"},
 		"no UUID on either side":                 {one(AddNode), []fact{withNode(Node{Name: "x"}), func(e *evidence) { e.UUID = "" }}, Allow, ""},
-		"a restart needs more than our image":    {one(Restart), []fact{noMACs}, Refuse, "--confirm-host"},
-		"a restart of another serial number":     {one(Restart), []fact{noMACs, func(e *evidence) { e.Record.URL, e.Record.Serial = "url", "other" }}, Refuse, ""},
+		"a restart needs more than our image":    {one(Restart), []fact{noMACs}, Refuse, "BootOptions.ConfirmedHosts"},
+		"a restart of another serial number": {
+			one(Restart), []fact{noMACs, func(e *evidence) { e.Record.URL, e.Record.Serial = "url", "other" }}, Refuse, "",
+		},
 		"a restart of a server confirmed before": {one(Restart), []fact{noMACs, func(e *evidence) { e.Record.URL = "url" }}, Allow, ""},
-		"that word covers no new boot":           {one(BootNamed), []fact{noMACs, func(e *evidence) { e.Record.URL = "url" }}, Refuse, ""},
+		"that confirmation covers no new boot":   {one(BootNamed), []fact{noMACs, func(e *evidence) { e.Record.URL = "url" }}, Refuse, ""},
 		"destroy: a node that has left":          {one(PowerOff), []fact{unlisted, added, inPhase(status.Installed)}, Refuse, "no longer a Node"},
-		"destroy: a node on its way in":          {one(PowerOff), []fact{unlisted, added, inPhase(status.Installed), func(e *evidence) { e.IsJoining = true }}, Allow, ""},
-		"destroy: a host without a Node":         {one(PowerOff), []fact{recorded(assetdir.Rebooted), inPhase(status.Installed)}, Allow, ""},
-		"a renamed copy":                         {append(boots, PowerOff, Tend), []fact{off, renamed, withOverride}, Refuse, "belongs to original"},
-		"the servers of the original":            {erasing, []fact{former}, Refuse, "belongs to cluster original"},
-		"the original's, overridden":             {erasing, []fact{former, withOverride}, Allow, "overridden"},
-		"the original's, taken over":             {one(BootNamed), []fact{former, recorded(assetdir.Booting)}, Allow, ""},
-		"the kubeconfig of another name":         {one(AddNode), []fact{renamed}, Refuse, "KUBECONFIG"},
-		"the kubeconfig of another id":           {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted)}, Refuse, "KUBECONFIG"},
-		"another id, overridden":                 {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted), withOverride}, Allow, ""},
+		"destroy: a node on its way in": {
+			one(PowerOff), []fact{unlisted, added, inPhase(status.Installed), func(e *evidence) { e.IsJoining = true }}, Allow, "",
+		},
+		"destroy: a host without a Node": {one(PowerOff), []fact{recorded(assetdir.Rebooted), inPhase(status.Installed)}, Allow, ""},
+		"a renamed copy":                 {append(boots, PowerOff, Tend), []fact{off, renamed, withOverride}, Refuse, "belongs to original"},
+		"the servers of the original":    {erasing, []fact{former}, Refuse, "belongs to cluster original"},
+		"the original's, overridden":     {erasing, []fact{former, withOverride}, Allow, "overridden"},
+		"the original's, taken over":     {one(BootNamed), []fact{former, recorded(assetdir.Booting)}, Allow, ""},
+		"the kubeconfig of another name": {one(AddNode), []fact{renamed}, Refuse, "KUBECONFIG"},
+		"the kubeconfig of another id":   {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted)}, Refuse, "KUBECONFIG"},
+		"another id, overridden":         {one(AddNode), []fact{otherID, recorded(assetdir.Rebooted), withOverride}, Allow, ""},
 
-		"status shows the cluster installed": {boots, []fact{inPhase(status.Installed)}, Refuse, "already running (installed)"},
-		"disks are being written":            {boots, []fact{inPhase(status.Installing)}, Refuse, "wait-for"},
-		"installed, and out of reach":        {boots, []fact{installed}, Refuse, "was installed from this directory"},
-		"begun, and out of reach":            {byUser, []fact{begun, resumed}, Refuse, "has begun"},
-		"a stranger's cluster":               {boots, []fact{answering(Foreign)}, Refuse, "another identity"},
-		"a stranger at our recorded cluster": {boots, []fact{answering(Foreign), installed}, Refuse, "another identity"},
-		"our API, under no name":             {boots, []fact{answering(Own)}, Refuse, "already running at"},
-		"an error reply is an answer":        {erasing, []fact{answering(Unknown)}, Refuse, "something answers"},
-		"signs of life, overridden":          {erasing, []fact{answering(Foreign), installed, withOverride}, Allow, "overridden"},
+		"status shows the cluster installed":    {boots, []fact{inPhase(status.Installed)}, Refuse, "already running (installed)"},
+		"disks are being written":               {boots, []fact{inPhase(status.Installing)}, Refuse, "wait-for"},
+		"installed, and out of reach":           {boots, []fact{installed}, Refuse, "was installed from this directory"},
+		"begun, and out of reach":               {byUser, []fact{begun, resumed}, Refuse, "has begun"},
+		"a foreign cluster":                     {boots, []fact{answering(Foreign)}, Refuse, "another identity"},
+		"a foreign API at our recorded cluster": {boots, []fact{answering(Foreign), installed}, Refuse, "another identity"},
+		"our API, under no name":                {boots, []fact{answering(Own)}, Refuse, "already running at"},
+		"an error reply is an answer":           {erasing, []fact{answering(Unknown)}, Refuse, "something answers"},
+		"a running cluster, overridden":         {erasing, []fact{answering(Foreign), installed, withOverride}, Allow, "overridden"},
 
-		"a restart before the install":      {byUser, []fact{recorded(assetdir.Registered), reported, inPhase(status.Waiting)}, Allow, ""},
-		"a host that never appeared":        {one(BootNamed), []fact{recorded(assetdir.Booting)}, Allow, ""},
-		"all again, with no word":           {one(BootAll), []fact{recorded(assetdir.Booting)}, Refuse, "may be installing"},
-		"all again, and off":                {one(BootAll), []fact{recorded(assetdir.Booting), off}, Allow, ""},
-		"starting over after a failure":     {byUser, []fact{begun, inPhase(status.Failed), answering(Unknown)}, Allow, "failed"},
-		"a failure beside a stranger":       {byUser, []fact{inPhase(status.Failed), answering(Foreign)}, Refuse, "another identity"},
-		"a failure after the install ended": {byUser, []fact{inPhase(status.Failed), installed}, Refuse, "was installed"},
+		"a restart before the install":       {byUser, []fact{recorded(assetdir.Registered), reported, inPhase(status.Waiting)}, Allow, ""},
+		"a host that never appeared":         {one(BootNamed), []fact{recorded(assetdir.Booting)}, Allow, ""},
+		"all again, with no service":         {one(BootAll), []fact{recorded(assetdir.Booting)}, Refuse, "may be installing"},
+		"all again, and off":                 {one(BootAll), []fact{recorded(assetdir.Booting), off}, Allow, ""},
+		"starting over after a failure":      {byUser, []fact{begun, inPhase(status.Failed), answering(Unknown)}, Allow, "failed"},
+		"a failure beside a foreign cluster": {byUser, []fact{inPhase(status.Failed), answering(Foreign)}, Refuse, "another identity"},
+		"a failure after the install ended":  {byUser, []fact{inPhase(status.Failed), installed}, Refuse, "was installed"},
 
 		"a resume":                          {[]Change{Start, AddNode}, []fact{recorded(assetdir.Booting), withOverride}, Skip, ""},
 		"a resume of a host left armed":     {[]Change{Start, AddNode}, []fact{recorded(assetdir.Armed), off}, Allow, ""},
@@ -141,12 +146,14 @@ func TestJudge(t *testing.T) {
 		"by hand, and the install began":    {one(Start), []fact{resumed, begun, withOverride}, Skip, ""},
 		"by hand, and the install is shown": {one(Start), []fact{resumed, inPhase(status.Installing), withOverride}, Skip, ""},
 
-		"a Node with the long name":      {one(AddNode), []fact{withNode(Node{Name: "W0.example.com"})}, Refuse, "Node W0.example.com"},
-		"a Node with the address":        {one(AddNode), []fact{withNode(Node{Name: "x", Addresses: []netip.Addr{hostAddress}})}, Refuse, "Node x"},
-		"a Node with the UUID":           {one(AddNode), []fact{withNode(Node{Name: "x", UUID: "00112233-4455-6677-8899-AABBCCDDEEFF"})}, Refuse, "Node x"},
-		"a Node with the swapped UUID":   {one(AddNode), []fact{withNode(Node{Name: "x", UUID: "33221100-5544-7766-8899-aabbccddeeff"})}, Refuse, "Node x"},
-		"other Nodes":                    {one(AddNode), []fact{withNode(Node{Name: "w01"})}, Allow, ""},
-		"a master under another name":    {one(AddNode), []fact{member, withNode(Node{Name: "master-0"}), withNode(Node{Name: "master-1"})}, Refuse, "MAC of master-0"},
+		"a Node with the long name":    {one(AddNode), []fact{withNode(Node{Name: "W0.example.com"})}, Refuse, "Node W0.example.com"},
+		"a Node with the address":      {one(AddNode), []fact{withNode(Node{Name: "x", Addresses: []netip.Addr{hostAddress}})}, Refuse, "Node x"},
+		"a Node with the UUID":         {one(AddNode), []fact{withNode(Node{Name: "x", UUID: "00112233-4455-6677-8899-AABBCCDDEEFF"})}, Refuse, "Node x"},
+		"a Node with the swapped UUID": {one(AddNode), []fact{withNode(Node{Name: "x", UUID: "33221100-5544-7766-8899-aabbccddeeff"})}, Refuse, "Node x"},
+		"other Nodes":                  {one(AddNode), []fact{withNode(Node{Name: "w01"})}, Allow, ""},
+		"a master under another name": {
+			one(AddNode), []fact{member, withNode(Node{Name: "master-0"}), withNode(Node{Name: "master-1"})}, Refuse, "MAC of master-0",
+		},
 		"a master, with foreign Nodes":   {one(AddNode), []fact{member, withNode(Node{Name: "x"})}, Refuse, "MAC of master-0"},
 		"a master that has no name":      {one(AddNode), []fact{namelessMember, withNode(Node{Name: "master-1"})}, Refuse, "which this directory installed"},
 		"a member whose Node is deleted": {one(AddNode), []fact{member, withNode(Node{Name: "master-1"})}, Allow, ""},
@@ -172,9 +179,17 @@ func TestJudge(t *testing.T) {
 			for _, change := range c.changes {
 				verdict := Judge(change, e.Server, e.Site)
 				assert.Equal(t, c.want, verdict.Outcome, "change %d: %s", change, verdict)
-				assert.Contains(t, verdict.String(), c.says)
+				assert.Contains(t, verdict.String(), c.text)
 				assert.Equal(t, slices.Contains(erasing, change), change.Erases())
 				assert.Equal(t, c.want == Refuse, verdict.Err() != nil)
+				if c.want == Refuse {
+					err := fmt.Errorf("w0: %w", verdict.Err())
+					assert.ErrorIs(t, err, ErrRefused)
+					message, advice := hint.Split(err)
+					assert.Equal(t, "w0: "+verdict.Reason, message)
+					assert.Equal(t, verdict.Remedy, advice)
+					assert.Equal(t, change != 0, advice != "", "every refusal of a known change has advice")
+				}
 				if verdict.Outcome == Allow && !strings.Contains(name, "overridden") {
 					assert.NotContains(t, verdict.Reason, "overridden")
 				}

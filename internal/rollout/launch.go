@@ -3,19 +3,19 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// disarmTime bounds the clean-up after a failed boot, which runs even after an interrupt.
-const disarmTime = time.Minute
+// disarmTimeout bounds the clean-up after a failed boot, which runs even after an interrupt.
+const disarmTimeout = time.Minute
 
-// Image is what hosts boot. Sum is empty if it is not this run's to serve.
+// Image is what hosts boot. Sum is empty unless this run serves it.
 type Image struct{ URL, Sum, Inputs string }
 
 // Launch boots the allowed hosts of a batch, and sets the Err of those that fail. It calls onArming before it changes a host.
@@ -26,36 +26,38 @@ func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming fu
 		seen := b.Observe(c.Server.Host)
 		record := assetdir.Record{
 			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.HostID, BMC: c.BMC, Serial: c.Server.Serial,
-			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShow(c.Server),
+			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShowEarlierBoot(c.Server),
 		}
-		err := r.ledger.save(ctx, func(state *assetdir.State) {
-			r.noteCluster(r.Store.Rollout(state))
-			r.ledger.put(key, record)(state)
+		err := r.cache.save(ctx, func(state *assetdir.State) {
+			r.recordCluster(r.Store.Rollout(state))
+			r.cache.put(key, record)(state)
 		})
 		if err != nil {
 			return err
 		}
 		onArming()
 		r.info("%s: powering off, and inserting the image", c.Label())
-		err = controller.Arm(ctx, image.URL)
-		if err != nil && controller.Facts().Power == redfish.On {
-			r.ledger.note(r.ledger.put(key, before)) // it runs on as it did
+		abort := func(err error) error { return errors.Join(err, r.disarm(ctx, c, controller, key, image.URL)) }
+		if err := controller.Arm(ctx, image.URL); err != nil {
+			if controller.Facts().Power != redfish.On {
+				return abort(err)
+			}
+			r.cache.queue(r.cache.put(key, before)) // it keeps running as before
 			return err
 		}
-		if err == nil {
-			record.State = assetdir.Armed
-			err = r.ledger.save(ctx, func(state *assetdir.State) {
-				r.noteBoot(state, b, c, image)
-				r.ledger.put(key, record)(state)
-			})
-		}
-		if err == nil {
-			err = controller.SetPower(ctx, redfish.On)
-		}
+		// Saved before the power-on, so that a resumed run never takes a running host for an unbooted one.
+		record.State = assetdir.Armed
+		err = r.cache.save(ctx, func(state *assetdir.State) {
+			r.recordBoot(state, b, c, image)
+			r.cache.put(key, record)(state)
+		})
 		if err != nil {
-			return errors.Join(err, r.disarm(ctx, c, controller, key, image.URL))
+			return abort(err)
 		}
-		r.ledger.note(r.ledger.amend(key, now, r.poweredOn))
+		if err := controller.SetPower(ctx, redfish.On); err != nil {
+			return abort(err)
+		}
+		r.cache.queue(r.cache.amend(key, now, r.poweredOn))
 		r.info("%s: powered on, to boot the image", c.Label())
 		c.Result = "booted"
 		return nil
@@ -83,7 +85,7 @@ func (r *Rollout) Rehearse(ctx context.Context, b *Batch) {
 // NoteImage records that the hosts were given an image, even if all of them are booted by hand.
 func (r *Rollout) NoteImage(image Image) {
 	if r.Saved().Image == "" {
-		r.ledger.note(func(state *assetdir.State) {
+		r.cache.queue(func(state *assetdir.State) {
 			saved := r.Store.Rollout(state)
 			saved.Image, saved.Inputs = image.Sum, image.Inputs
 		})
@@ -91,8 +93,9 @@ func (r *Rollout) NoteImage(image Image) {
 	}
 }
 
-// mayShow reports whether an earlier life of a server could be taken for the one that is about to start.
-func (s Site) mayShow(server Server) bool {
+// mayShowEarlierBoot reports whether the cluster may show an earlier boot of a server, which could be mistaken for
+// the one that is about to start.
+func (s Site) mayShowEarlierBoot(server Server) bool {
 	if s.Cluster.ID != "" {
 		return s.hasNodeOf(server.Host)
 	}
@@ -106,16 +109,16 @@ func (r *Rollout) poweredOn(record assetdir.Record) assetdir.Record {
 	return record
 }
 
-// noteCluster drops what was recorded for another running cluster, which takes the gate's override.
-func (r *Rollout) noteCluster(saved *assetdir.Rollout) {
+// recordCluster drops what was recorded for another running cluster, which the gate allows only with its override.
+func (r *Rollout) recordCluster(saved *assetdir.Rollout) {
 	if saved.Cluster.ID != r.Cluster.ID {
 		saved.Added, saved.Records = nil, nil
 	}
 	saved.Cluster = r.Cluster
 }
 
-// noteBoot records what a boot means for the rollout as a whole.
-func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
+// recordBoot records what a boot means for the rollout as a whole.
+func (r *Rollout) recordBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
 	saved := r.Store.Rollout(state)
 	if image.Sum != "" {
 		saved.Image, saved.Inputs = image.Sum, image.Inputs
@@ -128,7 +131,8 @@ func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image
 	// Without its rendezvous host, or any of its hosts, an install is over, and the next one starts clean.
 	isRendezvous := c.Server.Record.IsRendezvous || slices.Contains(c.Server.Host.Addresses, state.Install.RendezvousIP)
 	if isRendezvous || b.Change != BootNamed || len(b.Cases) == len(r.Targets) {
-		saved.HasBegun, saved.InstallID, state.Install.IngressCA, state.Install.ConsoleURL = false, "", "", ""
+		saved.HasBegun, saved.InstallID = false, ""
+		state.Install.IngressCA, state.Install.ConsoleURL = "", ""
 		for key, record := range saved.Records {
 			if b.Site.HasBegun && !record.AwaitsCheckIn {
 				record.InstallID = ""
@@ -140,14 +144,14 @@ func (r *Rollout) noteBoot(state *assetdir.State, b *Batch, c *Case, image Image
 
 // disarm leaves a host so that its next power-on does not install.
 func (r *Rollout) disarm(ctx context.Context, c *Case, controller Controller, key, url string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), disarmTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), disarmTimeout)
 	defer cancel()
 	// A power-on that seemed to fail may have taken effect.
 	offErr := controller.SetPower(ctx, redfish.Off)
 	_, ejectErr := controller.Eject(ctx, url)
 	if err := errors.Join(offErr, ejectErr, controller.EndOverride(ctx)); err != nil {
-		return fmt.Errorf("it may still boot the image at its next power-on; run `%s %s`", r.EjectCommand, c.Label())
+		return hint.Errorf("it may still boot the image at its next power-on").WithHint("run `%s %s`", r.EjectCommand, c.Label())
 	}
-	r.ledger.note(r.ledger.put(key, assetdir.Record{}))
+	r.cache.queue(r.cache.put(key, assetdir.Record{}))
 	return nil
 }

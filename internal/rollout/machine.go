@@ -10,39 +10,39 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// RebootTime is how long a host keeps its medium after it announced its reboot:
-// the installer waits a minute, and the shutdown then reads from the medium.
-const RebootTime = rebootDelay + 2*time.Minute
+// rebootTime is how long a host keeps its media after it announced its reboot:
+// the installer waits a minute, and the shutdown then reads from the media.
+const rebootTime = rebootDelay + 2*time.Minute
 
 const (
 	rebootDelay = time.Minute
-	// quietTime is the end of RebootTime. A host that reads in it is slow to shut down, or boots the image again.
+	// quietTime is the end of rebootTime. A host that reads in it is slow to shut down, or boots the image again.
 	quietTime = time.Minute
-	// readingTime ends the wait for proof from such a host, since its BMC may read on its own.
-	readingTime = 30 * time.Minute
+	// maxReadingTime ends the wait for proof from such a host, since its BMC may read on its own.
+	maxReadingTime = 30 * time.Minute
 )
 
-// Service says how a host's assisted service replied.
-type Service int
+// ServiceState says how a host's assisted service replied.
+type ServiceState int
 
 // The replies.
 const (
-	// Silent may also be a fault of the network.
-	Silent Service = iota
-	// Gone means that its address refuses the connection.
-	Gone
-	Up
+	// ServiceUnreachable may also be a fault of the network.
+	ServiceUnreachable ServiceState = iota
+	// ServiceGone means that its address refuses the connection.
+	ServiceGone
+	ServiceUp
 )
 
 // Observation is what one poll shows of one host.
 type Observation struct {
-	Service Service
+	Service ServiceState
 	// InstallID is the service's cluster id.
 	InstallID string
-	// Reported is the state that the service gives the host, or Untouched if it gives none. Seen is the rest of its word.
+	// Reported is the state that the service gives the host, or Untouched if it gives none. Seen is the rest of its report.
 	Reported assetdir.HostState
 	Seen     status.Host
-	// CheckIn changes whenever the host speaks to the service.
+	// CheckIn changes whenever the host checks in with the service.
 	CheckIn string
 	// HasJoined is set by the host's Node or new CSR. MustHaveJoined is set if the cluster would otherwise lack a host.
 	HasJoined, MustHaveJoined bool
@@ -56,8 +56,8 @@ type Observation struct {
 
 // Next is the transition function: it returns a host's record after an observation.
 func Next(r assetdir.Record, o Observation, now time.Time) assetdir.Record {
-	if r.State == assetdir.BootedAgain && (o.HasJoined && o.Service != Up || isAtLeast(o.Reported, assetdir.Writing)) {
-		r = Done(r, Withdraw, now)
+	if r.State == assetdir.BootedAgain && (o.HasJoined && o.Service != ServiceUp || isAtLeast(o.Reported, assetdir.Writing)) {
+		r = Done(r, CancelStop, now)
 	}
 	if r.State == assetdir.BootedAgain || r.State == assetdir.Stopped {
 		return r
@@ -119,7 +119,7 @@ func showsSecondBoot(r assetdir.Record, o Observation) bool {
 
 func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostState {
 	hasJoined := o.HasJoined || o.MustHaveJoined && r.State != assetdir.Untouched
-	runsFromImage := o.Service == Up && (r.IsRendezvous || o.RunsService)
+	runsFromImage := o.Service == ServiceUp && (r.IsRendezvous || o.RunsService)
 	switch {
 	case r.State == assetdir.Rebooted && o.InstallID == r.InstallID:
 		return r.State
@@ -131,7 +131,8 @@ func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostSta
 		return assetdir.Rebooted
 	case o.Reported == assetdir.Rebooting:
 		return assetdir.Rebooting
-	case o.RebootsAtOnce && (r.State == assetdir.Written && o.Service != Up || r.State == assetdir.Writing && o.Service == Gone):
+	case o.RebootsAtOnce && r.State == assetdir.Written && o.Service != ServiceUp,
+		o.RebootsAtOnce && r.State == assetdir.Writing && o.Service == ServiceGone:
 		return assetdir.Rebooting
 	}
 	return r.State
@@ -139,19 +140,20 @@ func nextState(r assetdir.Record, o Observation, now time.Time) assetdir.HostSta
 
 // rebootWait is how long after its announcement a reboot counts as done without proof.
 func rebootWait(r assetdir.Record, o Observation) time.Duration {
-	wait := RebootTime
+	wait := rebootTime
 	if o.RebootsAtOnce {
 		wait -= rebootDelay
 	}
 	if o.LastRead.After(r.Since.Add(wait - quietTime)) {
-		return readingTime
+		return maxReadingTime
 	}
 	return wait
 }
 
 // learn keeps what a host's Node will be known by, which the config of a DHCP host may not say.
 func learn(r assetdir.Record, o Observation) assetdir.Record {
-	r.InstallID, r.IsRendezvous = o.InstallID, r.IsRendezvous || o.Seen.IsRendezvous
+	r.InstallID = o.InstallID
+	r.IsRendezvous = r.IsRendezvous || o.Seen.IsRendezvous
 	r.Host.Name, r.Host.Role = cmp.Or(o.Seen.Name, r.Host.Name), cmp.Or(o.Seen.Role, r.Host.Role)
 	var addresses []netip.Addr
 	for _, text := range o.Seen.Addresses {
@@ -173,7 +175,8 @@ func enter(r assetdir.Record, state assetdir.HostState, now time.Time) assetdir.
 }
 
 var progress = []assetdir.HostState{
-	assetdir.Booting, assetdir.Registered, assetdir.Installing, assetdir.Writing, assetdir.Written, assetdir.Rebooting, assetdir.Rebooted,
+	assetdir.Booting, assetdir.Registered, assetdir.Installing, assetdir.Writing, assetdir.Written,
+	assetdir.Rebooting, assetdir.Rebooted,
 }
 
 func isAtLeast(state, least assetdir.HostState) bool {
@@ -188,11 +191,11 @@ const (
 	NoAction Action = iota
 	EndOverride
 	Eject
-	// Stop powers a second boot off and takes its medium away. PowerOn then starts the host from its disk.
+	// Stop powers a second boot off and ejects its media. PowerOn then starts the host from its disk.
 	Stop
 	PowerOn
-	// Withdraw takes the place of Stop when the second boot is no longer seen. It changes no server.
-	Withdraw
+	// CancelStop takes the place of Stop when the second boot is no longer seen. It changes no server.
+	CancelStop
 )
 
 // Due returns the action that a record calls for.
@@ -200,7 +203,7 @@ func Due(r assetdir.Record) Action {
 	switch {
 	case r.State == assetdir.BootedAgain:
 		return Stop
-	case r.State == assetdir.Stopped && len(r.Stops) == 1: // a host that comes back once more has a medium that we cannot remove
+	case r.State == assetdir.Stopped && len(r.Stops) == 1: // a host that comes back once more has media that we cannot remove
 		return PowerOn
 	case r.State == assetdir.Rebooted && r.HasMedia():
 		return Eject
@@ -222,7 +225,7 @@ func Done(r assetdir.Record, action Action, now time.Time) assetdir.Record {
 		return enter(r, assetdir.Stopped, now)
 	case PowerOn:
 		return enter(r, assetdir.Rebooted, now)
-	case Withdraw:
+	case CancelStop:
 		if r.State == assetdir.BootedAgain {
 			r.Stops = r.Stops[:max(len(r.Stops)-1, 0)]
 			return enter(r, assetdir.Rebooting, now)

@@ -20,8 +20,8 @@ import (
 
 const (
 	apiPort = 6443
-	// probeTime is longer than the three seconds in which ARP gives up.
-	probeTime = 4 * time.Second
+	// probeTimeout is longer than the three seconds in which ARP gives up.
+	probeTimeout = 4 * time.Second
 	// maxProbes stays below the usual limit on open files.
 	maxProbes = 512
 )
@@ -29,11 +29,11 @@ const (
 // The ports of the API, the machine config server, the kubelet and the assisted service.
 var clusterPorts = []uint16{apiPort, 22623, 10250, assisted.Port}
 
-// Probe says where to look for signs of life.
+// Probe says where to look for a running cluster.
 type Probe struct {
-	// Addresses are those of hosts, and VIPs that a cluster holds itself. There, to accept a connection is to answer.
+	// Addresses are those of hosts, and VIPs that a cluster holds itself. There, an accepted connection counts as an answer.
 	Addresses []netip.Addr
-	// Balancers are the user's, which accept connections with no cluster behind them.
+	// Balancers are the user's load balancers, which accept connections with no cluster behind them.
 	Balancers []netip.Addr
 	// Cluster is "<name>.<base domain>", whose API is also tried by name.
 	Cluster string
@@ -41,18 +41,18 @@ type Probe struct {
 	Signer string
 }
 
-// Answers returns every sign of life, in a fixed order.
+// Answers returns every response, in a fixed order.
 func (p Probe) Answers(ctx context.Context) []Answer {
 	var mutex sync.Mutex
 	found := map[string]Answer{}
 	var order []string
 	var group errgroup.Group
 	group.SetLimit(maxProbes)
-	try := func(host string, port uint16, mustSpeak bool) {
+	start := func(host string, port uint16, requiresTLS bool) {
 		endpoint := net.JoinHostPort(host, strconv.Itoa(int(port)))
 		order = append(order, endpoint)
 		group.Go(func() error {
-			if owner, ok := p.ask(ctx, endpoint, port, mustSpeak); ok {
+			if owner, ok := p.try(ctx, endpoint, port, requiresTLS); ok {
 				address, _ := netip.ParseAddr(host)
 				mutex.Lock()
 				defer mutex.Unlock()
@@ -62,14 +62,14 @@ func (p Probe) Answers(ctx context.Context) []Answer {
 		})
 	}
 	if p.Cluster != "" {
-		try("api."+p.Cluster, apiPort, true)
+		start("api."+p.Cluster, apiPort, true)
 	}
 	for _, address := range p.Balancers {
-		try(address.String(), apiPort, true)
+		start(address.String(), apiPort, true)
 	}
 	for _, address := range slices.Compact(slices.SortedFunc(slices.Values(p.Addresses), netip.Addr.Compare)) {
 		for _, port := range clusterPorts {
-			try(address.String(), port, false)
+			start(address.String(), port, false)
 		}
 	}
 	_ = group.Wait()
@@ -82,9 +82,9 @@ func (p Probe) Answers(ctx context.Context) []Answer {
 	return answers
 }
 
-func (p Probe) ask(ctx context.Context, endpoint string, port uint16, mustSpeak bool) (Owner, bool) {
-	if !mustSpeak {
-		conn, err := (&net.Dialer{Timeout: probeTime}).DialContext(ctx, "tcp", endpoint)
+func (p Probe) try(ctx context.Context, endpoint string, port uint16, requiresTLS bool) (Owner, bool) {
+	if !requiresTLS {
+		conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", endpoint)
 		if err != nil {
 			return Unknown, false
 		}
@@ -93,13 +93,13 @@ func (p Probe) ask(ctx context.Context, endpoint string, port uint16, mustSpeak 
 	if port != apiPort {
 		return Unknown, true
 	}
-	owner, hasSpoken := p.askAPI(ctx, endpoint)
-	return owner, hasSpoken || !mustSpeak
+	owner, hasCertificate := p.identifyAPI(ctx, endpoint)
+	return owner, hasCertificate || !requiresTLS
 }
 
-// askAPI tells whose API answers by its certificate. It sends no credentials.
-func (p Probe) askAPI(ctx context.Context, endpoint string) (Owner, bool) {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
+// identifyAPI tells whose API answers by its certificate. It sends no credentials.
+func (p Probe) identifyAPI(ctx context.Context, endpoint string) (Owner, bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var chain []*x509.Certificate
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
@@ -112,7 +112,10 @@ func (p Probe) askAPI(ctx context.Context, endpoint string) (Owner, bool) {
 		return Unknown, false
 	}
 	// The internal name keeps the installer's certificate when an administrator replaces the API's.
-	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{ServerName: "api-int." + p.Cluster, InsecureSkipVerify: true}}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{ServerName: "api-int." + p.Cluster, InsecureSkipVerify: true},
+	}
 	if _, err := netip.ParseAddrPort(endpoint); err != nil {
 		transport.Proxy = http.ProxyFromEnvironment // as the kubeconfig's client does
 	}

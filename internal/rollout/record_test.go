@@ -30,7 +30,7 @@ func withRecords(records ...assetdir.Record) (state assetdir.State) {
 	return state
 }
 
-func TestWhichRecordIsAHosts(t *testing.T) {
+func TestWhichRecordBelongsToAHost(t *testing.T) {
 	for name, c := range map[string]struct {
 		recordName, recordBMC, recordMAC, hostName, hostBMC string
 		isFound                                             bool
@@ -54,7 +54,8 @@ func TestWhichRecordIsAHosts(t *testing.T) {
 func TestAServerWithoutMACsKeepsItsRecordByItsBMC(t *testing.T) {
 	for serial, arms := range map[string]int{"SN0": 0, "": 0, "an earlier server": 1} {
 		w := newWorld(1)
-		w.startWith(withRecords(assetdir.Record{State: assetdir.Booting, BMC: "SN0", Serial: serial, Host: assetdir.HostID{MACs: []string{"gone"}}})).boot(Start)
+		record := assetdir.Record{State: assetdir.Booting, BMC: "SN0", Serial: serial, Host: assetdir.HostID{MACs: []string{"gone"}}}
+		w.startWith(withRecords(record)).boot(Start)
 		assert.Equal(t, arms, w.servers[0].arms, serial)
 	}
 }
@@ -89,12 +90,15 @@ func TestWhatTheDirectoryHasRecorded(t *testing.T) {
 	assert.Equal(t, "id", recorded(built, func(r *run) { r.Cluster.ID = "other" }).Recorded.ID)
 }
 
-func TestTheGateHearsOfFormerClustersAndOfReportedHosts(t *testing.T) {
+func TestTheGateKnowsOfFormerClustersAndOfReportedHosts(t *testing.T) {
 	w := newWorld(3)
 	r := w.startWith(assetdir.State{Former: []assetdir.FormerCluster{{Name: "original", Hosts: []assetdir.HostID{w.hosts[0].HostID}}}})
 	r.Survey = func(context.Context, assetdir.State) (Site, Observer, error) {
 		return Site{}, func(host assetdir.HostID) Observation {
-			return map[string]Observation{"host-1": says(assetdir.Registered), "host-2": {HasJoined: true}}[host.Name]
+			if host.Name == "host-1" {
+				return reports(assetdir.Registered)
+			}
+			return Observation{HasJoined: host.Name == "host-2"}
 		}, nil
 	}
 	batch, err := r.Check(t.Context(), BootNamed, r.Targets)
@@ -106,14 +110,14 @@ func TestTheGateHearsOfFormerClustersAndOfReportedHosts(t *testing.T) {
 	assert.Equal(t, "sum", r.Saved().Image)
 }
 
-func TestAnEarlierLifeMayShow(t *testing.T) {
+func TestAnEarlierBootMayShow(t *testing.T) {
 	server := Server{Host: master}
 	adding := assetdir.Cluster{ID: "id"}
 	for _, site := range []Site{{HasBegun: true}, {IsInstalled: true}, {Phase: status.Installing}, {Cluster: adding, Nodes: []Node{{Name: master.Name}}}} {
-		assert.True(t, site.mayShow(server), site)
+		assert.True(t, site.mayShowEarlierBoot(server), site)
 	}
-	assert.False(t, Site{Cluster: adding, IsInstalled: true}.mayShow(server))
-	assert.True(t, Site{}.mayShow(Server{Record: assetdir.Record{State: assetdir.Registered}}))
+	assert.False(t, Site{Cluster: adding, IsInstalled: true}.mayShowEarlierBoot(server))
+	assert.True(t, Site{}.mayShowEarlierBoot(Server{Record: assetdir.Record{State: assetdir.Registered}}))
 
 	w := newWorld(1)
 	r := w.startWith(assetdir.State{Install: assetdir.Install{IngressCA: "CA"}})
@@ -140,7 +144,8 @@ func TestWhichBootsEndTheOldInstall(t *testing.T) {
 		w := newWorld(3)
 		r, state := w.start(), assetdir.State{}
 		c.prepare(r, &state)
-		state.Rollout.HasBegun, r.IsOverridden = true, true
+		state.Rollout.HasBegun = true
+		r.IsOverridden = true
 		w.saved, _ = json.Marshal(state)
 		r.boot(BootNamed, r.Targets[:c.count]...)
 		assert.Equal(t, c.isEnded, !r.Saved().HasBegun, name)
@@ -169,13 +174,13 @@ func TestAHostWithoutABMCIsOnlyWatched(t *testing.T) {
 	r.Targets[0].Connect = nil
 	r.follow(1)
 	assert.Empty(t, r.Saved().Records)
-	r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(assetdir.BootedAgain) })
+	r.Observe(t.Context(), func(assetdir.HostID) Observation { return reports(assetdir.BootedAgain) })
 	r.Close()
 	assert.Equal(t, r.Targets[0].HostID, r.Record(r.Targets[0]).Host)
 	assert.Empty(t, r.Unfinished())
 }
 
-func TestOneSessionAtATimeAndNoneAfterARefusedLogin(t *testing.T) {
+func TestOneSessionAtATimeAndNoneWithoutCredentials(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
 	r.boot(Start)
@@ -187,7 +192,7 @@ func TestOneSessionAtATimeAndNoneAfterARefusedLogin(t *testing.T) {
 		return UnusableError{errors.New("no password")}
 	}
 	for range 2 {
-		r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(assetdir.Registered) })
+		r.Observe(t.Context(), func(assetdir.HostID) Observation { return reports(assetdir.Registered) })
 	}
 	close(release)
 	r.Close()
@@ -200,7 +205,7 @@ func TestAFailedOverrideDoesNotDelayTheStopOfASecondBoot(t *testing.T) {
 	r := w.start()
 	r.boot(Start)
 	observe := func(state assetdir.HostState) {
-		r.Observe(t.Context(), func(assetdir.HostID) Observation { return says(state) })
+		r.Observe(t.Context(), func(assetdir.HostID) Observation { return reports(state) })
 		r.Close()
 	}
 	s := w.servers[0]
@@ -209,7 +214,7 @@ func TestAFailedOverrideDoesNotDelayTheStopOfASecondBoot(t *testing.T) {
 	for _, call := range []string{redfish.Off, redfish.On} {
 		s.failing = map[string]bool{call: true}
 		observe(assetdir.BootedAgain)
-		w.ticks.Add(1) // less than retryPause
+		w.ticks.Add(1) // less than retryInterval
 	}
 	assert.Equal(t, []string{"host-0"}, r.Stranded())
 	clear(s.failing)
@@ -228,7 +233,7 @@ func TestAFailedArmLeavesNoRecordOfTheBootThatItEnded(t *testing.T) {
 
 func TestASecondBootThatIsNoLongerSeenIsNotStopped(t *testing.T) {
 	w := newWorld(1)
-	w.servers[0].life, w.servers[0].hasDisk = onDisk, true
+	w.servers[0].stage, w.servers[0].hasDisk = onDisk, true
 	r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].HostID, URL: imageURL, State: assetdir.BootedAgain, Stops: []string{"second"}}))
 	r.Observe(t.Context(), NoObserver)
 	r.Close()
@@ -241,7 +246,7 @@ func TestAHostThatAnotherRunIsArmingIsAReader(t *testing.T) {
 		w := newWorld(1)
 		r := w.startWith(withRecords(assetdir.Record{Host: w.hosts[0].HostID, URL: imageURL, State: state, Time: epoch}))
 		assert.Len(t, r.Reading(), 1)
-		w.ticks.Add(int64(armTime / tick))
+		w.ticks.Add(int64(armTimeout / tick))
 		assert.Empty(t, r.Reading())
 	}
 }

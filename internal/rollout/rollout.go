@@ -32,7 +32,7 @@ type Controller interface {
 	EndOverride(ctx context.Context) error
 }
 
-// Target is a host to change, and the way to its BMC.
+// Target is a host to change, and how to connect to its BMC.
 type Target struct {
 	assetdir.HostID
 	// BMC is the system's address. Connect is nil for a host that is booted by hand.
@@ -54,14 +54,14 @@ type Config struct {
 	Targets []*Target
 	// Cluster is the one that the config names or the kubeconfig leads to.
 	Cluster assetdir.Cluster
-	// Survey looks for signs of life. It fills in the Phase, Answers and Nodes of a Site.
+	// Survey looks for a running cluster. It fills in the Phase, Answers and Nodes of a Site.
 	Survey func(context.Context, assetdir.State) (Site, Observer, error)
 	// LastRead fills in that field of an Observation.
 	LastRead     func(*Target) time.Time
 	IsOverridden bool
 	// RenewsIdentity is set if the run is to replace the directory's identity.
 	RenewsIdentity bool
-	// EjectCommand is what messages advise for a medium that is left.
+	// EjectCommand is what messages advise for media that are still inserted.
 	EjectCommand string
 	Now          func() time.Time
 	Logger       *slog.Logger
@@ -70,14 +70,14 @@ type Config struct {
 // Rollout is one run's work on the hosts of one workflow. It is safe for concurrent use.
 type Rollout struct {
 	Config
-	ledger *ledger
-	work   sync.WaitGroup
+	cache *stateCache
+	work  sync.WaitGroup
 
 	mutex sync.Mutex
 	// aliases has the keys of the records that only a host's BMC could link to it.
 	aliases map[*Target]string
-	tending map[*Target]*tending
-	// changing has the hosts that a batch is at work on. Polls leave them alone.
+	workers map[*Target]*worker
+	// changing has the hosts that a batch is changing. Polls leave them alone.
 	changing map[*Target]bool
 	// storeProblem is the last failure to save that was reported.
 	storeProblem string
@@ -85,30 +85,30 @@ type Rollout struct {
 
 // Open reads the saved rollout.
 func Open(config Config) (*Rollout, error) {
-	ledger, err := openLedger(config.Store)
+	cache, err := openStateCache(config.Store)
 	return &Rollout{
-		Config: config, ledger: ledger, aliases: map[*Target]string{}, tending: map[*Target]*tending{}, changing: map[*Target]bool{},
+		Config: config, cache: cache, aliases: map[*Target]string{}, workers: map[*Target]*worker{}, changing: map[*Target]bool{},
 	}, err
 }
 
 // Adopt accepts the identity that this run has just given the directory.
-func (r *Rollout) Adopt() error { return r.ledger.adopt() }
+func (r *Rollout) Adopt() error { return r.cache.adopt() }
 
 // Close waits for the work on BMCs, and saves what is still unsaved.
 func (r *Rollout) Close() {
 	r.work.Wait()
-	r.sync(lastWait)
+	r.sync(closeLockTimeout)
 }
 
 // Saved returns the rollout as this run knows it.
-func (r *Rollout) Saved() assetdir.Rollout { return r.ledger.rollout() }
+func (r *Rollout) Saved() assetdir.Rollout { return r.cache.rollout() }
 
-// Refresh takes up what other runs have saved.
-func (r *Rollout) Refresh() { r.sync(briefWait) }
+// Refresh saves what is unsaved, and reads what other runs have saved.
+func (r *Rollout) Refresh() { r.sync(pollLockTimeout) }
 
-// sync reports a failure once, and goes on: hosts may depend on this run.
+// sync reports a failure once, and continues: hosts may depend on this run.
 func (r *Rollout) sync(wait time.Duration) {
-	err := r.ledger.sync(wait)
+	err := r.cache.sync(wait)
 	if err == nil || errors.Is(err, context.DeadlineExceeded) {
 		return
 	}
@@ -116,7 +116,7 @@ func (r *Rollout) sync(wait time.Duration) {
 	defer r.mutex.Unlock()
 	if r.storeProblem != err.Error() {
 		r.storeProblem = err.Error()
-		r.warn("Progress is not saved, but this run goes on: %v", err)
+		r.warn("Progress is not saved, but this run continues: %v", err)
 	}
 }
 
@@ -133,7 +133,7 @@ func (r *Rollout) Record(h *Target) assetdir.Record {
 func (r *Rollout) Addresses() []netip.Addr {
 	var addresses []netip.Addr
 	for _, target := range r.Targets {
-		addresses = append(addresses, known(target, r.Record(target)).Addresses...)
+		addresses = append(addresses, withRecord(target, r.Record(target)).Addresses...)
 	}
 	return addresses
 }
@@ -163,20 +163,20 @@ func (r *Rollout) find(saved assetdir.Rollout, h *Target) (string, assetdir.Reco
 		record := saved.Records[key]
 		hasSameBMC := record.BMC != "" && record.BMC == h.BMC
 		hasSameName := record.BMC == "" && h.Name != "" && strings.EqualFold(record.Host.Name, h.Name)
-		if (hasSameBMC || hasSameName) && !r.isClaimed(record) {
+		if (hasSameBMC || hasSameName) && !r.belongsToTarget(record) {
 			return key, record
 		}
 	}
 	return h.MACs[0], assetdir.Record{}
 }
 
-// isClaimed reports whether a host of the config has one of a record's MACs.
-func (r *Rollout) isClaimed(record assetdir.Record) bool {
+// belongsToTarget reports whether a host of the config has one of a record's MACs.
+func (r *Rollout) belongsToTarget(record assetdir.Record) bool {
 	return slices.ContainsFunc(r.Targets, func(h *Target) bool { return record.Host.SharesMAC(h.MACs) })
 }
 
-// known returns a host as the config has it, with the gaps filled from its record.
-func known(h *Target, record assetdir.Record) assetdir.HostID {
+// withRecord returns a host as the config has it, with the gaps filled from its record.
+func withRecord(h *Target, record assetdir.Record) assetdir.HostID {
 	host := h.HostID
 	if host.Name == "" {
 		host.Name = record.Host.Name

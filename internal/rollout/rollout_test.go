@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 func (w *world) isInstalledOnce(t require.TestingT) {
 	require.Empty(t, w.harm)
 	for _, s := range w.servers {
-		require.Equal(t, "1 write, on disk: true, image: ", fmt.Sprint(s.writes, " write, on disk: ", s.life == onDisk, ", image: ", s.image), s.serial)
+		require.Equal(t, "1 write, on disk: true, image: ", fmt.Sprint(s.writes, " write, on disk: ", s.stage == onDisk, ", image: ", s.image), s.serial)
 	}
 }
 
@@ -64,21 +64,21 @@ func (w *world) rerun(t *rapid.T, r *run, change Change, hosts ...*Target) {
 	}
 }
 
-func TestNoServerIsErasedTwiceOrLosesItsMedium(t *testing.T) {
+func TestNoServerIsErasedTwiceOrLosesItsMedia(t *testing.T) {
 	calls := []string{"Identify", "Arm", redfish.On, redfish.Off, "Eject", "EndOverride"}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(rapid.SampledFrom([]int{1, 3}).Draw(t, "hosts"))
 		// To stop a second boot takes a record of the first, so such firmware comes with a directory that can be written.
 		hasBadFirmware := rapid.Bool().Draw(t, "bad firmware")
 		for _, s := range w.servers {
-			s.life = rapid.SampledFrom([]life{poweredOff, onDisk}).Draw(t, "life")
+			s.stage = rapid.SampledFrom([]stage{poweredOff, onDisk}).Draw(t, "stage")
 			s.ignoresOnce = hasBadFirmware && rapid.Bool().Draw(t, "ignores Once")
 			s.triesCDFirst = hasBadFirmware && rapid.Bool().Draw(t, "CD first")
 		}
 		r := w.start()
-		for range rapid.IntRange(1, 8).Draw(t, "mishaps") {
+		for range rapid.IntRange(1, 8).Draw(t, "faults") {
 			s := rapid.SampledFrom(w.servers).Draw(t, "server")
-			switch rapid.SampledFrom([]string{"kill", "edit", "swap", "fault", "lost reply", "full disk", "boot", "boot one"}).Draw(t, "mishap") {
+			switch rapid.SampledFrom([]string{"kill", "edit", "swap", "fault", "lost reply", "full disk", "boot", "boot one"}).Draw(t, "fault") {
 			case "kill":
 				r.callsLeft = rapid.IntRange(0, 25).Draw(t, "calls")
 			case "edit":
@@ -101,7 +101,7 @@ func TestNoServerIsErasedTwiceOrLosesItsMedium(t *testing.T) {
 				w.rerun(t, other, BootNamed, rapid.SampledFrom(other.Targets).Draw(t, "named"))
 			}
 			w.rerun(t, r, Start)
-			r.follow(rapid.IntRange(0, 2).Draw(t, "ticks with the mishap"))
+			r.follow(rapid.IntRange(0, 2).Draw(t, "ticks with the fault"))
 			clear(s.failing)
 			clear(s.lost)
 			w.isFull = false
@@ -131,7 +131,7 @@ func TestAFailedBootLeavesTheHostDisarmed(t *testing.T) {
 			r := w.start()
 			assert.ErrorIs(t, r.boot(Start).Cases[0].Err, errFault)
 			s := w.servers[0]
-			assert.Equal(t, "true false ", fmt.Sprint(s.life == poweredOff, " ", s.isArmed, " ", s.image))
+			assert.Equal(t, "true false ", fmt.Sprint(s.stage == poweredOff, " ", s.isArmed, " ", s.image))
 			assert.Empty(t, r.Saved().Records)
 			assert.Equal(t, name == "nothing can be saved", s.arms == 0)
 		})
@@ -146,7 +146,7 @@ func TestAHostThatCannotBeDisarmedIsNamed(t *testing.T) {
 	assert.Equal(t, []string{"host-0"}, r.Saved().Holders(imageURL))
 }
 
-func TestAFailedRestartLeavesARunningHostItsMedium(t *testing.T) {
+func TestAFailedRestartLeavesARunningHostItsMedia(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
 	r.boot(Start)
@@ -172,7 +172,7 @@ func TestAKillAtAnyCallBootsOnce(t *testing.T) {
 	}
 }
 
-func TestTheRolloutOutlastsItsDirectory(t *testing.T) {
+func TestTheRolloutSurvivesItsDirectory(t *testing.T) {
 	for name, fault := range map[string]func(*world){
 		"full":         func(w *world) { w.isFull = true },
 		"moved":        func(w *world) { w.isMoved = true },
@@ -201,11 +201,11 @@ func TestAHungBMCDelaysNoOther(t *testing.T) {
 	w.servers[1].hang = make(chan struct{})
 	for range wholeInstall {
 		w.step()
-		_, observe := w.look()
+		_, observe := w.poll()
 		r.Observe(t.Context(), observe)
 	}
 	assert.Eventually(t, func() bool {
-		_, observe := w.look()
+		_, observe := w.poll()
 		r.Observe(t.Context(), observe)
 		return slices.Equal(r.Saved().Holders(""), []string{"host-1"})
 	}, time.Minute, time.Millisecond)
@@ -222,16 +222,16 @@ func TestAFailingEjectIsTriedEachMinuteAndThenNotAwaited(t *testing.T) {
 	for r.Record(r.Targets[0]).State != assetdir.Rebooted {
 		r.follow(1)
 	}
-	r.follow(int(retryPause / tick))
+	r.follow(int(retryInterval / tick))
 	assert.Equal(t, []string{"host-0"}, r.Unfinished())
-	r.follow(int(retryPause / tick))
+	r.follow(int(retryInterval / tick))
 	assert.Empty(t, r.Unfinished())
 	clear(w.servers[0].failing)
-	r.follow(int(retryPause / tick))
+	r.follow(int(retryInterval / tick))
 	w.isInstalledOnce(t)
 }
 
-func TestTheGateLooksAgainAfterASlowAnswer(t *testing.T) {
+func TestTheGateSurveysAgainAfterASlowConfirmation(t *testing.T) {
 	w := newWorld(1)
 	r := w.start()
 	batch, err := r.Check(t.Context(), BootAll, r.Targets)
@@ -299,7 +299,7 @@ func TestStartingOverIsNoSecondBoot(t *testing.T) {
 	}
 	r.boot(BootAll, r.Targets[:2]...)
 	byHand := w.servers[2]
-	byHand.life, byHand.age = live, 0
+	byHand.stage, byHand.age = live, 0
 	r.follow(wholeInstall)
 	w.isInstalledOnce(t)
 }
@@ -308,10 +308,10 @@ func TestPowerOffAndEjectPassTheGate(t *testing.T) {
 	w := newWorld(3)
 	r := w.start()
 	r.boot(BootNamed, r.Targets[0])
-	w.servers[1].life = onDisk
+	w.servers[1].stage = onDisk
 	batch, _ := r.Check(context.Background(), PowerOff, r.Targets)
 	require.NoError(t, r.PowerOff(t.Context(), batch))
-	assert.Equal(t, []life{poweredOff, onDisk}, []life{w.servers[0].life, w.servers[1].life})
+	assert.Equal(t, []stage{poweredOff, onDisk}, []stage{w.servers[0].stage, w.servers[1].stage})
 	assert.Equal(t, "false ", fmt.Sprint(w.servers[0].isArmed, " ", w.servers[0].image))
 
 	w.servers[2].image, w.servers[2].isArmed = "firmware.iso", true
@@ -323,7 +323,7 @@ func TestPowerOffAndEjectPassTheGate(t *testing.T) {
 	}
 }
 
-func TestASlowShutdownKeepsItsMedium(t *testing.T) {
+func TestASlowShutdownKeepsItsMedia(t *testing.T) {
 	for _, count := range []int{1, 3} {
 		w := newWorld(count)
 		for _, s := range w.servers {

@@ -21,11 +21,11 @@ const (
 	imageURL = "http://192.0.2.1/x/agent.iso"
 )
 
-// life is what a simulated server does. The lives from live to shuttingDown read the image.
-type life int
+// stage is what a simulated server does. The stages from live to shuttingDown read the image.
+type stage int
 
 const (
-	poweredOff life = iota
+	poweredOff stage = iota
 	inFirmware
 	live
 	installing
@@ -39,14 +39,14 @@ const (
 type server struct {
 	serial   string
 	macs     []string
-	life     life
+	stage    stage
 	age      int
 	image    string
 	isArmed  bool
 	hasDisk  bool
 	lastRead time.Time
 	checkIns int
-	// reported is the service's last word on it, which outlasts a restart.
+	// reported is the service's last report of it, which survives a restart.
 	reported assetdir.HostState
 
 	ignoresOnce, triesCDFirst bool
@@ -59,8 +59,8 @@ type server struct {
 	arms, writes, powerOffs int
 }
 
-func (s *server) become(life life) { s.life, s.age = life, 0 }
-func (s *server) readsImage() bool { return s.life >= live && s.life <= shuttingDown }
+func (s *server) become(stage stage) { s.stage, s.age = stage, 0 }
+func (s *server) readsImage() bool   { return s.stage >= live && s.stage <= shuttingDown }
 
 // world is a rack with the real installer's timing, and an asset directory. The first server is the rendezvous host.
 type world struct {
@@ -77,6 +77,7 @@ type world struct {
 	isFull    bool
 	isMoved   bool
 	savesLeft int
+	reads     int
 }
 
 func newWorld(count int) *world {
@@ -102,7 +103,7 @@ func (w *world) step() {
 	w.Lock()
 	defer w.Unlock()
 	w.ticks.Add(1)
-	isReady := !slices.ContainsFunc(w.servers, func(s *server) bool { return s.life != live || s.age < 10 })
+	isReady := !slices.ContainsFunc(w.servers, func(s *server) bool { return s.stage != live || s.age < 10 })
 	for _, s := range w.servers {
 		s.age++
 		if s.readsImage() {
@@ -118,24 +119,24 @@ func (w *world) step() {
 
 func (w *world) stepServer(s *server, isReady bool) {
 	isRendezvous, isSingle := s == w.servers[0], len(w.servers) == 1
-	areOthersUp := !slices.ContainsFunc(w.servers[1:], func(s *server) bool { return s.life != onDisk })
+	areOthersUp := !slices.ContainsFunc(w.servers[1:], func(s *server) bool { return s.stage != onDisk })
 	switch {
-	case s.life == inFirmware && s.age >= 3:
+	case s.stage == inFirmware && s.age >= 3:
 		w.boot(s)
-	case s.life == live && isReady:
+	case s.stage == live && isReady:
 		w.hasBegun = true
 		s.become(installing)
-	case s.life == installing && s.age >= 6:
+	case s.stage == installing && s.age >= 6:
 		s.writes++
 		s.become(writing)
-	case s.life == writing && s.age >= 4:
+	case s.stage == writing && s.age >= 4:
 		s.hasDisk = true
 		s.become(written)
-	case s.life == written && isSingle, s.life == announced && s.age >= 3:
+	case s.stage == written && isSingle, s.stage == announced && s.age >= 3:
 		s.become(shuttingDown)
-	case s.life == written && (!isRendezvous || areOthersUp):
+	case s.stage == written && (!isRendezvous || areOthersUp):
 		s.become(announced)
-	case s.life == shuttingDown && s.age >= 3+s.shutdownTicks:
+	case s.stage == shuttingDown && s.age >= 3+s.shutdownTicks:
 		s.become(inFirmware)
 	}
 }
@@ -161,40 +162,47 @@ func (w *world) boot(s *server) {
 }
 
 func (w *world) report(s *server) assetdir.HostState {
-	if s.life == live && s.reported == assetdir.Rebooting || s.reported == assetdir.BootedAgain {
+	if s.stage == live && s.reported == assetdir.Rebooting || s.reported == assetdir.BootedAgain {
 		return assetdir.BootedAgain
 	}
-	return map[life]assetdir.HostState{
-		live: assetdir.Registered, installing: assetdir.Installing, writing: assetdir.Writing, written: assetdir.Written,
-		announced: assetdir.Rebooting, shuttingDown: assetdir.Rebooting,
-	}[s.life]
+	switch s.stage {
+	case live:
+		return assetdir.Registered
+	case installing:
+		return assetdir.Installing
+	case writing:
+		return assetdir.Writing
+	case written:
+		return assetdir.Written
+	}
+	return assetdir.Rebooting
 }
 
 func (w *world) isServiceUp() bool {
-	return w.servers[0].readsImage() && w.servers[0].life != shuttingDown
+	return w.servers[0].readsImage() && w.servers[0].stage != shuttingDown
 }
 
 func (w *world) isInstalled() bool {
-	return !slices.ContainsFunc(w.servers, func(s *server) bool { return s.life != onDisk || !s.hasDisk })
+	return !slices.ContainsFunc(w.servers, func(s *server) bool { return s.stage != onDisk || !s.hasDisk })
 }
 
-// look returns a poll, which does not change with the world.
-func (w *world) look() (Site, Observer) {
+// poll returns a snapshot, which does not change with the world.
+func (w *world) poll() (Site, Observer) {
 	w.Lock()
 	defer w.Unlock()
 	site, byMAC := Site{Phase: status.Unreachable, Answers: w.answers}, map[string]Observation{}
 	switch {
 	case w.isInstalled():
 		site.Phase = status.Installed
-	case w.isServiceUp() && w.servers[0].life > live:
+	case w.isServiceUp() && w.servers[0].stage > live:
 		site.Phase = status.Installing
 	case w.isServiceUp():
 		site.Phase = status.Waiting
 	}
 	for i, s := range w.servers {
-		o := Observation{RunsService: i == 0, RebootsAtOnce: len(w.servers) == 1, HasJoined: s.life == onDisk && s.hasDisk && s.age > 8}
+		o := Observation{RunsService: i == 0, RebootsAtOnce: len(w.servers) == 1, HasJoined: s.stage == onDisk && s.hasDisk && s.age > 8}
 		if w.isServiceUp() {
-			o.Service, o.InstallID, o.Reported, o.CheckIn = Up, fmt.Sprint(w.installs), s.reported, fmt.Sprint(s.checkIns)
+			o.Service, o.InstallID, o.Reported, o.CheckIn = ServiceUp, fmt.Sprint(w.installs), s.reported, fmt.Sprint(s.checkIns)
 		}
 		for _, mac := range s.macs {
 			byMAC[mac] = o
@@ -219,7 +227,7 @@ func (w *world) start() *run {
 		Store: store{r}, Cluster: assetdir.Cluster{Name: "a.example.com"}, Logger: slog.New(slog.DiscardHandler),
 		Now: w.now, LastRead: func(h *Target) time.Time { return w.serverOf(h).lastRead },
 		Survey: func(context.Context, assetdir.State) (Site, Observer, error) {
-			site, observe := w.look()
+			site, observe := w.poll()
 			return site, observe, nil
 		},
 	}
@@ -258,7 +266,7 @@ func (r *run) boot(change Change, hosts ...*Target) *Batch {
 func (r *run) follow(ticks int) {
 	for range ticks {
 		r.world.step()
-		_, observe := r.world.look()
+		_, observe := r.world.poll()
 		r.Observe(context.Background(), observe)
 		r.work.Wait()
 	}
@@ -281,6 +289,7 @@ func (s store) load() (state assetdir.State) {
 func (s store) Read() (assetdir.State, error) {
 	s.world.Lock()
 	defer s.world.Unlock()
+	s.world.reads++
 	return s.load(), nil
 }
 
@@ -326,7 +335,10 @@ func (c controller) harm(what string) {
 func (c controller) Facts() redfish.Facts {
 	c.run.world.Lock()
 	defer c.run.world.Unlock()
-	return redfish.Facts{Serial: c.serial, Power: map[bool]string{true: redfish.Off, false: redfish.On}[c.life == poweredOff]}
+	if c.stage == poweredOff {
+		return redfish.Facts{Serial: c.serial, Power: redfish.Off}
+	}
+	return redfish.Facts{Serial: c.serial, Power: redfish.On}
 }
 
 func (c controller) Verify(ctx context.Context, macs []string) (redfish.Proof, error) {
@@ -353,7 +365,7 @@ func (c controller) Images(context.Context) ([]string, error) { return nil, nil 
 
 func (c controller) HasBooted(_ context.Context, image string) (hasBooted bool, err error) {
 	err = c.run.call(func() error {
-		hasBooted = c.life != poweredOff || c.image == image && !c.isArmed
+		hasBooted = c.stage != poweredOff || c.image == image && !c.isArmed
 		return nil
 	})
 	return hasBooted, err
@@ -375,11 +387,11 @@ func (c controller) Arm(ctx context.Context, image string) error {
 func (c controller) SetPower(_ context.Context, state string) error {
 	return c.write(state, func() {
 		switch {
-		case state == redfish.On && c.life == poweredOff:
+		case state == redfish.On && c.stage == poweredOff:
 			c.become(inFirmware)
-		case state == redfish.Off && c.life != poweredOff:
+		case state == redfish.Off && c.stage != poweredOff:
 			c.powerOffs++
-			if c.life > live && (c.life != onDisk || c.hasDisk) {
+			if c.stage > live && (c.stage != onDisk || c.hasDisk) {
 				c.harm("powered off during or after its install")
 			}
 			c.become(poweredOff)
@@ -390,7 +402,7 @@ func (c controller) SetPower(_ context.Context, state string) error {
 func (c controller) Eject(_ context.Context, images ...string) (found bool, err error) {
 	err = c.write("Eject", func() {
 		found = c.image != "" && (len(images) == 0 || slices.Contains(images, c.image))
-		if found && c.readsImage() && (c.life != live || !c.hasDisk) {
+		if found && c.readsImage() && (c.stage != live || !c.hasDisk) {
 			c.harm("ejected while it reads the image")
 		}
 		if found {
@@ -402,7 +414,7 @@ func (c controller) Eject(_ context.Context, images ...string) (found bool, err 
 
 func (c controller) EndOverride(context.Context) error {
 	return c.write("EndOverride", func() {
-		if c.life == inFirmware && c.isArmed && !c.hasDisk {
+		if c.stage == inFirmware && c.isArmed && !c.hasDisk {
 			c.harm("disarmed before it booted the image")
 		}
 		c.isArmed = false

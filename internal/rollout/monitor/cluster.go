@@ -39,34 +39,37 @@ func (v kubeView) isBootstrapped() bool {
 	return v.bootstrap.Data["status"] == "complete" || v.version.Status.Conditions.Is("Available")
 }
 
-func (w *Install) readKube(ctx context.Context) (view kubeView, err error) {
-	if _, err := w.Kube.Get(ctx, kube.ConfigMaps("kube-system"), "bootstrap", &view.bootstrap); err != nil {
+func (m *Install) readKube(ctx context.Context) (view kubeView, err error) {
+	if _, err := m.Kube.Get(ctx, kube.ConfigMaps("kube-system"), "bootstrap", &view.bootstrap); err != nil {
 		return view, err
 	}
-	_, err = w.Kube.Get(ctx, kube.ClusterVersions, "version", &view.version)
+	_, err = m.Kube.Get(ctx, kube.ClusterVersions, "version", &view.version)
 	if view.version.Status.Conditions.Is("Available") {
 		// Routes have an API server of their own, whose absence is no fault of the cluster's.
-		_, _ = w.Kube.Get(ctx, consoleRoutes, "console", &view.console)
+		_, _ = m.Kube.Get(ctx, consoleRoutes, "console", &view.console)
 	}
-	return view, errors.Join(err, w.Kube.List(ctx, kube.ClusterOperators, &view.operators), w.Kube.List(ctx, kube.Nodes, &view.nodes))
+	return view, errors.Join(err, m.Kube.List(ctx, kube.ClusterOperators, &view.operators), m.Kube.List(ctx, kube.Nodes, &view.nodes))
 }
 
-// DescribeNode restates Kubernetes's view of a host.
+// DescribeNode converts a Node to a host of a report.
 func DescribeNode(node kube.Node) status.Host {
-	host := status.Host{Name: node.Metadata.Name, Role: node.Role(), Status: "not-ready", Stage: "Joined", Addresses: node.IPs(), Info: node.Status.Conditions.Find("Ready").Message}
+	host := status.Host{Name: node.Metadata.Name, Role: node.Role(), Addresses: node.IPs()}
 	if node.Status.Conditions.Is("Ready") {
-		host.Status, host.Stage, host.Percent, host.Info = "ready", "Done", 100, ""
+		host.Status, host.Stage, host.Percent = "ready", "Done", 100
+		return host
 	}
+	host.Status, host.Stage = "not-ready", "Joined"
+	host.Info = node.Status.Conditions.Find("Ready").Message
 	return host
 }
 
-func (w *Install) describeNodes(report *status.Report, nodes []kube.Node) {
+func (m *Install) describeNodes(report *status.Report, nodes []kube.Node) {
 	for _, node := range nodes {
 		report.Hosts = append(report.Hosts, DescribeNode(node))
 	}
-	// A DHCP host without a name in the config cannot be recognised, so none is missing once the count is full.
-	if len(nodes) < w.State.Install.HostCount {
-		report.Hosts = w.withMissing(report.Hosts)
+	// A DHCP host without a name in the config cannot be recognized, so none is missing once the count is full.
+	if len(nodes) < m.State.Install.HostCount {
+		report.Hosts = m.withMissing(report.Hosts)
 	}
 	for i := range report.Hosts {
 		if host := &report.Hosts[i]; host.Status == status.Missing {
@@ -77,31 +80,38 @@ func (w *Install) describeNodes(report *status.Report, nodes []kube.Node) {
 
 var percentage = regexp.MustCompile(`(\d+)% complete`)
 
-func (w *Install) describeCluster(report *status.Report, view kubeView) {
+func (m *Install) describeCluster(report *status.Report, view kubeView) {
 	conditions := view.version.Status.Conditions
 	report.Problems = nil
 	switch {
 	case !view.isBootstrapped():
-		report.Phase, report.Info, report.Percent = status.Installing, "Kubernetes answers. Waiting for the bootstrap to end", w.last.Percent
+		report.Phase, report.Percent = status.Installing, m.last.Percent
+		report.Info = "Kubernetes answers. Waiting for the bootstrap to end"
 	case !conditions.Is("Available") || conditions.Is("Progressing") || conditions.Is("Failing"):
-		report.Phase, report.Info = status.Bootstrapped, cmp.Or(conditions.Find("Progressing").Message, "The bootstrap is complete. Waiting for the cluster's operators")
+		report.Phase = status.Bootstrapped
+		report.Info = cmp.Or(conditions.Find("Progressing").Message, "The bootstrap is complete. Waiting for the cluster's operators")
 		if match := percentage.FindStringSubmatch(report.Info); match != nil {
 			report.Percent, _ = strconv.Atoi(match[1])
 		}
 		if conditions.Is("Failing") {
-			report.Problems = []status.Problem{{ID: "cluster-version", Message: conditions.Find("Failing").Message, Remedy: "this often passes; if it stays, see `oc get clusteroperators`"}}
+			report.Problems = []status.Problem{{
+				ID: "cluster-version", Message: conditions.Find("Failing").Message,
+				Remedy: "this is often temporary; if it persists, see `oc get clusteroperators`",
+			}}
 		}
 	default:
-		report.Phase, report.Info, report.Percent = status.Installed, "The cluster is installed", 100
-		if changing := w.unsettled(view.operators); len(changing) > 0 {
+		report.Phase, report.Percent = status.Installed, 100
+		report.Info = "The cluster is installed"
+		if changing := m.unsettled(view.operators); len(changing) > 0 {
 			report.Phase, report.Info = status.Settling, "Waiting for operators to settle: "+strings.Join(changing, ", ")
 		}
 	}
 	for _, operator := range view.operators {
-		if name, conditions := operator.Metadata.Name, operator.Status.Conditions; conditions.Is("Degraded") {
+		name, conditions := operator.Metadata.Name, operator.Status.Conditions
+		if conditions.Is("Degraded") {
 			report.Problems = append(report.Problems, status.Problem{
 				ID: "operator/" + name, Message: "Operator " + name + " is degraded: " + conditions.Find("Degraded").Message,
-				Remedy: "this often passes; if it stays, see `oc describe clusteroperator " + name + "`",
+				Remedy: "this is often temporary; if it persists, see `oc describe clusteroperator " + name + "`",
 			})
 		}
 	}
@@ -111,26 +121,27 @@ func (w *Install) describeCluster(report *status.Report, view kubeView) {
 		}
 	}
 	enabled := view.version.Status.Capabilities.EnabledCapabilities
-	w.lacksConsole = len(enabled) > 0 && !slices.Contains(enabled, "Console")
+	m.lacksConsole = len(enabled) > 0 && !slices.Contains(enabled, "Console")
 }
 
-// unsettled goes by the cluster's times, or by our own watch where this machine's clock is behind.
-func (w *Install) unsettled(operators []kube.ClusterOperator) []string {
+// unsettled returns the operators that progress, or did within settleTime. It also measures that time itself,
+// because this machine's clock may be behind the cluster's.
+func (m *Install) unsettled(operators []kube.ClusterOperator) []string {
 	var changing []string
-	isCalm := true
+	isStable := true
 	for _, operator := range operators {
 		progressing := operator.Status.Conditions.Find("Progressing")
-		isCalm = isCalm && progressing.Status != "True"
-		if progressing.Status == "True" || w.now().Sub(progressing.LastTransitionTime) < settleTime {
+		isStable = isStable && progressing.Status != "True"
+		if progressing.Status == "True" || m.now().Sub(progressing.LastTransitionTime) < settleTime {
 			changing = append(changing, operator.Metadata.Name)
 		}
 	}
 	switch {
-	case !isCalm:
-		w.calmSince = time.Time{}
-	case w.calmSince.IsZero():
-		w.calmSince = w.now()
-	case w.now().Sub(w.calmSince) > settleTime:
+	case !isStable:
+		m.stableSince = time.Time{}
+	case m.stableSince.IsZero():
+		m.stableSince = m.now()
+	case m.now().Sub(m.stableSince) > settleTime:
 		return nil
 	}
 	return changing

@@ -19,7 +19,7 @@ const (
 	nodeGroup     = "system:nodes"
 )
 
-var signingRequests = kube.Resource{Group: "certificates.k8s.io", Version: "v1", Plural: "certificatesigningrequests"}
+var csrResource = kube.Resource{Group: "certificates.k8s.io", Version: "v1", Plural: "certificatesigningrequests"}
 
 type csr struct {
 	Metadata kube.Metadata
@@ -31,7 +31,17 @@ type csr struct {
 	Status struct{ Conditions kube.Conditions }
 }
 
-// parse returns the request, and the name of the node that it is for. That is empty if it is no kubelet's.
+func (c csr) isServing() bool { return c.Spec.SignerName == servingSigner }
+
+// kind returns "client" or "serving", for messages.
+func (c csr) kind() string {
+	if c.isServing() {
+		return "serving"
+	}
+	return "client"
+}
+
+// parse returns the request, and the name of the node that it is for. The name is empty unless it is a kubelet's request.
 func (c csr) parse() (request *x509.CertificateRequest, node string) {
 	block, _ := pem.Decode(c.Spec.Request)
 	if block == nil || c.Spec.SignerName != clientSigner && c.Spec.SignerName != servingSigner {
@@ -47,20 +57,23 @@ func (c csr) parse() (request *x509.CertificateRequest, node string) {
 // judge returns why a request in the name of an expected host must not be approved.
 // The Node is the one of that name, or nil.
 func (c csr) judge(request *x509.CertificateRequest, t *target, node *kube.Node) error {
-	purpose := map[string]string{clientSigner: "client auth", servingSigner: "server auth"}[c.Spec.SignerName]
-	isOdd := func(usage string) bool {
+	purpose := "client auth"
+	if c.isServing() {
+		purpose = "server auth"
+	}
+	isUnexpected := func(usage string) bool {
 		return usage != purpose && usage != "digital signature" && usage != "key encipherment"
 	}
 	switch {
 	case request.CheckSignature() != nil:
-		return errors.New("its signature is wrong")
+		return errors.New("its signature is invalid")
 	case !slices.Equal(request.Subject.Organization, []string{nodeGroup}) || len(request.Subject.Names) != 2:
 		return fmt.Errorf("its subject is %s", request.Subject)
-	case !slices.Contains(c.Spec.Usages, purpose) || slices.ContainsFunc(c.Spec.Usages, isOdd):
+	case !slices.Contains(c.Spec.Usages, purpose) || slices.ContainsFunc(c.Spec.Usages, isUnexpected):
 		return fmt.Errorf("its usages are %s", strings.Join(c.Spec.Usages, ", "))
 	case len(request.EmailAddresses)+len(request.URIs) > 0:
-		return errors.New("it names a mail address or a URI")
-	case c.Spec.SignerName == servingSigner:
+		return errors.New("it names an email address or a URI")
+	case c.isServing():
 		return c.judgeServing(request, t, node)
 	case c.Spec.Username != bootstrapper:
 		return fmt.Errorf("it comes from %s, not from the node bootstrapper", c.Spec.Username)
@@ -81,7 +94,7 @@ func (c csr) judgeServing(request *x509.CertificateRequest, t *target, node *kub
 	case len(request.DNSNames)+len(request.IPAddresses) == 0:
 		return errors.New("it has no name or address")
 	}
-	// What the Node says of itself comes from the requester, so it proves nothing.
+	// The addresses in the Node object come from the requester, so they prove nothing.
 	for _, name := range request.DNSNames {
 		if !slices.Contains(t.names, name) {
 			return fmt.Errorf("it asks for the name %s, which is not known to be this host's", name)

@@ -1,5 +1,5 @@
-// Package monitor follows an install: first on the rendezvous host's service,
-// then, when that host reboots, in Kubernetes.
+// Package monitor follows hosts until they are Ready Nodes: first through the assisted service that runs from the image,
+// then, after the reboot, through Kubernetes. [Install] follows a new cluster, and [Nodes] the hosts added to a running one.
 package monitor
 
 import (
@@ -20,27 +20,32 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Install looks at the cluster of an asset directory.
+// The ids of problems that both monitors report.
+const (
+	serviceUnreachable = "service-unreachable"
+	kubeUnreachable    = "kubernetes-unreachable"
+)
+
+// Install follows the cluster of an asset directory.
 type Install struct {
 	Dir     string
 	State   assetdir.State
 	Service *assisted.Client
 	Kube    *kube.Client
-	// Interval is the time between looks.
-	Interval time.Duration
-	// Logger, if set, is told by Wait when to take a stick out, and of a second boot.
+	// Logger, if set, gets Wait's advice on when to remove the boot media, and its warning of a second boot.
 	Logger *slog.Logger
 
-	now func() time.Time
-	// last is the last report from either side.
+	interval time.Duration
+	now      func() time.Time
+	// last is the last report from the service or from Kubernetes.
 	last status.Report
-	// readySince and calmSince are zero unless the cluster is ready, or no operator progresses.
-	readySince, calmSince time.Time
-	lacksConsole          bool
+	// readySince and stableSince are zero unless the cluster is ready, or no operator progresses.
+	readySince, stableSince time.Time
+	lacksConsole            bool
 	// isUnsaved is set while State.Rollout is ahead of the directory.
 	isUnsaved bool
-	// said has the advice that was given.
-	said map[string]bool
+	// logged has the keys of the advice that was logged.
+	logged map[string]bool
 }
 
 // ErrNoImage is the failure to follow the install of a directory that has built no image.
@@ -67,64 +72,91 @@ func NewInstall(dir string, logger *slog.Logger) (*Install, error) {
 	}
 	client, err := kube.Open(assetdir.Path(dir, assetdir.KubeconfigFile))
 	if err != nil {
-		return nil, fmt.Errorf("%w; `bareboot agent create image` writes it again", err)
+		return nil, hint.Wrap(err, "`bareboot agent create image` writes it again")
 	}
 	id, install := state.Identity, state.Install
 	service := assisted.NewClient(install.RendezvousIP, install.Version, id.InfraEnvID, id.Tokens)
 	service.Logger, client.Logger = logger, logger
 	return &Install{
-		Logger: logger, Dir: dir, State: state, Kube: client, Interval: 2 * time.Second, now: time.Now, said: map[string]bool{},
-		Service: service,
+		Dir: dir, State: state, Service: service, Kube: client, Logger: logger,
+		interval: pollInterval, now: time.Now, logged: map[string]bool{},
 	}, nil
 }
 
-// Poll asks both sides once.
-func (w *Install) Poll(ctx context.Context) Poll {
+// The console's route can appear a little after the cluster is installed.
+const consoleTimeout = 2 * time.Minute
+
+// Wait polls until the cluster reaches a phase, fails, or the context ends. A failure or a timeout is a *status.Error.
+// onPoll is called after each poll, and its error also ends the wait.
+func (m *Install) Wait(ctx context.Context, goal status.Phase, onPoll func(Poll) error) (status.Report, error) {
+	var installedAt time.Time
+	isDone := func(report status.Report) bool {
+		if installedAt.IsZero() && report.Phase == status.Installed {
+			installedAt = m.now()
+		}
+		expectsConsole := goal == status.Installed && report.ConsoleURL == "" && !m.lacksConsole
+		awaitsConsole := expectsConsole && m.now().Sub(installedAt) < consoleTimeout && ctx.Err() == nil
+		return Reaches(report.Phase, goal) && !awaitsConsole
+	}
+	return waitLoop{
+		poll:   func(ctx context.Context) (Poll, error) { return m.Poll(ctx), nil },
+		isDone: isDone,
+		onReport: func(poll Poll) {
+			m.advise(poll)
+			m.saveProgress(ctx, poll)
+		},
+		interval:    m.interval,
+		failureHint: "`bareboot agent gather` collects the logs. To start over, boot every host from the image again",
+	}.run(ctx, onPoll)
+}
+
+// Poll reads the service and Kubernetes once.
+func (m *Install) Poll(ctx context.Context) Poll {
 	var view kubeView
 	var kubeErr error
 	var group sync.WaitGroup
-	group.Go(func() { view, kubeErr = w.readKube(ctx) })
-	cluster, serviceErr := w.Service.Cluster(ctx)
+	group.Go(func() { view, kubeErr = m.readKube(ctx) })
+	cluster, serviceErr := m.Service.Cluster(ctx)
 	var events []status.Event
 	if serviceErr == nil && cluster != nil {
-		events = NewEvents(ctx, w.Service, cluster.ID)
+		events = newEvents(ctx, m.Service, cluster.ID)
 	}
 	group.Wait()
 	if serviceErr != nil {
 		cluster = nil
 	}
 
-	report := status.Report{Cluster: w.State.Identity.Cluster, Hosts: []status.Host{}}
+	report := status.Report{Cluster: m.State.Identity.Cluster, Hosts: []status.Host{}}
 	switch {
 	case serviceErr == nil:
-		w.describeService(&report, cluster)
+		m.describeService(&report, cluster)
 		if kubeErr == nil && view.isBootstrapped() && report.Phase != status.Failed {
-			w.describeCluster(&report, view)
-		} else if problem, kind := w.kubeProblem(kubeErr); kind == netcause.DNS || kind == netcause.TLS {
-			// It is normal that Kubernetes is not up yet, but these will not pass by waiting.
+			m.describeCluster(&report, view)
+		} else if problem, kind := m.kubeProblem(kubeErr); kind == netcause.DNS || kind == netcause.TLS {
+			// It is normal that Kubernetes is not up yet, but waiting does not fix these.
 			report.Problems = append(report.Problems, problem)
 		}
-		if w.isSecondBoot(cluster) {
+		if m.isSecondBoot(cluster) {
 			report.Problems = append(report.Problems, secondBoot)
 		}
 	case kubeErr == nil:
-		w.describeNodes(&report, view.nodes)
-		w.describeCluster(&report, view)
+		m.describeNodes(&report, view.nodes)
+		m.describeCluster(&report, view)
 	default:
-		w.describeSilence(&report, serviceErr, kubeErr)
+		m.describeUnreachable(&report, serviceErr, kubeErr)
 	}
 	if report.Phase == status.Installed {
-		report.Problems = append(report.Problems, w.absentHosts(report)...)
+		report.Problems = append(report.Problems, m.missingHostsProblems(report)...)
 	}
 	if report.Phase != status.Unreachable {
-		w.last = report
+		m.last = report
 	}
-	sight := installSight{install: w.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
-	return Poll{Report: report, Events: events, Observe: sight.observe, ServiceErr: serviceErr, cluster: cluster}
+	snapshot := installSnapshot{install: m.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
+	return Poll{Report: report, Events: events, Observe: snapshot.observe, ServiceErr: serviceErr, cluster: cluster}
 }
 
-// NewEvents returns a service's unseen events, oldest first. Those that it cannot read now come with a later call.
-func NewEvents(ctx context.Context, service *assisted.Client, clusterID string) []status.Event {
+// newEvents returns a service's unseen events, oldest first. A later call returns those that cannot be read now.
+func newEvents(ctx context.Context, service *assisted.Client, clusterID string) []status.Event {
 	fresh, _ := service.NewEvents(ctx, clusterID)
 	var events []status.Event
 	for _, event := range fresh {
@@ -134,44 +166,50 @@ func NewEvents(ctx context.Context, service *assisted.Client, clusterID string) 
 	return events
 }
 
-func (w *Install) describeSilence(report *status.Report, serviceErr, kubeErr error) {
+func (m *Install) describeUnreachable(report *status.Report, serviceErr, kubeErr error) {
 	report.Phase, report.Info = status.Unreachable, "Waiting for the rendezvous host to boot the image and start the service"
-	report.Hosts = w.withMissing(nil)
-	isUnderWay := w.last.Phase != "" && w.last.Phase != status.Waiting
-	if isUnderWay || w.State.Rollout.HasBegun {
+	report.Hosts = m.withMissing(nil)
+	isInProgress := m.last.Phase != "" && m.last.Phase != status.Waiting
+	if isInProgress || m.State.Rollout.HasBegun {
 		report.Info = "Waiting for Kubernetes: the service is gone, as is normal once the rendezvous host reboots"
 	}
-	if isUnderWay {
-		report.Hosts, report.Percent = w.last.Hosts, w.last.Percent
+	if isInProgress {
+		report.Hosts, report.Percent = m.last.Hosts, m.last.Percent
 	}
-	problem, _ := w.kubeProblem(kubeErr)
-	report.Problems = []status.Problem{ServiceProblem(w.Service, serviceErr), problem}
+	problem, _ := m.kubeProblem(kubeErr)
+	report.Problems = []status.Problem{serviceProblem(m.Service, serviceErr), problem}
 }
 
-// ServiceProblem names a service that cannot be read, and the cause.
-func ServiceProblem(service *assisted.Client, err error) status.Problem {
+// serviceProblem names a service that cannot be read, and the cause.
+func serviceProblem(service *assisted.Client, err error) status.Problem {
 	kind, cause := netcause.Of(err)
-	remedy := map[netcause.Kind]string{
-		netcause.Refused: "the host is up, and its console says what it waits for",
-		netcause.Timeout: "check that the host is on, and the routes and firewalls between this machine and it",
-		netcause.NoRoute: "check that the host is on and has that address, and that this machine has a route to it",
-	}[kind]
-	if errors.Is(err, assisted.ErrForeign) {
-		remedy = "boot the host from this directory's image, or give the --dir that built the image it runs"
-	} else if errors.Is(err, assisted.ErrOldTokens) {
-		remedy = "create the image again, which renews them, and boot every host from it"
+	problem := status.Problem{ID: serviceUnreachable, Message: fmt.Sprintf("Cannot read the service at %s: %s", service.Address, cause)}
+	switch {
+	case errors.Is(err, assisted.ErrForeign):
+		problem.Remedy = fmt.Sprintf("boot the host from this directory's image, or use the %s that built the image it runs", option.Dir)
+	case errors.Is(err, assisted.ErrOldTokens):
+		problem.Remedy = "create the image again, which renews them, and boot every host from it"
+	case kind == netcause.Refused:
+		problem.Remedy = "the host is up, and its console says what it waits for"
+	case kind == netcause.Timeout:
+		problem.Remedy = "check that the host is on, and the routes and firewalls between this machine and it"
+	case kind == netcause.NoRoute:
+		problem.Remedy = "check that the host is on and has that address, and that this machine has a route to it"
 	}
-	return status.Problem{ID: "service-unreachable", Message: fmt.Sprintf("Cannot read the service at %s: %s", service.Address, cause), Remedy: remedy}
+	return problem
 }
 
-func (w *Install) kubeProblem(err error) (status.Problem, netcause.Kind) {
+func (m *Install) kubeProblem(err error) (status.Problem, netcause.Kind) {
 	if err == nil {
 		return status.Problem{}, netcause.Other
 	}
 	kind, cause := kube.Cause(err)
-	remedy := map[netcause.Kind]string{
-		netcause.DNS: "add that name to this machine's DNS or hosts file, or the end of the install cannot be followed from here",
-		netcause.TLS: "check that the name leads to this cluster, and that its hosts booted this directory's image",
-	}[kind]
-	return status.Problem{ID: "kubernetes-unreachable", Message: fmt.Sprintf("Cannot read Kubernetes at %s: %s", w.Kube.Server, cause), Remedy: remedy}, kind
+	problem := status.Problem{ID: kubeUnreachable, Message: fmt.Sprintf("Cannot read Kubernetes at %s: %s", m.Kube.Server, cause)}
+	switch kind {
+	case netcause.DNS:
+		problem.Remedy = "add that name to this machine's DNS or hosts file, or the end of the install cannot be followed from here"
+	case netcause.TLS:
+		problem.Remedy = "check that the name leads to this cluster, and that its hosts booted this directory's image"
+	}
+	return problem, kind
 }

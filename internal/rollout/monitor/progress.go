@@ -18,75 +18,79 @@ const MissingHostsProblem = "hosts-missing"
 var secondBoot = status.Problem{
 	ID:      "second-boot",
 	Message: "The rendezvous host has booted the image again, and its new install will erase the one that was begun",
-	Remedy:  "unless you meant that, take the stick or image out now, and restart the host from its disk",
+	Remedy:  "unless you meant that, remove the USB stick or image now, and restart the host from its disk",
 }
 
-// isSecondBoot goes by the cluster id: the service keeps its database in memory, and starts anew with each boot.
-func (w *Install) isSecondBoot(cluster *assisted.Cluster) bool {
-	begun := w.State.Rollout.InstallID
+// isSecondBoot compares cluster ids: the service keeps its database in memory, so each boot gives a new one.
+func (m *Install) isSecondBoot(cluster *assisted.Cluster) bool {
+	begun := m.State.Rollout.InstallID
 	return cluster != nil && begun != "" && cluster.ID != begun && cluster.Status != "error" && cluster.Status != "cancelled"
 }
 
-// record saves that the install has begun. A failure to save stops nothing, and the next poll tries again.
-func (w *Install) record(ctx context.Context, poll Poll) {
-	saved, phase := &w.State.Rollout, poll.Report.Phase
+// saveProgress saves that the install has begun. A failure to save stops nothing, and the next poll tries again.
+func (m *Install) saveProgress(ctx context.Context, poll Poll) {
+	saved, phase := &m.State.Rollout, poll.Report.Phase
 	before := saved.InstallID
 	// A preparation can fail and be tried again, and touches no disk.
-	isUnderWay := Reaches(phase, status.Installing) && !strings.HasPrefix(poll.Report.Status, "preparing")
+	isInProgress := Reaches(phase, status.Installing) && !strings.HasPrefix(poll.Report.Status, "preparing")
 	switch {
 	case phase == status.Failed:
-		saved.InstallID = "" // to boot again is now the remedy
-	case isUnderWay && poll.cluster != nil && saved.InstallID == "":
+		saved.InstallID = "" // booting again is now the remedy
+	case isInProgress && poll.cluster != nil && saved.InstallID == "":
 		saved.InstallID = poll.cluster.ID
 	}
-	if saved.InstallID != before || isUnderWay && !saved.HasBegun {
-		saved.HasBegun, w.isUnsaved = true, true
+	if saved.InstallID != before || isInProgress && !saved.HasBegun {
+		saved.HasBegun = true
+		m.isUnsaved = true
 	}
-	if !w.isUnsaved {
+	if !m.isUnsaved {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	w.isUnsaved = nil != assetdir.Update(ctx, w.Dir, func(state *assetdir.State) error {
-		if state.Identity == nil || state.Identity.InfraEnvID != w.State.Identity.InfraEnvID {
+	err := assetdir.Update(ctx, m.Dir, func(state *assetdir.State) error {
+		if state.Identity == nil || state.Identity.InfraEnvID != m.State.Identity.InfraEnvID {
 			return errors.New("the directory has another identity")
 		}
 		state.Rollout.HasBegun, state.Rollout.InstallID = saved.HasBegun, saved.InstallID
 		return nil
 	})
+	m.isUnsaved = err != nil
 }
 
-// advise speaks to whoever booted hosts by hand, and must take the media out by hand.
-func (w *Install) advise(poll Poll) {
-	if w.Logger == nil || poll.cluster == nil {
+// advise logs a second boot, and when to remove the media of hosts that were booted by hand.
+func (m *Install) advise(poll Poll) {
+	if m.Logger == nil || poll.cluster == nil {
 		return
 	}
-	if w.isSecondBoot(poll.cluster) && w.isFirst(poll.cluster.ID) {
-		w.Logger.Error("SECOND BOOT: " + secondBoot.String())
+	if m.isSecondBoot(poll.cluster) && m.isFirstTime(poll.cluster.ID) {
+		m.Logger.Error("SECOND BOOT: " + secondBoot.String())
 	}
 	for _, host := range poll.Report.Hosts {
-		if host.Status == status.Missing || w.wasBootedByBMC(host) {
+		if host.Status == status.Missing || m.wasBootedByBMC(host) {
 			continue
 		}
-		if w.isFirst("stick") {
-			w.Logger.Info(w.stickAdvice())
+		if m.isFirstTime("media") {
+			m.Logger.Info(m.mediaAdvice())
 		}
-		if host.Stage == "Rebooting" && w.State.Install.HostCount > 1 && w.isFirst("reboot of "+host.Name) {
-			w.Logger.Warn(host.Name + " reboots in about a minute; take its stick or image out once its firmware's screen shows, not before")
+		if host.Stage == "Rebooting" && m.State.Install.HostCount > 1 && m.isFirstTime("reboot of "+host.Name) {
+			m.Logger.Warn(host.Name + " reboots in about a minute; " +
+				"remove its USB stick or image once its firmware screen shows, not before")
 		}
 	}
 }
 
-func (w *Install) stickAdvice() string {
+func (m *Install) mediaAdvice() string {
 	when := `A host reboots a minute after the stage "Rebooting"`
-	if w.State.Install.HostCount == 1 {
+	if m.State.Install.HostCount == 1 {
 		when = `The host reboots without notice, right after the stage "Writing image to disk"`
 	}
-	return when + ", and runs from its stick or image until then. Take that out once its firmware's screen shows, or it may boot the image again"
+	return when + ", and runs from its USB stick or image until then. " +
+		"Remove that once its firmware screen shows, or it may boot the image again"
 }
 
-func (w *Install) wasBootedByBMC(host status.Host) bool {
-	for _, record := range w.State.Rollout.Records {
+func (m *Install) wasBootedByBMC(host status.Host) bool {
+	for _, record := range m.State.Rollout.Records {
 		if record.URL != "" && record.Host.SharesMAC(host.MACs) {
 			return true
 		}
@@ -94,14 +98,14 @@ func (w *Install) wasBootedByBMC(host status.Host) bool {
 	return false
 }
 
-func (w *Install) isFirst(advice string) bool {
-	wasSaid := w.said[advice]
-	w.said[advice] = true
-	return !wasSaid
+func (m *Install) isFirstTime(key string) bool {
+	wasLogged := m.logged[key]
+	m.logged[key] = true
+	return !wasLogged
 }
 
-// absentHosts names the hosts that an installed cluster lacks.
-func (w *Install) absentHosts(report status.Report) []status.Problem {
+// missingHostsProblems names the hosts that an installed cluster lacks.
+func (m *Install) missingHostsProblems(report status.Report) []status.Problem {
 	ready := 0
 	var names []string
 	for _, host := range report.Hosts {
@@ -111,7 +115,7 @@ func (w *Install) absentHosts(report status.Report) []status.Problem {
 			names = append(names, host.Name)
 		}
 	}
-	expected := w.State.Install.HostCount
+	expected := m.State.Install.HostCount
 	if ready >= expected {
 		return nil
 	}
@@ -119,5 +123,6 @@ func (w *Install) absentHosts(report status.Report) []status.Problem {
 	if len(names) > 0 {
 		message += ": " + strings.Join(names, ", ")
 	}
-	return []status.Problem{{ID: MissingHostsProblem, Message: message, Remedy: "see their consoles, and look for pending requests with `oc get csr`"}}
+	const remedy = "see their consoles, and look for pending requests with `oc get csr`"
+	return []status.Problem{{ID: MissingHostsProblem, Message: message, Remedy: remedy}}
 }

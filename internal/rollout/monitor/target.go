@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -22,16 +24,16 @@ type target struct {
 	// names and addresses are those that the config, DNS or the host's own service give it.
 	names, addresses []string
 	service          *assisted.Client
-	// seen is the service's last word on it.
+	// seen is the service's last description of it.
 	seen status.Host
-	// observed is what the last look at that service showed.
+	// observed is what the last poll of that service showed.
 	observed rollout.Observation
 	// readySince is zero until its Node is Ready.
 	readySince time.Time
 }
 
 func newTarget(host assetdir.HostID) *target {
-	t := &target{HostID: host, seen: MissingHost(host)}
+	t := &target{HostID: host, seen: missingHost(host)}
 	t.seen.Role = config.RoleWorker
 	t.learn([]string{host.Name}, t.seen.Addresses)
 	return t
@@ -40,7 +42,8 @@ func newTarget(host assetdir.HostID) *target {
 func (t *target) learn(names, addresses []string) {
 	add := func(to *[]string, values []string) {
 		for _, value := range values {
-			if value = tidyAddress(strings.ToLower(strings.TrimSuffix(value, "."))); value != "" && !slices.Contains(*to, value) {
+			value = normalizeAddress(strings.ToLower(strings.TrimSuffix(value, ".")))
+			if value != "" && !slices.Contains(*to, value) {
 				*to = append(*to, value)
 			}
 		}
@@ -49,8 +52,8 @@ func (t *target) learn(names, addresses []string) {
 	add(&t.addresses, addresses)
 }
 
-// askDNS fills in whichever of name and address the config lacks.
-func (t *target) askDNS(ctx context.Context) {
+// resolve fills in whichever of name and address the config lacks.
+func (t *target) resolve(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	if len(t.names) > 0 && len(t.addresses) == 0 {
@@ -65,60 +68,79 @@ func (t *target) askDNS(ctx context.Context) {
 	}
 }
 
-// askService updates what is known from the host's own service, and returns its new events.
-func (t *target) askService(ctx context.Context, built assetdir.Nodes) []status.Event {
-	t.askDNS(ctx)
-	if t.seen.Problems = nil; len(t.addresses) == 0 {
-		t.seen.Problems = []status.Problem{{ID: "address-unknown", Message: "Its address is not known, so only its Node is followed", Remedy: "give --ip-addresses"}}
+// pollService updates what is known from the host's own service, and returns its new events.
+func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *slog.Logger) []status.Event {
+	t.resolve(ctx)
+	t.seen.Problems = nil
+	if len(t.addresses) == 0 {
+		t.setProblem("address-unknown", "Its address is not known, so only its Node is followed", "use "+string(option.IPAddresses))
 		return nil
-	} else if built.InfraEnvID == "" {
+	}
+	if image.InfraEnvID == "" {
 		t.seen.Info = "This directory did not build its image, so only its CSRs and its Node are followed"
 		return nil
 	}
 	if t.service == nil {
-		t.service = assisted.NewClient(netip.MustParseAddr(t.addresses[0]), built.Version, built.InfraEnvID, built.Tokens)
+		t.service = assisted.NewClient(netip.MustParseAddr(t.addresses[0]), image.Version, image.InfraEnvID, image.Tokens)
+		t.service.Logger = logger
 	}
 	cluster, err := t.service.Cluster(ctx)
-	t.observed = ObserveService(cluster, err, t.HostID)
+	t.observed = observeService(cluster, err, t.HostID)
+	if err != nil {
+		t.describeUnreachable(err, image.Tokens.Expiry)
+		return nil
+	}
 	switch {
-	case err != nil && t.seen.Status != status.Missing && t.seen.Stage != "":
-		t.seen.Info = "Its service is gone, as is normal once it reboots. Waiting for its kubelet"
-	case err != nil && time.Now().After(built.Tokens.Expiry):
-		t.seen.Problems = []status.Problem{{ID: "image-expired", Message: "The image expired at " + built.Tokens.Expiry.Format(time.RFC3339), Remedy: "unless the host has installed, create and boot a new one"}}
-	case err != nil:
-		t.seen.Problems = []status.Problem{ServiceProblem(t.service, err)}
 	case cluster == nil || len(cluster.Hosts) == 0 || len(cluster.Hosts[0].Inventory().Interfaces) == 0:
 		t.seen.Info = "Its service is up. Waiting for its agent"
-	case len(t.MACs) > 0 && !IsHost(DescribeHost(cluster.Hosts[0]), t.HostID): // all hosts of an image share its tokens
-		t.seen.Problems = []status.Problem{{ID: "other-host", Message: "A host with other MACs answers at " + t.addresses[0], Remedy: "correct the address, its DNS record or the MAC"}}
+	case len(t.MACs) > 0 && !IsHost(describeHost(cluster.Hosts[0]), t.HostID): // all hosts of an image share its tokens
+		t.setProblem("other-host", "A host with other MACs answers at "+t.addresses[0], "correct the address, its DNS record or the MAC")
 		t.observed = rollout.Observation{}
 		return nil
 	default:
-		t.seen = DescribeHost(cluster.Hosts[0])
-		if t.seen.IsRendezvous = false; t.Name == "" {
+		t.seen = describeHost(cluster.Hosts[0])
+		t.seen.IsRendezvous = false
+		if t.Name == "" {
 			t.learn([]string{cluster.Hosts[0].Inventory().Hostname}, nil)
 		}
 		t.learn(nil, t.seen.Addresses)
 	}
-	if err != nil || cluster == nil {
+	if cluster == nil {
 		return nil
 	}
-	return NewEvents(ctx, t.service, cluster.ID)
+	return newEvents(ctx, t.service, cluster.ID)
 }
 
-// isNode goes by the name where the config gives one, since an address can be mistyped or passed on.
+func (t *target) describeUnreachable(err error, imageExpiry time.Time) {
+	switch {
+	case t.seen.Status != status.Missing && t.seen.Stage != "":
+		t.seen.Info = "Its service is gone, as is normal once it reboots. Waiting for its kubelet"
+	case time.Now().After(imageExpiry):
+		const remedy = "unless the host has installed, create and boot a new one"
+		t.setProblem("image-expired", "The image expired at "+imageExpiry.Format(time.RFC3339), remedy)
+	default:
+		t.seen.Problems = []status.Problem{serviceProblem(t.service, err)}
+	}
+}
+
+func (t *target) setProblem(id, message, remedy string) {
+	t.seen.Problems = []status.Problem{{ID: id, Message: message, Remedy: remedy}}
+}
+
+// isNode compares only names if the config gives one, since an address can be mistyped or reassigned.
 func (t *target) isNode(node kube.Node) bool {
 	if t.Name != "" {
 		return strings.EqualFold(t.Name, node.Metadata.Name)
 	}
-	return slices.Contains(t.names, node.Metadata.Name) || slices.ContainsFunc(node.IPs(), func(ip string) bool { return slices.Contains(t.addresses, tidyAddress(ip)) })
+	isKnown := func(ip string) bool { return slices.Contains(t.addresses, normalizeAddress(ip)) }
+	return slices.Contains(t.names, node.Metadata.Name) || slices.ContainsFunc(node.IPs(), isKnown)
 }
 
 func (t *target) label() string {
 	return append(slices.Concat(t.names, t.addresses, t.MACs), "")[0]
 }
 
-func tidyAddress(text string) string {
+func normalizeAddress(text string) string {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Unmap().String()
 	}

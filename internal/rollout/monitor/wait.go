@@ -8,66 +8,80 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/pkg/status"
 )
+
+const pollInterval = 2 * time.Second
 
 // Never is a goal that no install reaches.
 const Never status.Phase = "never"
 
-var phases = []status.Phase{status.Unreachable, status.Waiting, status.Installing, status.Bootstrapped, status.Settling, status.Installed, Never}
+var phases = []status.Phase{
+	status.Unreachable, status.Waiting, status.Installing, status.Bootstrapped, status.Settling, status.Installed, Never,
+}
 
 // Reaches reports whether a phase is the goal or past it.
 func Reaches(phase, goal status.Phase) bool {
 	return slices.Index(phases, phase) >= slices.Index(phases, goal)
 }
 
-// The console's route can come a little after the cluster.
-const consolePatience = 2 * time.Minute
+// waitLoop is the loop behind both Install.Wait and Nodes.Wait.
+type waitLoop struct {
+	// poll returns an error only if waiting longer is pointless.
+	poll   func(context.Context) (Poll, error)
+	isDone func(status.Report) bool
+	// onReport, if set, is called with each poll whose report is used.
+	onReport    func(Poll)
+	interval    time.Duration
+	failureHint string
+}
 
-// Wait looks until the cluster reaches a phase, fails, or the context ends.
-// It hands each look to onLook, whose error also ends it.
-func (w *Install) Wait(ctx context.Context, goal status.Phase, onLook func(Poll) error) (status.Report, error) {
-	last, reached := status.Report{Phase: status.Unreachable, Info: "Nothing has answered"}, status.Unreachable
-	var installedAt time.Time
-	for {
-		poll := w.Poll(ctx)
-		// A look that was cut short would blame the network.
-		if ctx.Err() == nil || last.Cluster == "" {
-			last = poll.Report
-			if Reaches(last.Phase, reached) {
-				reached = last.Phase
-			}
-			w.advise(poll)
-			w.record(ctx, poll)
-		}
-		poll.Report = last
-		if err := onLook(poll); err != nil {
+// run polls until the goal is reached, the install fails, onPoll returns an error, or the context ends.
+// A failure or a timeout is a *status.Error.
+func (l waitLoop) run(ctx context.Context, onPoll func(Poll) error) (status.Report, error) {
+	var last status.Report
+	reached := status.Unreachable
+	for isFirst := true; ; isFirst = false {
+		poll, err := l.poll(ctx)
+		if err != nil {
 			return last, err
 		}
-		if installedAt.IsZero() && last.Phase == status.Installed {
-			installedAt = w.now()
+		// The report of an interrupted poll would blame the network.
+		if ctx.Err() == nil || isFirst {
+			last = poll.Report
+			if l.onReport != nil {
+				l.onReport(poll)
+			}
 		}
-		awaitsConsole := goal == status.Installed && last.ConsoleURL == "" && !w.lacksConsole && w.now().Sub(installedAt) < consolePatience && ctx.Err() == nil
+		if Reaches(last.Phase, reached) {
+			reached = last.Phase
+		}
+		poll.Report = last
+		if err := onPoll(poll); err != nil {
+			return last, err
+		}
+		// Read once, so that isDone sees any end of the context that counts as a timeout here.
+		ctxErr := ctx.Err()
 		switch {
-		case errors.Is(ctx.Err(), context.Canceled):
-			return last, ctx.Err()
+		case errors.Is(ctxErr, context.Canceled):
+			return last, ctxErr
 		case last.Phase == status.Failed:
-			return last, &status.Error{Reached: reached, Report: last, Reason: last.Info + "; `bareboot agent gather` collects the logs. To start over, boot every host from the image again"}
-		case Reaches(last.Phase, goal) && !awaitsConsole:
+			failure := hint.New(last.Info, l.failureHint)
+			return last, &status.Error{Reached: reached, Report: last, Reason: failure.Error(), Err: failure}
+		case l.isDone(last):
 			return last, nil
-		case ctx.Err() != nil:
-			return last, &status.Error{Reached: reached, Report: last, Reason: TimeoutReason(last), Err: ctx.Err()}
+		case ctxErr != nil:
+			return last, &status.Error{Reached: reached, Report: last, Reason: timeoutReason(last), Err: ctxErr}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(w.Interval):
-		}
+		_ = wait.Sleep(ctx, l.interval) // the next round reports the end of the context
 	}
 }
 
-// TimeoutReason lists all that a wait was still waiting for.
-func TimeoutReason(last status.Report) string {
-	lines := []string{"timed out; the install goes on, and the same command waits again. Last seen: " + last.Info}
+// timeoutReason lists everything that a wait was still waiting for.
+func timeoutReason(last status.Report) string {
+	lines := []string{"timed out; the install continues, and the same command waits again. Last seen: " + last.Info}
 	for _, problem := range last.Problems {
 		lines = append(lines, problem.String())
 	}

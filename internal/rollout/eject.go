@@ -5,21 +5,22 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
-// Eject takes this directory's images, or for EjectAny every image, from the allowed hosts of a batch.
-// alsoOurs is one more URL of this directory's. With forget, a host counts as untouched afterwards.
-func (r *Rollout) Eject(ctx context.Context, b *Batch, alsoOurs string, forget bool) error {
+// Eject removes this directory's images, or for EjectAny every image, from the allowed hosts of a batch.
+// extraURL is another URL that counts as this directory's. With forget, a host counts as untouched afterwards.
+func (r *Rollout) Eject(ctx context.Context, b *Batch, extraURL string, forget bool) error {
 	return r.changeAll(ctx, b, func(c *Case, controller Controller) error {
 		key, record := r.find(r.Saved(), c.Target)
 		if record.HasMedia() && c.Server.IsOn && isAtLeast(record.State, assetdir.Installing) && record.State != assetdir.Rebooted {
 			r.warn("%s was last seen %s; if it has not rebooted since, its install fails without the image", c.Label(), record.State)
 		}
-		if err := r.eject(ctx, c, controller, b.Change == EjectAny, alsoOurs); err != nil {
+		if err := r.eject(ctx, c, controller, b.Change == EjectAny, extraURL); err != nil {
 			return err
 		}
 		if forget || !c.Server.wasBooted() && !c.Server.IsOn {
-			r.ledger.note(r.ledger.put(key, assetdir.Record{}))
+			r.cache.queue(r.cache.put(key, assetdir.Record{}))
 		}
 		return nil
 	})
@@ -37,10 +38,10 @@ func (r *Rollout) PowerOff(ctx context.Context, b *Batch) error {
 	})
 }
 
-func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, alsoOurs string) error {
-	state := r.ledger.snapshot()
+func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, extraURL string) error {
+	state := r.cache.snapshot()
 	key, record := r.find(*r.Store.Rollout(&state), c.Target)
-	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, alsoOurs}
+	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, extraURL}
 	if c.WasAdded {
 		ours = append(ours, state.Nodes.Rollout.Serving.URL)
 	}
@@ -51,20 +52,20 @@ func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, any
 	if err != nil {
 		return err
 	}
-	// An override that comes without our image is its owner's.
+	// A boot override without our image was set by someone else, and stays.
 	if found || record.HasMedia() && !record.IsOverrideEnded {
 		if err := controller.EndOverride(ctx); err != nil {
 			return err
 		}
 	}
-	r.ledger.note(r.ledger.amend(key, record.Time, func(record assetdir.Record) assetdir.Record { return Done(record, Eject, r.Now()) }))
+	r.cache.queue(r.cache.amend(key, record.Time, func(record assetdir.Record) assetdir.Record { return Done(record, Eject, r.Now()) }))
 	c.Result = "ejected"
 	if found {
 		return nil
 	}
 	c.Result = "it holds no image"
 	if others, _ := controller.Images(ctx); len(others) > 0 {
-		c.Result = "it holds an image that is not this directory's; --any-image ejects that too"
+		c.Result = "it holds an image that is not this directory's; " + string(option.AnyImage) + " ejects that too"
 	}
 	return nil
 }

@@ -34,8 +34,8 @@ func TestObserveService(t *testing.T) {
 		reported := assisted.Host{Status: c.status, InventoryJSON: `{"interfaces": [{"mac_address": "52:54:00:00:00:0A"}]}`}
 		reported.Progress.Stage, reported.Progress.Info = c.stage, c.progress
 		other := assisted.Host{Status: "installed", InventoryJSON: `{"interfaces": [{"mac_address": "52:54:00:00:00:0b"}]}`}
-		assert.Equal(t, c.want, ObserveService(&assisted.Cluster{Hosts: []assisted.Host{reported, other}}, nil, host).Reported, c)
+		assert.Equal(t, c.want, observeService(&assisted.Cluster{Hosts: []assisted.Host{reported, other}}, nil, host).Reported, c)
 	}
-	assert.Equal(t, rollout.Gone, ObserveService(nil, syscall.ECONNREFUSED, host).Service)
-	assert.Equal(t, rollout.Silent, ObserveService(nil, errors.New("no route to host"), host).Service)
+	assert.Equal(t, rollout.ServiceGone, observeService(nil, syscall.ECONNREFUSED, host).Service)
+	assert.Equal(t, rollout.ServiceUnreachable, observeService(nil, errors.New("no route to host"), host).Service)
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Poll is the result of one look.
+// Poll is the result of one poll.
 type Poll struct {
 	Report status.Report
-	// Events are those since the last look.
+	// Events are those since the last poll.
 	Events []status.Event
 	// Observe gives the rollout its view of each host.
 	Observe rollout.Observer
@@ -26,8 +26,8 @@ type Poll struct {
 	cluster *assisted.Cluster
 }
 
-// installSight is what one look saw of an install's hosts.
-type installSight struct {
+// installSnapshot is what one poll showed of an install's hosts.
+type installSnapshot struct {
 	install    assetdir.Install
 	cluster    *assisted.Cluster
 	serviceErr error
@@ -35,8 +35,8 @@ type installSight struct {
 	phase      status.Phase
 }
 
-func (s installSight) observe(host assetdir.HostID) rollout.Observation {
-	o := ObserveService(s.cluster, s.serviceErr, host)
+func (s installSnapshot) observe(host assetdir.HostID) rollout.Observation {
+	o := observeService(s.cluster, s.serviceErr, host)
 	o.RebootsAtOnce = s.install.HostCount == 1
 	o.RunsService = o.RebootsAtOnce || o.Seen.IsRendezvous || slices.Contains(host.Addresses, s.install.RendezvousIP)
 	// An installed cluster has all of its control plane, but may lack workers.
@@ -46,22 +46,22 @@ func (s installSight) observe(host assetdir.HostID) rollout.Observation {
 	return o
 }
 
-// ObserveService restates a service's reply about one host.
-func ObserveService(cluster *assisted.Cluster, err error, host assetdir.HostID) rollout.Observation {
+// observeService converts a service's reply to an observation of one host.
+func observeService(cluster *assisted.Cluster, err error, host assetdir.HostID) rollout.Observation {
 	if err != nil {
 		if kind, _ := netcause.Of(err); kind == netcause.Refused {
-			return rollout.Observation{Service: rollout.Gone}
+			return rollout.Observation{Service: rollout.ServiceGone}
 		}
-		return rollout.Observation{Service: rollout.Silent}
+		return rollout.Observation{Service: rollout.ServiceUnreachable}
 	}
-	o := rollout.Observation{Service: rollout.Up}
+	o := rollout.Observation{Service: rollout.ServiceUp}
 	if cluster == nil {
 		return o
 	}
 	o.InstallID = cluster.ID
 	for _, reported := range cluster.Hosts {
 		if slices.ContainsFunc(host.MACs, reported.HasMAC) && reported.Status != "disconnected" {
-			o.Seen, o.Reported = DescribeHost(reported), stateOf(reported)
+			o.Seen, o.Reported = describeHost(reported), stateOf(reported)
 			o.CheckIn = strings.Join([]string{reported.CheckedIn, reported.Progress.Stage, reported.Progress.Info}, "/")
 		}
 	}
@@ -73,7 +73,7 @@ func stateOf(host assisted.Host) assetdir.HostState {
 	switch {
 	case host.Status == "installing-pending-user-action" && strings.Contains(host.StatusInfo, "booted the installation image"):
 		return assetdir.BootedAgain
-	case host.Status == "added-to-existing-cluster", stage == "Rebooting": // an added node reads Done from this moment
+	case host.Status == "added-to-existing-cluster", stage == "Rebooting": // an added node has the stage Done from this moment
 		return assetdir.Rebooting
 	case slices.Contains([]string{"Waiting for ignition", "Configuring", "Joined", "Done"}, stage):
 		return assetdir.Rebooted
