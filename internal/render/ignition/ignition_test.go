@@ -3,6 +3,7 @@ package ignition_test
 import (
 	"bytes"
 	"io/fs"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -167,6 +168,7 @@ func TestTheLiveSystemsSettings(t *testing.T) {
 
 func TestTheProxySparesTheServiceAndOurServer(t *testing.T) {
 	s := sitetest.New(t).Site("4.20.2")
+	s.Cluster.RendezvousIP = netip.MustParseAddr("192.0.2.20")
 	dropIn := func(isOurServer bool) string {
 		for _, file := range install(t, s).Initramfs("http://192.0.2.1:8080/rootfs.img", isOurServer) {
 			if path.Base(file.Path) == "10-proxy.conf" {
@@ -177,10 +179,10 @@ func TestTheProxySparesTheServiceAndOurServer(t *testing.T) {
 	}
 	assert.Empty(t, dropIn(true))
 	s.Live.Proxy = ztp.Proxy{HTTPProxy: `http://u:a%20"b@proxy`}
-	assert.Equal(t, "[Manager]\nDefaultEnvironment=HTTP_PROXY=\"http://u:a%%20\\\"b@proxy\"\nDefaultEnvironment=NO_PROXY=\"127.0.113.20\"\n",
+	assert.Equal(t, "[Manager]\nDefaultEnvironment=HTTP_PROXY=\"http://u:a%%20\\\"b@proxy\"\nDefaultEnvironment=NO_PROXY=\"192.0.2.20\"\n",
 		text(install(t, s), "/etc/systemd/system.conf.d/10-default-env.conf"))
-	assert.Contains(t, dropIn(true), `"no_proxy=192.0.2.1,127.0.113.20"`)
-	assert.Contains(t, dropIn(false), `"no_proxy=127.0.113.20"`)
+	assert.Contains(t, dropIn(true), `"no_proxy=192.0.2.1,192.0.2.20"`)
+	assert.Contains(t, dropIn(false), `"no_proxy=192.0.2.20"`)
 }
 
 func TestAConfigImageLeavesAnAppliancesMirrorsAlone(t *testing.T) {
