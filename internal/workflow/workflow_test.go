@@ -14,6 +14,7 @@ import (
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/render"
 	"github.com/bareboot/bareboot/internal/render/manifests"
+	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
 	"github.com/bareboot/bareboot/internal/workflow"
@@ -121,7 +122,7 @@ func TestSkippedChecks(t *testing.T) {
 		}
 		return ids, logged.String()
 	}
-	ids, log := checks("unknown-key", "required", "dns", "running-cluster")
+	ids, log := checks("unknown-key", "required", "dns", rollout.RunningCheck)
 	assert.NotContains(t, ids, "unknown-key")
 	assert.Contains(t, ids, "required", "an error cannot be skipped")
 	assert.Empty(t, log)
@@ -141,7 +142,9 @@ func TestLoadNodesReportsItsErrors(t *testing.T) {
 
 func TestWarningsAboutARelease(t *testing.T) {
 	const source = "quay.io/openshift-release-dev/ocp-v4.0-art-dev"
-	fromQuay := func(r *workflow.Resolved) { r.Release.Components[release.AgentImage] = source + "@sha256:" + strings.Repeat("0", 64) }
+	fromQuay := func(r *workflow.Resolved) {
+		r.Release.Components[release.AgentImage] = source + "@sha256:" + strings.Repeat("0", 64)
+	}
 	for _, test := range []struct {
 		version string
 		edit    func(*workflow.Resolved)
@@ -154,8 +157,8 @@ func TestWarningsAboutARelease(t *testing.T) {
 		{"4.20.2", fromQuay, "^WARN The pull secret has no entry for quay.io[^\n]*$"},
 		{"4.20.2", func(r *workflow.Resolved) {
 			fromQuay(r)
-			r.Registry.Mirrors = mirror.Rules{{Source: source, Mirrors: []string{"127.0.0.1:1/components"}}}
-		}, "^WARN No mirror covers 127.0.0.1:1/release[^\n]*$"},
+			r.Registry.Mirrors = mirror.Rules{{Source: source, Mirrors: []string{"mirror.example.com/components"}}}
+		}, "^WARN No mirror covers 127.0.0.1:1/release.*\nWARN No mirror covers 127.0.0.1:1/components[^\n]*$"},
 	} {
 		var log sitetest.Log
 		resolved := workflow.Resolved{Site: sitetest.New(t).Site(test.version), Client: &release.Client{}}

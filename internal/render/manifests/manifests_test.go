@@ -84,11 +84,15 @@ func TestOverrides(t *testing.T) {
 		},
 		"vCenter credentials": {"4.20.2", vCenter, `"server":"vc"`, "baremetal"},
 		"Oracle Cloud": {
-			"4.20.2", func(s *site.Site) { s.Install.Config.Platform = config.Platform{External: &config.External{PlatformName: "oci"}} },
+			"4.20.2", func(s *site.Site) {
+				s.Install.Config.Platform = config.Platform{External: &config.External{PlatformName: "oci"}}
+			},
 			`"external":{"platformName":"oci"`, "baremetal",
 		},
 		"Nutanix": {
-			"4.20.2", func(s *site.Site) { s.Install.Config.Platform = config.Platform{Nutanix: &config.Nutanix{SubnetUUIDs: []string{"net"}}} },
+			"4.20.2", func(s *site.Site) {
+				s.Install.Config.Platform = config.Platform{Nutanix: &config.Nutanix{SubnetUUIDs: []string{"net"}}}
+			},
 			`"subnetUUIDs":["net"]`, "baremetal",
 		},
 	} {

@@ -13,7 +13,7 @@ type Rack []*bmctest.BMC
 
 // WithBMCs starts a BMC for each MAC, and lists them in bmc.yaml.
 func (f Files) WithBMCs(macs ...string) Rack {
-	text := fmt.Sprintf("defaults: {username: %q, password: %q}\nhosts:\n", bmctest.User, bmctest.Password)
+	text := fmt.Sprintf("defaults: {username: %q, password: %q}\nhosts:\n", bmctest.Username, bmctest.Password)
 	var rack Rack
 	for i, mac := range macs {
 		bmc := bmctest.Plain(fmt.Sprint("SN", i), mac)

@@ -82,7 +82,9 @@ func TestAFailedBuildLeavesNothing(t *testing.T) {
 	_, err = recipe.Open(t.Context(), func(image.Sums) error { return refusal })
 	require.ErrorIs(t, err, refusal)
 
-	recipe.Compose = func(*assetdir.Dir) (ignition.Part, identity.Tokens, error) { return ignition.Part{}, identity.Tokens{}, refusal }
+	recipe.Compose = func(*assetdir.Dir) (ignition.Part, identity.Tokens, error) {
+		return ignition.Part{}, identity.Tokens{}, refusal
+	}
 	_, err = recipe.WriteISO(t.Context(), "")
 	require.ErrorIs(t, err, refusal)
 	written, _ := filepath.Glob(filepath.Join(dir, "test*"))
@@ -194,7 +196,9 @@ func TestSumsTellAnEditFromAnotherBareboot(t *testing.T) {
 	first := sums()
 	assert.Equal(t, first, sums())
 
-	recipe.Compose = func(*assetdir.Dir) (ignition.Part, identity.Tokens, error) { return ignition.Compose(), identity.Tokens{}, nil }
+	recipe.Compose = func(*assetdir.Dir) (ignition.Part, identity.Tokens, error) {
+		return ignition.Compose(), identity.Tokens{}, nil
+	}
 	otherCode := sums()
 	assert.NotEqual(t, first.Image, otherCode.Image)
 	assert.Equal(t, first.Inputs, otherCode.Inputs)

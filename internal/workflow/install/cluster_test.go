@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,7 +18,9 @@ import (
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
@@ -185,4 +188,29 @@ func TestDestroyPowersOffAndArchivesTheIdentity(t *testing.T) {
 	archived, _ := filepath.Glob(filepath.Join(r.Dir, ".bareboot", "destroyed", "*", "kubeadmin-password"))
 	require.Len(t, archived, 1)
 	assert.Equal(t, password, r.read(strings.TrimPrefix(archived[0], r.Dir)))
+}
+
+func TestCreateClusterEndsWithTheIngressCAAndEveryHostEjected(t *testing.T) {
+	t.Parallel()
+	r := newRack(t, sitetest.MACs...)
+	ca := testca.New().PEM()
+	api, kubeconfig := kubetest.Start(t)
+	require.NoError(t, r.createUntilBooted())
+
+	// The API's own name leads nowhere. With a URL, a run writes no kubeconfig over that of the fake.
+	objects := kubetest.Installed("lab.example.com", ca)
+	for _, name := range []string{"master-0", "master-1", "master-2"} {
+		objects = append(objects, kubetest.Node(name, "master", "127.0.0.1"))
+	}
+	require.NoError(t, api.Apply(objects...))
+	require.NoError(t, os.Rename(kubeconfig, filepath.Join(r.Dir, assetdir.KubeconfigFile)))
+	r.editState(func(state *assetdir.State) { state.Rollout.HasBegun = true })
+	r.SkipChecks = append(r.SkipChecks, workflow.CheckImageURL)
+	r.boot.ImageURL = r.state().Rollout.Serving.URL
+
+	report, err := install.CreateCluster(t.Context(), r.Options, r.boot)
+	require.NoError(t, err)
+	assert.Equal(t, status.Installed, report.Phase)
+	assert.Equal(t, ca, r.state().Install.IngressCA)
+	assert.Equal(t, [][]int{{1, 1, 1}, {0, 0, 0}}, [][]int{r.Count(sitetest.Boots), r.Count(sitetest.Images)})
 }
