@@ -31,8 +31,6 @@ type Endpoint struct {
 	Serial string
 	// Logger, if set, gets a Debug record for each request, and a warning about a session that may be left open.
 	Logger *slog.Logger
-	// Warn, if set, gets that warning instead.
-	Warn func(string)
 	// Tick scales every pause and timeout. Zero means a second.
 	Tick time.Duration
 }

@@ -39,9 +39,6 @@ func With(ctx context.Context, e Endpoint, use func(*Client) error) error {
 	if e.Logger == nil {
 		e.Logger = slog.New(slog.DiscardHandler)
 	}
-	if e.Warn == nil {
-		e.Warn = func(text string) { e.Logger.Warn(text) }
-	}
 	c := &Client{endpoint: e, http: newHTTPClient(e)}
 	if err := c.connect(ctx); err != nil {
 		return err
@@ -122,7 +119,7 @@ func (c *Client) logOut(ctx context.Context, s *session) {
 }
 
 func (c *Client) warnOpenSession() {
-	c.endpoint.Warn("A session may be left open on " + c.endpoint.Address.Origin + ", until the BMC ends it")
+	c.endpoint.Logger.Warn("A session may be left open on " + c.endpoint.Address.Origin + ", until the BMC ends it")
 }
 
 // renew replaces a session that the BMC no longer accepts.

@@ -2,6 +2,7 @@ package releasetest_test
 
 import (
 	"archive/tar"
+	"errors"
 	"io"
 	"net/http/httptest"
 	"os"
@@ -30,7 +31,7 @@ func pull(t *testing.T, pullSpec string) map[string]string {
 	files := map[string]string{}
 	for archive := tar.NewReader(mutate.Extract(image)); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return files
 		}
 		require.NoError(t, err)
