@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -10,34 +9,57 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/render/schema"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 func (a *app) schema() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema [FILE]", Short: "Print the JSON Schema of an input file, for editors",
-		Long:      "Print the JSON Schema of an input file, for editors.\nFILE is one of " + strings.Join(schema.Names(), ", ") + ". Without it, one object holds them all by name.",
-		ValidArgs: schema.Names(), Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			all := schema.All()
-			if len(args) == 0 {
-				return printJSON(all, unmasked)
-			}
-			one, known := all[strings.TrimSuffix(args[0], ".yaml")]
-			if !known {
-				return fmt.Errorf("there is no schema for %q; use one of %s", args[0], strings.Join(schema.Names(), ", "))
-			}
-			return printJSON(one, unmasked)
-		},
+		Use:   "schema [FILE]",
+		Short: "Print the JSON Schema of an input file, for editors",
+		Long: `Print the JSON Schema of an input file, for editors.
+
+FILE is one of ` + strings.Join(schema.Names(), ", ") + `.
+Without it, one object holds all the schemas by name.`,
+		Example:   `  bareboot schema install-config > install-config.schema.json`,
+		ValidArgs: schema.Names(),
+		Args:      cobra.MaximumNArgs(1),
+		RunE:      printSchema,
 	}
 }
 
+func printSchema(_ *cobra.Command, args []string) error {
+	all := schema.All()
+	if len(args) == 0 {
+		return printJSON(all, unmasked)
+	}
+	one, isKnown := all[strings.TrimSuffix(args[0], ".yaml")]
+	if !isKnown {
+		return hint.Errorf("unknown schema %q", args[0]).WithHint("use one of %s", strings.Join(schema.Names(), ", "))
+	}
+	return printJSON(one, unmasked)
+}
+
 func (a *app) version() *cobra.Command {
-	return a.out.withFormat(leaf("version", "Print the version of bareboot", func(context.Context) error {
-		version, platform := "(devel)", runtime.GOOS+"/"+runtime.GOARCH
-		if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-			version = info.Main.Version
-		}
-		return a.out.result(map[string]string{"version": version, "go": runtime.Version(), "platform": platform},
-			fmt.Sprintf("bareboot %s (%s, %s)", version, runtime.Version(), platform))
-	}))
+	command := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version of bareboot",
+		Long:  `Print the version of bareboot, the Go version that built it, and its platform.`,
+		Example: `  bareboot version
+  bareboot version --output json`,
+		Args: cobra.NoArgs,
+		RunE: a.printVersion,
+	}
+	return withFlags(command, a.outputFlag)
+}
+
+func (a *app) printVersion(*cobra.Command, []string) error {
+	version := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		version = info.Main.Version
+	}
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	return a.out.result(
+		map[string]string{"version": version, "go": runtime.Version(), "platform": platform},
+		fmt.Sprintf("bareboot %s (%s, %s)", version, runtime.Version(), platform),
+	)
 }

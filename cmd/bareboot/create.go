@@ -11,77 +11,176 @@ import (
 )
 
 func (a *app) create() *cobra.Command {
-	return group("create", "Make a cluster, its boot media, or other files",
-		a.createCluster(),
-		a.withMediaFlags(a.creator("image", "Write the ISO that every host boots, auth/ and rendezvousIP", install.CreateImage)),
-		a.withMediaFlags(a.creator("pxe-files", "Write boot-artifacts/ for booting from the network, auth/ and rendezvousIP", install.CreatePXEFiles)),
-		a.withMediaFlags(a.creator("config-image", "Write the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP", install.CreateConfigImage)),
-		a.withSourceFlag(a.withCheckFlags(a.creator("unconfigured-ignition", "Write the Ignition config of a host that waits for a config image", install.CreateUnconfiguredIgnition))),
-		a.withSourceFlag(a.withCheckFlags(a.creator("hub-manifests", "Write hub-manifests/, a kustomization for an ACM or MCE hub", export.HubManifests))),
-		a.siteFiles(),
-		a.withMediaFlags(a.creator("cluster-manifests", "Write cluster-manifests/ and mirror/, to read or to edit", install.CreateClusterManifests)),
-		a.creator("agent-config-template", "Write a sample agent-config.yaml", install.CreateAgentConfigTemplate),
-		a.withIdentityFlag(a.creator("certificates", "Write the cluster's signers to tls/", install.CreateCertificates)),
+	command := &cobra.Command{
+		Use:   "create",
+		Short: "Create a cluster, its boot media, or other files",
+		Long: `Create a cluster, its boot media, or other files.
+
+"create cluster" erases the hosts. The other commands only write files in the asset directory,
+and print their paths. None changes or deletes your input files.`,
+		Example: `  bareboot agent create image --release 4.20.2`,
+	}
+	return group(command,
+		a.createCluster(), a.createImage(), a.createPXEFiles(), a.createConfigImage(), a.createUnconfiguredIgnition(),
+		a.createClusterManifests(), a.createAgentConfigTemplate(), a.createCertificates(),
+		a.createHubManifests(), a.createSiteFiles(),
 	)
 }
 
-func (a *app) siteFiles() *cobra.Command {
-	var loadBalancers []string
-	command := a.creator("site-files", "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory", func(ctx context.Context, options workflow.Options) ([]string, error) {
-		return export.SiteFiles(ctx, options, loadBalancers)
-	})
-	command.Flags().StringSliceVar(&loadBalancers, "load-balancer", nil, "the `address` of your load balancer, for the DNS records")
-	return a.withCheckFlags(command)
-}
-
-type fileWriter func(context.Context, workflow.Options) (paths []string, err error)
-
-func oneFile(create func(context.Context, workflow.Options) (string, error)) fileWriter {
-	return func(ctx context.Context, options workflow.Options) ([]string, error) {
-		path, err := create(ctx, options)
-		return []string{path}, err
+// writeFiles runs a workflow whose result is the paths of the files that it wrote.
+func (a *app) writeFiles(write func(context.Context, workflow.Options) ([]string, error)) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, _ []string) error {
+		return a.printFiles(write(command.Context(), a.options))
 	}
-}
-
-// creator is a command whose result is the paths of the files that it wrote.
-func (a *app) creator(name, summary string, create fileWriter) *cobra.Command {
-	return a.out.withFormat(leaf(name, summary, func(ctx context.Context) error {
-		return a.printFiles(create(ctx, a.options))
-	}))
 }
 
 func (a *app) printFiles(paths []string, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.out.result(map[string]any{"files": append([]string{}, paths...)}, paths...)
+	return a.out.locations(map[string]any{"files": append([]string{}, paths...)}, paths...)
 }
 
-func (a *app) withCheckFlags(command *cobra.Command) *cobra.Command {
-	command.Flags().StringVar(&a.options.Release, "release", "", "the release: a `version` such as 4.20.2, or a pull spec")
-	return a.withSkipFlag(command)
+func (a *app) createImage() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "image",
+		Short: "Write the ISO, which erases the hosts that boot it",
+		Long: `Write agent.<arch>.iso, which erases the hosts that boot it and installs the cluster on them.
+
+Every host boots the same ISO, from a CD, a USB stick or virtual media. It holds the pull secret
+and the cluster's keys. The command also writes auth/ and rendezvousIP. A rebuild keeps the
+keys, so an earlier image still matches auth/.`,
+		Example: `  bareboot agent create image --release 4.20.2
+  bareboot agent create image --dir site --release 4.20.2 --base-iso rhcos-live.iso`,
+		Args: cobra.NoArgs,
+		RunE: a.writeFiles(install.CreateImage),
+	}
+	return withFlags(command, a.mediaFlags, a.outputFlag)
 }
 
-func (a *app) withSkipFlag(command *cobra.Command) *cobra.Command {
-	command.Flags().StringSliceVar(&a.options.SkipChecks, "skip-check", nil, "leave out the warnings or the live check with this `id`")
-	return command
+func (a *app) createPXEFiles() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "pxe-files",
+		Short: "Write the PXE files, which erase the hosts that boot them",
+		Long: `Write the PXE files, which erase the hosts that boot them and install the cluster on them.
+
+boot-artifacts/ gets the kernel, the initrd and the root file system, and an iPXE script if
+bootArtifactsBaseURL is set. The initrd holds the pull secret and the cluster's keys. The
+command also writes auth/ and rendezvousIP.`,
+		Example: `  bareboot agent create pxe-files --release 4.20.2`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreatePXEFiles),
+	}
+	return withFlags(command, a.mediaFlags, a.outputFlag)
 }
 
-func (a *app) withIdentityFlag(command *cobra.Command) *cobra.Command {
-	command.Flags().BoolVar(&a.options.NewIdentity, "new-identity", false, "replace the directory's keys and auth/; earlier images will not match")
-	return command
+func (a *app) createConfigImage() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "config-image",
+		Short: "Write the config ISO, which erases the unconfigured hosts that get it",
+		Long: `Write agentconfig.noarch.iso, which erases the unconfigured hosts that it is attached to and
+installs the cluster on them.
+
+The hosts must have booted with the config of "unconfigured-ignition", for the same release.
+The command also writes auth/ and rendezvousIP.`,
+		Example: `  bareboot agent create config-image --release 4.20.2`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreateConfigImage),
+	}
+	command.Flags().String("base-iso", "", "")
+	hideIgnored(command.Flags(), "base-iso")
+	return withFlags(command, a.resolveFlags, a.newIdentityFlag, a.outputFlag)
 }
 
-func (a *app) withMediaFlags(command *cobra.Command) *cobra.Command {
-	return a.withIdentityFlag(a.withCheckFlags(a.withBaseFlags(command)))
+func (a *app) createUnconfiguredIgnition() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "unconfigured-ignition",
+		Short: "Write the Ignition config of a host that waits for a config image",
+		Long: `Write unconfigured-agent.ign, the Ignition config of an appliance that has no cluster yet.
+
+A host that boots with it waits for the ISO of "config-image", and is erased once that is
+attached. The command needs only a release, and infraenv.yaml and pull-secret.yaml in
+cluster-manifests/.`,
+		Example: `  bareboot agent create unconfigured-ignition --release 4.20.2`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreateUnconfiguredIgnition),
+	}
+	return withFlags(command, a.resolveFlags, a.outputFlag)
 }
 
-func (a *app) withBaseFlags(command *cobra.Command) *cobra.Command {
-	command.Flags().StringVar(&a.options.BaseISO, "base-iso", "", "a `path` or URL in place of the release's live ISO; remembered until you give \"release\"")
-	return a.withSourceFlag(command)
+func (a *app) createClusterManifests() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "cluster-manifests",
+		Short: "Write cluster-manifests/ and mirror/, to read or to edit",
+		Long: `Write cluster-manifests/ and mirror/, the manifests that register the cluster.
+
+Once you edit them, later commands build from the manifests instead of the configs. Until then
+they are kept up to date with the configs. A file that you edited is never overwritten.`,
+		Example: `  bareboot agent create cluster-manifests --release 4.20.2`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreateClusterManifests),
+	}
+	command.Flags().String("base-iso", "", "")
+	command.Flags().Bool("new-identity", false, "")
+	hideIgnored(command.Flags(), "base-iso", "new-identity")
+	return withFlags(command, a.resolveFlags, a.outputFlag)
 }
 
-func (a *app) withSourceFlag(command *cobra.Command) *cobra.Command {
-	command.Flags().BoolVar(&a.options.AllowSource, "allow-source", false, "read a repository at its source when all its mirrors fail")
-	return command
+func (a *app) createAgentConfigTemplate() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "agent-config-template",
+		Short:   "Write a sample agent-config.yaml",
+		Long:    `Write a sample agent-config.yaml. If that file exists, it is validated and left unchanged.`,
+		Example: `  bareboot agent create agent-config-template`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreateAgentConfigTemplate),
+	}
+	return withFlags(command, a.outputFlag)
+}
+
+func (a *app) createCertificates() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "certificates",
+		Short: "Write the cluster's signer certificates and keys to tls/",
+		Long: `Write the cluster's signer certificates and keys to tls/.
+
+Later images use the same signers. Whoever has the keys can become the cluster's administrator.`,
+		Example: `  bareboot agent create certificates`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(install.CreateCertificates),
+	}
+	return withFlags(command, a.newIdentityFlag, a.outputFlag)
+}
+
+func (a *app) createHubManifests() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "hub-manifests",
+		Short: "Write hub-manifests/, a kustomization for an ACM or MCE hub",
+		Long: `Write hub-manifests/, a kustomization for an ACM or MCE hub.
+
+Once you apply it with "oc apply -k hub-manifests", the hub erases the hosts and installs the
+cluster on them. Files with secrets go in hub-manifests/secrets/, which git ignores.`,
+		Example: `  bareboot agent create hub-manifests --release 4.20.2`,
+		Args:    cobra.NoArgs,
+		RunE:    a.writeFiles(export.HubManifests),
+	}
+	return withFlags(command, a.resolveFlags, a.outputFlag)
+}
+
+func (a *app) createSiteFiles() *cobra.Command {
+	var loadBalancers []string
+	command := &cobra.Command{
+		Use:   "site-files",
+		Short: "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory",
+		Long: `Write site-files/: a DNS zone, an Ansible inventory, and an haproxy.cfg if the load balancer is
+your own. It needs no network, and never overwrites a file that you edited.`,
+		Example: `  bareboot agent create site-files
+  bareboot agent create site-files --load-balancer 192.168.111.5`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.printFiles(export.SiteFiles(command.Context(), a.options, loadBalancers))
+		},
+	}
+	command.Flags().StringSliceVar(&loadBalancers, "load-balancer", nil, "the IP `address` of your load balancer, for the DNS records")
+	return withFlags(command, a.releaseFlag, a.skipCheckFlag, a.outputFlag)
 }

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"maps"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/util/option"
@@ -26,14 +25,21 @@ var flagOf = map[option.Name]string{
 	option.CAFile: "bmc-ca", option.Insecure: "insecure", option.LegacyTLS: "legacy-tls", option.Force: "force",
 }
 
-// withFlagNames shows each option in a text as its flag.
-var withFlagNames = newFlagReplacer().Replace
+// pathOrName matches a whole word, with the dots and slashes that could make it a path, and an "=" after it.
+var pathOrName = regexp.MustCompile(`[\w./\\-]*[\w/\\]=?`)
 
-func newFlagReplacer() *strings.Replacer {
-	var pairs []string
-	// In reverse order, a name comes before any that it starts with.
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(flagOf))) {
-		pairs = append(pairs, name.Is(""), "--"+flagOf[name]+" ", string(name), "--"+flagOf[name])
-	}
-	return strings.NewReplacer(pairs...)
+// withFlagNames shows each option in a message as its flag. A path that only contains an option's name is left alone.
+func withFlagNames(text string) string {
+	return pathOrName.ReplaceAllStringFunc(text, func(word string) string {
+		name, hasValue := strings.CutSuffix(word, "=")
+		flag, isOption := flagOf[option.Name(name)]
+		switch {
+		case !isOption:
+			return word
+		case hasValue:
+			return "--" + flag + " "
+		default:
+			return "--" + flag
+		}
+	})
 }

@@ -10,13 +10,23 @@ import (
 )
 
 func (a *app) inspect() *cobra.Command {
-	return a.out.withFormat(&cobra.Command{Use: "inspect FILE", Short: "Tell what an image is, and whether it belongs to this directory", Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
-		image, err := inspect.File(args[0], a.options.Dir)
-		if err != nil {
-			return err
-		}
-		return a.out.result(image, imageLines(image)...)
-	}})
+	command := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Show what an image installs, and whether it matches this directory",
+		Long: `Show what an image installs, and whether it matches this directory's credentials.
+
+FILE is an ISO, an initrd, a config image or an Ignition config. No secret is printed.`,
+		Example: `  bareboot agent inspect agent.x86_64.iso`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			image, err := inspect.File(args[0], a.options.Dir)
+			if err != nil {
+				return err
+			}
+			return a.out.result(image, imageLines(image)...)
+		},
+	}
+	return withFlags(command, a.outputFlag)
 }
 
 func imageLines(image inspect.Image) []string {
@@ -45,6 +55,10 @@ func imageLines(image inspect.Image) []string {
 	default:
 		add("Tokens", "expire at", expiry.Format(time.RFC3339))
 	}
-	add("Credentials", map[bool]string{true: "match this directory's", false: "do not match this directory's"}[image.MatchesDirectory])
+	if image.MatchesDirectory {
+		add("Credentials", "match this directory's")
+	} else {
+		add("Credentials", "do not match this directory's")
+	}
 	return table(rows)
 }

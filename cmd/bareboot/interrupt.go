@@ -23,7 +23,7 @@ func (i *interrupts) context() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	// A lost terminal must not leave BMC sessions open, unless nohup says to go on.
+	// A lost terminal must not leave BMC sessions open, unless the command runs under nohup.
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
@@ -31,17 +31,24 @@ func (i *interrupts) context() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		defer cancel()
-		// One more then ends the program at once.
+		// One more signal then ends the program at once.
 		defer signal.Reset(os.Interrupt, syscall.SIGTERM)
-		var warned time.Time
-		for received := range signals {
-			readers := i.readers.Load()
-			if received != os.Interrupt || readers == nil || len(*readers) == 0 || !isTerminal(os.Stdin) || time.Since(warned) < time.Minute {
-				return
-			}
-			warned = time.Now()
-			i.out.log(slog.LevelError, "\nwarning: "+strings.Join(*readers, ", ")+" still read the image from here, and fail without it; press Ctrl-C again to stop anyway")
-		}
+		i.await(signals, isTerminal(os.Stdin))
 	}()
 	return ctx
+}
+
+// await returns on the first signal that is to end the command.
+func (i *interrupts) await(signals <-chan os.Signal, isInteractive bool) {
+	var warned time.Time
+	for received := range signals {
+		readers := i.readers.Load()
+		isInUse := readers != nil && len(*readers) > 0
+		if received != os.Interrupt || !isInUse || !isInteractive || time.Since(warned) < time.Minute {
+			return
+		}
+		warned = time.Now()
+		i.out.log(slog.LevelError, "\nwarning: "+strings.Join(*readers, ", ")+
+			" still read the image from here, and fail without it; press Ctrl-C again to stop anyway")
+	}
 }

@@ -5,14 +5,12 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/store/redact"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -42,44 +40,54 @@ func newApp() *app {
 	a := &app{}
 	a.out = newOutput(func() []string { return redact.InDirectory(a.options.Dir, os.Getenv) })
 	a.interrupts.out = a.out
-	a.options = workflow.Options{Getenv: os.Getenv, Logger: a.out.logger(), OnDiagnostic: a.out.diagnostic, OnDownload: a.out.download}
+	a.options = workflow.Options{
+		Getenv:       os.Getenv,
+		Logger:       a.out.logger(),
+		OnDiagnostic: a.out.diagnostic,
+		OnDownload:   a.out.download,
+	}
 	return a
 }
 
 func (a *app) root() *cobra.Command {
-	root := group("bareboot", "Install OpenShift and OKD on physical servers",
-		group("agent", "Install a cluster from install-config.yaml and agent-config.yaml",
-			a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
-			a.waitFor(), a.status(), a.credentials(), a.gather(), a.destroy(),
-		),
-		a.nodeImage(), a.cache(), a.schema(), a.version(),
-	)
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
-	})
+	root := &cobra.Command{
+		Use:   "bareboot",
+		Short: "Install OpenShift and OKD on physical servers",
+		Long: `Install OpenShift and OKD on physical servers.
+
+bareboot works in an asset directory that holds install-config.yaml and agent-config.yaml.
+It checks them, builds the boot media, boots the servers by Redfish, and follows the install.
+A server that boots one of its images is erased.`,
+		Example: `  bareboot agent validate --release 4.20.2
+  bareboot agent create image --release 4.20.2
+  bareboot agent wait-for install-complete`,
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: a.warnOfHiddenFlags,
+	}
 	root.PersistentFlags().StringVar(&a.options.Dir, "dir", ".", "the asset `directory`")
-	root.PersistentFlags().Var(&a.out.level, "log-level", "debug, info, warn or error")
+	root.PersistentFlags().Var(&a.out.level, "log-level",
+		"the `level` of logging: debug, info, warn or error; debug also shows each HTTP request")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return hint.Wrap(err, seeHelp(command)) })
+	root.SetUsageFunc(printUsage)
+	group(root, a.agent(), a.nodeImage(), a.cache(), a.schema(), a.version())
+	addBuiltinCommands(root)
 	return root
 }
 
-// group is a command that only holds others. Without this, cobra takes a misspelt one for success.
-func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: summary, SuggestionsMinimumDistance: 2, Args: cobra.ArbitraryArgs, RunE: func(command *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return command.Help()
-		}
-		remedy := fmt.Sprintf("see `%s --help`", command.CommandPath())
-		if near := command.SuggestionsFor(args[0]); len(near) > 0 {
-			remedy = "did you mean " + strings.Join(near, " or ") + "?"
-		}
-		return fmt.Errorf("unknown command %q for %q; %s", args[0], command.CommandPath(), remedy)
-	}}
-	command.AddCommand(commands...)
-	return command
-}
+func (a *app) agent() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Install a cluster from install-config.yaml and agent-config.yaml",
+		Long: `Install a cluster from install-config.yaml and agent-config.yaml.
 
-// leaf is a command without arguments.
-func leaf(name, summary string, run func(context.Context) error) *cobra.Command {
-	return &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return run(command.Context()) }}
+These commands replace "openshift-install agent". With BMCs, "create cluster" does the whole
+install. Without them, boot the hosts from the ISO of "create image", and run "wait-for".`,
+		Example: `  bareboot agent create image --release 4.20.2
+  bareboot agent wait-for install-complete`,
+	}
+	return group(command,
+		a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
+		a.waitFor(), a.status(), a.credentials(), a.gather(), a.destroy(),
+	)
 }

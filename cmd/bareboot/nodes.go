@@ -2,84 +2,156 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
-	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow/addnodes"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// nodeFlags holds what the commands under node-image share.
-type nodeFlags struct {
+// nodeApp holds what the flags of the commands under node-image set.
+type nodeApp struct {
 	*app
-	kubeconfig                 string
-	overrides                  clientcmd.ConfigOverrides
-	registryConfig, registryCA string
-	insecure, approve          bool
-	timeout                    time.Duration
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+
+	registryConfig string
+	registryCA     string
+	insecure       bool
+
+	single   config.SingleNode
+	files    addnodes.Output
+	withBoot bool
+	approve  bool
+	timeout  time.Duration
 }
 
 func (a *app) nodeImage() *cobra.Command {
-	n := &nodeFlags{app: a}
-	return group("node-image", "Add nodes to a running cluster", n.withClusterFlags(n.create()), n.withClusterFlags(n.monitor()), n.eject())
+	command := &cobra.Command{
+		Use:   "node-image",
+		Short: "Add nodes to a running cluster",
+		Long: `Add workers to a running cluster of 4.17 or later, however it was installed.
+
+These commands replace "oc adm node-image". The image is built on this machine, and erases the
+hosts that boot it. Nothing runs in the cluster, and only --approve writes to it.`,
+		Example: `  bareboot node-image create
+  bareboot node-image monitor --approve`,
+	}
+	n := &nodeApp{app: a}
+	return group(command, n.createNodes(), n.monitorNodes(), n.ejectNodes())
 }
 
-// withClusterFlags adds those of oc.
-func (n *nodeFlags) withClusterFlags(command *cobra.Command) *cobra.Command {
-	flags := command.Flags()
-	flags.StringVar(&n.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: KUBECONFIG, then auth/kubeconfig, then ~/.kube/config)")
-	flags.StringVarP(&n.registryConfig, "registry-config", "a", "", "a `file` of registry logins beyond the cluster's (default: REGISTRY_AUTH_FILE)")
-	flags.BoolVar(&n.insecure, "insecure", false, "read the registry over plain HTTP, or with any certificate")
-	flags.Bool("skip-verification", false, "has no effect: every download is checked against its digest")
+func (n *nodeApp) registryFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&n.registryConfig, "registry-config", "a", "",
+		"a `file` with registry credentials in addition to the cluster's (default: REGISTRY_AUTH_FILE)")
+	flags.StringVar(&n.registryCA, "certificate-authority", "", "a `file` with additional CAs to trust for the registry")
+	flags.BoolVar(&n.insecure, "insecure", false, "skip TLS verification for the registry, and allow plain HTTP")
+	flags.Bool("skip-verification", false, "")
+	hideIgnored(flags, "skip-verification") // every download is checked against its digest
+}
+
+func (n *nodeApp) followFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&n.approve, "approve", false, "approve the CSRs of the expected hosts, after checking them")
-	flags.DurationVar(&n.timeout, "timeout", 90*time.Minute, "stop following the hosts after this long; 0 for never")
-	names := clientcmd.RecommendedConfigOverrideFlags("")
-	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	names.ClusterOverrideFlags.CertificateAuthority.LongName = ""
-	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
-	clientcmd.BindOverrideFlags(&n.overrides, flags, names)
-	flags.StringVar(&n.registryCA, "certificate-authority", "", "a `file` with more CAs to trust for the registry")
-	return command
+	flags.DurationVar(&n.timeout, "timeout", 90*time.Minute, "stop following the hosts after this long; 0 means no limit")
 }
 
-func (n *nodeFlags) connect() (*kube.Client, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = n.kubeconfig, nil
-	own := assetdir.Path(n.options.Dir, assetdir.KubeconfigFile)
-	if _, err := os.Stat(own); err == nil && n.kubeconfig+os.Getenv("KUBECONFIG") == "" {
-		rules.ExplicitPath = own
+func (n *nodeApp) macAddressFlag(flags *pflag.FlagSet) {
+	flags.StringVarP(&n.single.MACAddress, "mac-address", "m", "", "the `MAC` of a single host, instead of nodes-config.yaml")
+}
+
+func (n *nodeApp) singleNodeFlags(flags *pflag.FlagSet) {
+	single := &n.single
+	n.macAddressFlag(flags)
+	flags.StringVar(&single.Hostname, "hostname", "", "the single host's `name`")
+	flags.StringVar(&single.RootDeviceHint, "root-device-hint", "", "the single host's disk, as `name:value`")
+	flags.StringVar(&single.NetworkConfigPath, "network-config-path", "",
+		"the `file` with the single host's NMState, in which its NIC is eth0")
+	flags.StringVarP(&single.CPUArchitecture, "cpu-architecture", "c", "",
+		"the single host's `architecture` (default: the control plane's)")
+	flags.StringVarP(&single.SSHKeyPath, "ssh-key-path", "k", "",
+		"the `file` with a public SSH key for the single host (default: the workers' key)")
+}
+
+func (n *nodeApp) createNodes() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "create",
+		Short: "Erase hosts and add them as workers (--boot), or write the image that does",
+		Long: `Erase the disks of the hosts in nodes-config.yaml and add them as workers: at once with --boot,
+or else when you boot them from the node.<arch>.iso that this command writes.
+
+With --boot it shows each server and the disk to erase, and asks for confirmation. Then it
+serves the image, boots the hosts through their BMCs, follows them, and ejects the image.
+Run it again to resume: it never reboots a host that it has booted.
+
+The release, pull secret, proxy and mirrors come from the cluster. The image expires after
+48 hours.`,
+		Example: `  # Write the ISO for the hosts of nodes-config.yaml, or for a single host.
+  bareboot node-image create
+  bareboot node-image create --mac-address 52:54:00:00:05:00 --hostname worker-0
+
+  # Erase the hosts, and add them.
+  bareboot node-image create --boot --approve`,
+		Args: cobra.NoArgs,
+		RunE: n.runCreate,
 	}
-	client, err := kube.Connect(rules, &n.overrides)
-	if clientcmd.IsEmptyConfig(errors.Unwrap(err)) {
-		return nil, errors.New("there is no kubeconfig; give --kubeconfig, set KUBECONFIG, or use the --dir of the install")
+	flags := command.Flags()
+	flags.StringVarP(&n.files.Name, "output-name", "o", "", "the ISO's file `name` (default: node.<arch>.iso)")
+	flags.BoolVarP(&n.files.PXE, "pxe", "p", false, "write PXE files instead of the ISO")
+	flags.BoolVarP(&n.files.Report, "report", "r", false, "write report.json after a success too")
+	flags.BoolVar(&n.withBoot, "boot", false, "erase the hosts: serve the image, boot them through their BMCs, and follow them")
+	flags.Var(&n.out.format, "output", outputUsage) // -o is taken, as in oc
+	for _, name := range []string{"pxe", "output-name", "report"} {
+		command.MarkFlagsMutuallyExclusive("boot", name)
 	}
+	return withFlags(command,
+		n.singleNodeFlags, n.kubeFlags, n.registryFlags, n.baseISOFlag, n.allowSourceFlag, n.skipCheckFlag,
+		n.serveFlags, n.confirmFlags, n.followFlags,
+	)
+}
+
+func (n *nodeApp) runCreate(command *cobra.Command, _ []string) error {
+	if n.single.MACAddress == "" && n.single != (config.SingleNode{}) {
+		return hint.New("--hostname, --root-device-hint, --network-config-path, --cpu-architecture and --ssh-key-path "+
+			"describe a single node", "pass its --mac-address too")
+	}
+	if n.approve && !n.withBoot {
+		return hint.New("--approve needs --boot", "or pass it to `bareboot node-image monitor`")
+	}
+	registry, err := n.registry()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	client.Logger = n.options.Logger
-	return client, nil
+	ctx := command.Context()
+	request := addnodes.Request{Options: n.options, Single: n.single, Registry: registry, Connect: n.connect}
+	if n.withBoot {
+		limited, cancel := withTimeout(ctx, n.timeout)
+		defer cancel()
+		return n.printJoined(addnodes.Boot(limited, request, n.bootOptions(ctx, eraseWarning), n.approve))
+	}
+	n.warnIfPassed(command, "without --boot", append([]string{"yes", "confirm-host", "timeout"}, serveFlagNames...)...)
+	if n.files.PXE {
+		n.warnIfPassed(command, "with --pxe", "output-name")
+	}
+	n.files.DescribeError = func(err error) string { return n.out.message(err.Error()) }
+	return n.printFiles(addnodes.Create(ctx, request, n.files))
 }
 
-func (n *nodeFlags) registry() (registry addnodes.Registry, err error) {
-	registry.Insecure = n.insecure
+func (n *nodeApp) registry() (addnodes.Registry, error) {
+	registry := addnodes.Registry{Insecure: n.insecure}
+	var err error
 	if path := cmp.Or(n.registryConfig, os.Getenv("REGISTRY_AUTH_FILE")); path != "" {
-		text, err := os.ReadFile(path)
-		if err == nil {
-			registry.Credentials, err = pullsecret.Parse(string(text))
-		}
+		registry.Credentials, err = readCredentials(path)
 		if err != nil {
-			return registry, fmt.Errorf("cannot use the registry config %s: %w; give a file that `podman login` wrote", path, err)
+			return registry, hint.Errorf("cannot use the registry config %s: %w", path, err).
+				WithHint("pass a file that `podman login` wrote")
 		}
 	}
 	if n.registryCA != "" {
@@ -88,73 +160,68 @@ func (n *nodeFlags) registry() (registry addnodes.Registry, err error) {
 	return registry, err
 }
 
-func (n *nodeFlags) create() *cobra.Command {
-	request, boots := addnodes.Request{Connect: n.connect}, false
-	output := addnodes.Output{DescribeError: func(err error) string { return n.out.mask(err.Error()) }}
-	command := leaf("create", "Write the image that adds hosts as workers, or with --boot add them", func(ctx context.Context) (err error) {
-		if request.Single.MACAddress == "" && request.Single != (config.SingleNode{}) {
-			return errors.New("--hostname, --root-device-hint, --network-config-path, --cpu-architecture and --ssh-key-path describe a single node; give its --mac-address too")
-		} else if n.approve && !boots {
-			return errors.New("--approve needs --boot; or give it to `bareboot node-image monitor`")
-		}
-		request.Options = n.options
-		if request.Registry, err = n.registry(); err != nil {
-			return err
-		}
-		if !boots {
-			return n.printFiles(addnodes.Create(ctx, request, output))
-		}
-		limited, cancel := withTimeout(ctx, n.timeout)
-		defer cancel()
-		return n.printJoined(addnodes.Boot(limited, request, n.bootOptions(ctx, erases), n.approve))
-	})
-	flags, single := command.Flags(), &request.Single
-	flags.StringVarP(&output.Name, "output-name", "o", "", "the ISO's `name`, in place of node.<arch>.iso")
-	flags.BoolVarP(&output.PXE, "pxe", "p", false, "write PXE files in place of the ISO")
-	flags.BoolVarP(&output.Report, "report", "r", false, "write report.json after a success too")
-	flags.StringVarP(&single.MACAddress, "mac-address", "m", "", "add the one host with this `MAC`, in place of nodes-config.yaml")
-	flags.StringVar(&single.Hostname, "hostname", "", "that host's `name`")
-	flags.StringVar(&single.RootDeviceHint, "root-device-hint", "", "that host's disk, as `name:value`")
-	flags.StringVar(&single.NetworkConfigPath, "network-config-path", "", "the `file` with that host's NMState, whose port is eth0")
-	flags.StringVarP(&single.CPUArchitecture, "cpu-architecture", "c", "", "that host's `architecture` (default: the control plane's)")
-	flags.StringVarP(&single.SSHKeyPath, "ssh-key-path", "k", "", "the `file` with a public key for that host (default: the workers' key)")
-	flags.BoolVar(&boots, "boot", false, "serve the image, boot the hosts through their BMCs, follow them, and eject it")
-	flags.Var(&n.out.format, "output", "text or json")
-	for _, ofFiles := range []string{"pxe", "output-name", "report"} {
-		command.MarkFlagsMutuallyExclusive("boot", ofFiles)
-	}
-	return n.withConfirmFlags(n.withServeFlags(n.withSkipFlag(n.withBaseFlags(command))))
-}
-
-func (n *nodeFlags) printJoined(report status.Report, err error) error {
+func readCredentials(path string) (pullsecret.Secret, error) {
+	text, err := os.ReadFile(path)
 	if err != nil {
-		// The other exit codes are for the phases of an install.
-		err = exitError{exitFailure, err}
+		return nil, err
 	}
-	if err != nil && (report.Hosts == nil || !n.out.isJSON()) {
-		return err
-	}
-	return cmp.Or(n.out.result(report, "Every new node is Ready."), err)
+	return pullsecret.Parse(string(text))
 }
 
-func (n *nodeFlags) monitor() *cobra.Command {
+// printJoined prints the last report: after a failure, only as JSON.
+func (n *nodeApp) printJoined(report status.Report, err error) error {
+	if err == nil {
+		return n.out.result(report, "Every new node is Ready.")
+	}
+	// The other exit codes are for the phases of an install.
+	failure := exitError{exitFailure, err}
+	if report.Hosts == nil || !n.out.isJSON() {
+		return failure
+	}
+	return cmp.Or[error](n.out.result(report), failure)
+}
+
+func (n *nodeApp) monitorNodes() *cobra.Command {
 	var addresses []string
-	command := leaf("monitor", "Follow new hosts until their Nodes are Ready", func(ctx context.Context) error {
-		ctx, cancel := withTimeout(ctx, n.timeout)
-		defer cancel()
-		return n.printJoined(addnodes.Monitor(ctx, addnodes.Request{Options: n.options, Connect: n.connect}, addresses, n.approve, (&follower{out: n.out}).onPoll))
-	})
-	command.Flags().StringSliceVar(&addresses, "ip-addresses", nil, "the hosts' `addresses` (default: the hosts of nodes-config.yaml)")
-	return n.out.withFormat(command)
+	command := &cobra.Command{
+		Use:   "monitor",
+		Short: "Follow new hosts until their Nodes are Ready",
+		Long: `Follow hosts that booted the image of "create" until their Nodes are Ready.
+
+It shows the hosts' CSRs, and with --approve approves those that it can verify. The stages of
+the install are shown only in the directory that built the image.`,
+		Example: `  bareboot node-image monitor --approve
+  bareboot node-image monitor --ip-addresses 192.168.111.30,192.168.111.31`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, cancel := withTimeout(command.Context(), n.timeout)
+			defer cancel()
+			request := addnodes.Request{Options: n.options, Connect: n.connect}
+			return n.printJoined(addnodes.Monitor(ctx, request, addresses, n.approve, n.out.newFollower().onPoll))
+		},
+	}
+	flags := command.Flags()
+	flags.StringSliceVar(&addresses, "ip-addresses", nil, "the hosts' IP `addresses` (default: the hosts of nodes-config.yaml)")
+	n.registryFlags(flags)
+	hideIgnored(flags, "registry-config", "certificate-authority", "insecure") // it reads no registry
+	return withFlags(command, n.kubeFlags, n.followFlags, n.outputFlag)
 }
 
-func (n *nodeFlags) eject() *cobra.Command {
+func (n *nodeApp) ejectNodes() *cobra.Command {
 	var anyImage bool
-	var single config.SingleNode
-	command := &cobra.Command{Use: "eject [HOST...]", Short: "Take the image out of the new hosts' virtual drives", RunE: func(command *cobra.Command, hosts []string) error {
-		request := addnodes.Request{Options: n.options, Single: single}
-		return n.printServers(addnodes.Eject(command.Context(), request, n.boot, provision.Ejection{Hosts: hosts, AnyImage: anyImage}))
-	}}
-	command.Flags().StringVarP(&single.MACAddress, "mac-address", "m", "", "the one host with this `MAC`, in place of nodes-config.yaml")
-	return n.out.withFormat(n.withAnyImageFlag(command, &anyImage))
+	command := &cobra.Command{
+		Use:   "eject [HOST...]",
+		Short: "Eject the image from the new hosts' virtual drives",
+		Long: `Eject the image from the virtual drives of the named new hosts, or of all.
+
+It also forgets that they were booted, so that "create --boot" boots and erases them again.`,
+		Example: `  bareboot node-image eject worker-0`,
+		RunE: func(command *cobra.Command, hosts []string) error {
+			request := addnodes.Request{Options: n.options, Single: n.single}
+			ejection := provision.Ejection{Hosts: hosts, AnyImage: anyImage}
+			return n.printServers(addnodes.Eject(command.Context(), request, n.boot, ejection))
+		},
+	}
+	command.Flags().BoolVar(&anyImage, "any-image", false, anyImageUsage)
+	return withFlags(command, n.macAddressFlag, n.confirmHostFlag, n.outputFlag)
 }

@@ -3,14 +3,14 @@ package main
 // The rules for all output:
 //
 //   - Results go to stdout, as text or with --output json.
-//   - Progress, warnings and errors go to stderr, one a line. A problem in a file starts with its place.
+//   - Progress, warnings and errors go to stderr, one per line. A problem in a file starts with its position.
 //   - Bars and redrawn tables appear only on a terminal.
 //   - An error says what is wrong, then after a semicolon what to do.
-//   - Every text passes through clean, which masks secrets. Only reveal prints one.
+//   - Secrets are masked in all text. Only reveal prints one.
+//   - A message names an option as its flag. The paths and credentials of a result are printed as they are.
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,7 +21,6 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
@@ -38,13 +37,14 @@ type output struct {
 	mutex sync.Mutex
 	bars  *mpb.Progress
 	bar   *mpb.Bar
-	// footer is the live table, as it stands on the screen.
+	// footer is the live table, as it is on the screen.
 	footer []string
 }
 
 func newOutput(knownSecrets func() []string) *output {
 	return &output{
-		level: choice{"info", []string{"debug", "info", "warn", "error"}}, format: choice{"text", []string{"text", "json"}},
+		level:  choice{"info", []string{"debug", "info", "warn", "error"}},
+		format: choice{"text", []string{"text", "json"}},
 		masker: sync.OnceValue(func() func(string) string { return redact.Masker(redact.WithoutWords(knownSecrets())) }),
 	}
 }
@@ -59,7 +59,8 @@ func (c *choice) String() string { return c.value }
 func (c *choice) Type() string   { return "string" }
 
 func (c *choice) Set(value string) error {
-	if value = strings.ToLower(value); value == "warning" {
+	value = strings.ToLower(value)
+	if value == "warning" {
 		value = "warn"
 	}
 	if !slices.Contains(c.allowed, value) {
@@ -69,16 +70,11 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-func (o *output) withFormat(command *cobra.Command) *cobra.Command {
-	command.Flags().VarP(&o.format, "output", "o", "text or json")
-	return command
-}
-
 func (o *output) isJSON() bool { return o.format.value == "json" }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// printable keeps text from a file or a server from steering the terminal.
+// printable keeps text from a file or a server from controlling the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -88,14 +84,20 @@ func printable(text string) string {
 	}, text)
 }
 
-func (o *output) mask(text string) string { return withFlagNames(o.masker()(text)) }
+func (o *output) mask(text string) string { return o.masker()(text) }
 
-func (o *output) clean(text string) string { return printable(o.mask(text)) }
+// message masks first, so that a secret which contains an option's name is still found.
+func (o *output) message(text string) string { return withFlagNames(o.mask(text)) }
+
+func (o *output) clean(text string) string { return printable(o.message(text)) }
 
 func unmasked(text string) string { return text }
 
 // result prints a value as JSON, or else its lines of text.
-func (o *output) result(value any, lines ...string) error { return o.print(o.mask, value, lines) }
+func (o *output) result(value any, lines ...string) error { return o.print(o.message, value, lines) }
+
+// locations is result for paths and URLs, which may look like the names of options.
+func (o *output) locations(value any, lines ...string) error { return o.print(o.mask, value, lines) }
 
 // reveal is result for the credentials that the user asked for.
 func (o *output) reveal(value any, lines ...string) error { return o.print(unmasked, value, lines) }
@@ -126,8 +128,8 @@ func printJSON(value any, mask func(string) string) error {
 }
 
 func (o *output) shows(level slog.Level) bool {
-	var least slog.Level
-	return least.UnmarshalText([]byte(o.level.value)) == nil && level >= least
+	var minimum slog.Level
+	return minimum.UnmarshalText([]byte(o.level.value)) == nil && level >= minimum
 }
 
 func (o *output) log(level slog.Level, line string) {
@@ -144,22 +146,15 @@ func (o *output) log(level slog.Level, line string) {
 	}
 }
 
-func (o *output) diagnostic(d config.Diagnostic) { o.log(slog.LevelWarn, d.String()) }
-
-func (o *output) logger() *slog.Logger { return slog.New(lineHandler{o}) }
-
-// lineHandler prints messages alone: the workflows log whole sentences.
-type lineHandler struct{ *output }
-
-func (h lineHandler) Enabled(_ context.Context, level slog.Level) bool { return h.shows(level) }
-func (h lineHandler) WithAttrs([]slog.Attr) slog.Handler               { return h }
-func (h lineHandler) WithGroup(string) slog.Handler                    { return h }
-
-func (h lineHandler) Handle(_ context.Context, record slog.Record) error {
-	prefix := map[slog.Level]string{slog.LevelWarn: "warning: ", slog.LevelError: "error: "}[record.Level]
-	h.log(record.Level, prefix+record.Message)
-	return nil
+func (o *output) infof(format string, args ...any) {
+	o.log(slog.LevelInfo, fmt.Sprintf(format, args...))
 }
+
+func (o *output) warnf(format string, args ...any) {
+	o.log(slog.LevelWarn, "warning: "+fmt.Sprintf(format, args...))
+}
+
+func (o *output) diagnostic(d config.Diagnostic) { o.log(slog.LevelWarn, d.String()) }
 
 func (o *output) download(done, total int64) {
 	if !isTerminal(os.Stderr) || !o.shows(slog.LevelInfo) {
@@ -168,7 +163,8 @@ func (o *output) download(done, total int64) {
 	o.mutex.Lock()
 	if o.bars == nil {
 		o.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
-		o.bar = o.bars.AddBar(total, mpb.AppendDecorators(decor.CountersKibiByte("% .0f / % .0f "), decor.AverageETA(decor.ET_STYLE_GO)))
+		counters := decor.CountersKibiByte("% .0f / % .0f ")
+		o.bar = o.bars.AddBar(total, mpb.AppendDecorators(counters, decor.AverageETA(decor.ET_STYLE_GO)))
 	}
 	o.bar.SetCurrent(done)
 	o.mutex.Unlock()

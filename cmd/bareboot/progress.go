@@ -42,7 +42,8 @@ func percent(n int) string {
 }
 
 func headline(report status.Report) string {
-	return oneLine(fmt.Sprintf("Cluster %s: %s %s", report.Cluster, cmp.Or(report.Status, string(report.Phase)), percent(report.Percent))) + ": " + oneLine(report.Info)
+	state := oneLine(cmp.Or(report.Status, string(report.Phase)) + " " + percent(report.Percent))
+	return fmt.Sprintf("Cluster %s: %s: %s", oneLine(report.Cluster), state, oneLine(report.Info))
 }
 
 // reportLines is the whole of a report, as `status` prints it and a terminal redraws it.
@@ -55,7 +56,8 @@ func reportLines(report status.Report) []string {
 	for _, host := range report.Hosts {
 		var ids []string
 		for _, problem := range host.Problems {
-			ids, problems = append(ids, problem.ID), append(problems, oneLine(host.Name+": "+problem.String()))
+			ids = append(ids, problem.ID)
+			problems = append(problems, oneLine(host.Name+": "+problem.String()))
 		}
 		name := oneLine(host.Name)
 		if host.IsRendezvous {
@@ -69,12 +71,14 @@ func reportLines(report status.Report) []string {
 	return slices.Concat([]string{headline(report)}, table(rows), problems)
 }
 
-// follower shows a series of reports: on a terminal as a table under the events, otherwise as one line a change.
+// follower shows a series of reports: on a terminal as a table under the events, otherwise as one line per change.
 type follower struct {
 	out *output
-	// said holds the last line about each thing.
-	said map[string]string
+	// printed has the last line about the cluster, each host and each problem.
+	printed map[string]string
 }
+
+func (o *output) newFollower() *follower { return &follower{out: o} }
 
 func (f *follower) show(report status.Report, events []status.Event) {
 	for _, event := range events {
@@ -82,7 +86,7 @@ func (f *follower) show(report status.Report, events []status.Event) {
 		if event.Severity == "info" {
 			f.out.log(slog.LevelInfo, line)
 		} else {
-			f.out.log(slog.LevelWarn, "warning: "+line)
+			f.out.warnf("%s", line)
 		}
 	}
 	if isTerminal(os.Stderr) && f.out.shows(slog.LevelInfo) {
@@ -98,33 +102,37 @@ func (f *follower) onPoll(poll monitor.Poll) error {
 }
 
 func (f *follower) showChanges(report status.Report) {
-	now := map[string]string{}
-	say := func(level slog.Level, key, line string) {
-		if now[key] = line; f.said[key] != line {
+	current := map[string]string{}
+	update := func(level slog.Level, key, line string) {
+		current[key] = line
+		if f.printed[key] != line {
 			f.out.log(level, oneLine(line))
 		}
 	}
 	const problemKey = "problem "
-	say(slog.LevelInfo, "cluster", headline(report))
+	update(slog.LevelInfo, "cluster", headline(report))
 	for _, problem := range report.Problems {
-		say(slog.LevelWarn, problemKey+problem.ID, "warning: "+problem.String())
+		update(slog.LevelWarn, problemKey+problem.ID, "warning: "+problem.String())
 	}
 	for _, host := range report.Hosts {
 		line := fmt.Sprintf("Host %s: %s", host.Name, oneLine(strings.Join([]string{host.Role, host.Status, percent(host.Percent)}, " ")))
 		if detail := cmp.Or(host.Stage, host.Info); detail != "" && len(host.Problems) == 0 {
 			line += ": " + detail
 		}
-		say(slog.LevelInfo, fmt.Sprint("host ", host.Name, host.MACs), line)
+		update(slog.LevelInfo, fmt.Sprint("host ", host.Name, host.MACs), line)
 		for _, problem := range host.Problems {
-			say(slog.LevelWarn, problemKey+problem.ID+" of "+host.Name, fmt.Sprintf("warning: Host %s: %s", host.Name, problem))
+			update(slog.LevelWarn, problemKey+problem.ID+" of "+host.Name, fmt.Sprintf("warning: Host %s: %s", host.Name, problem))
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(f.said)) {
-		if check, ok := strings.CutPrefix(key, problemKey); ok && now[key] == "" && report.Phase != status.Unreachable && report.Phase != status.Failed {
-			f.out.log(slog.LevelInfo, "No longer failing: "+check)
+	// An unreachable or failed cluster hides its checks, which does not mean that they pass.
+	isComplete := report.Phase != status.Unreachable && report.Phase != status.Failed
+	for _, key := range slices.Sorted(maps.Keys(f.printed)) {
+		check, isProblem := strings.CutPrefix(key, problemKey)
+		if isProblem && isComplete && current[key] == "" {
+			f.out.infof("No longer failing: %s", check)
 		}
 	}
-	f.said = now
+	f.printed = current
 }
 
 // setFooter redraws lines that stay below the log. They are cut to the screen, or they could not be erased.

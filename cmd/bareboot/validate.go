@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,33 +11,51 @@ import (
 
 func (a *app) validate() *cobra.Command {
 	var strict bool
-	command := leaf("validate", "Report every mistake in the input files, without the network", func(context.Context) error {
-		assets, err := workflow.Load(a.options)
-		if err != nil {
-			return err
-		}
-		found := assets.Diagnostics
-		fails := found.HasErrors() || strict && slices.ContainsFunc(found, func(d config.Diagnostic) bool { return d.WillFail })
-		var lines []string
-		errorCount := 0
-		for _, d := range found {
-			if d.Severity == config.SeverityError {
-				lines, errorCount = append(lines, d.String()), errorCount+1
-			} else {
-				lines = append(lines, fmt.Sprintf("%s [%s]", d, d.Check))
+	command := &cobra.Command{
+		Use:   "validate",
+		Short: "Report every problem in the input files, without the network",
+		Long: `Report every problem in the input files, with its line and a remedy. It needs no network.
+
+An error stops a build. A warning says whether the install will fail, may fail or goes ahead,
+and ends with the id that --skip-check takes. Without a release, the newest rules apply.`,
+		Example: `  bareboot agent validate
+  bareboot agent validate --release 4.20.2 --strict --output json`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			assets, err := workflow.Load(a.options)
+			if err != nil {
+				return err
 			}
-		}
-		if err := a.out.result(map[string]any{"valid": !fails, "diagnostics": append(config.Diagnostics{}, found...)}, lines...); err != nil {
-			return err
-		}
-		if !a.out.isJSON() {
-			a.out.log(slog.LevelInfo, fmt.Sprintf("Errors: %d. Warnings: %d.", errorCount, len(found)-errorCount))
-		}
-		if fails {
-			return exitError{code: exitCodeOf(found)}
-		}
-		return nil
-	})
+			return a.printDiagnostics(assets.Diagnostics, strict)
+		},
+	}
 	command.Flags().BoolVar(&strict, "strict", false, "also fail on warnings that say the install will fail")
-	return a.out.withFormat(a.withCheckFlags(command))
+	return withFlags(command, a.releaseFlag, a.skipCheckFlag, a.outputFlag)
+}
+
+func (a *app) printDiagnostics(found config.Diagnostics, strict bool) error {
+	var lines []string
+	var errorCount int
+	var willFail bool
+	for _, d := range found {
+		willFail = willFail || d.WillFail
+		if d.Severity == config.SeverityError {
+			errorCount++
+			lines = append(lines, d.String())
+		} else {
+			lines = append(lines, fmt.Sprintf("%s [%s]", d, d.Check))
+		}
+	}
+	fails := errorCount > 0 || strict && willFail
+	result := map[string]any{"valid": !fails, "diagnostics": append(config.Diagnostics{}, found...)}
+	if err := a.out.result(result, lines...); err != nil {
+		return err
+	}
+	if !a.out.isJSON() {
+		a.out.infof("Errors: %d. Warnings: %d.", errorCount, len(found)-errorCount)
+	}
+	if fails {
+		return exitError{code: exitCodeOf(found)}
+	}
+	return nil
 }

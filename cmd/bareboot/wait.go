@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -12,38 +9,61 @@ import (
 
 	"github.com/bareboot/bareboot/agent"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
-	"github.com/bareboot/bareboot/internal/workflow"
-	"github.com/bareboot/bareboot/internal/workflow/gather"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// The sums of openshift-install's limits.
+// The sums of openshift-install's timeouts.
 const (
 	bootstrapTimeout = 60 * time.Minute
 	installTimeout   = 150 * time.Minute
 )
 
 func (a *app) waitFor() *cobra.Command {
-	return group("wait-for", "Follow the install",
-		a.waiter("bootstrap-complete", "Wait until the control plane runs on its own", status.Bootstrapped, bootstrapTimeout),
-		a.waiter("install-complete", "Wait until the cluster is installed", status.Installed, installTimeout),
-	)
-}
+	command := &cobra.Command{
+		Use:   "wait-for",
+		Short: "Follow the install",
+		Long: `Follow the install of hosts that booted this directory's image.
 
-// withTimeout takes zero for no limit.
-func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
+These commands change no server, and can be stopped and run again at any time.`,
+		Example: `  bareboot agent wait-for install-complete`,
 	}
-	return context.WithTimeout(ctx, timeout)
+	return group(command, a.waitForBootstrap(), a.waitForInstall())
 }
 
-func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Duration) *cobra.Command {
-	command := leaf(name, summary, func(ctx context.Context) error {
-		limited, cancel := withTimeout(ctx, timeout)
+func (a *app) waitForBootstrap() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bootstrap-complete",
+		Short: "Wait until the control plane runs on its own",
+		Long: `Wait until the control plane runs on its own, and show each host's progress and failing checks.
+
+The exit code is 5 if the bootstrap fails or times out.`,
+		Example: `  bareboot agent wait-for bootstrap-complete`,
+	}
+	return a.waitsFor(command, status.Bootstrapped, bootstrapTimeout)
+}
+
+func (a *app) waitForInstall() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "install-complete",
+		Short: "Wait until the cluster is installed",
+		Long: `Wait until the cluster is installed, add its ingress CA to auth/kubeconfig, and print the
+console's URL.
+
+After a failure or a timeout, the exit code is 5 during the bootstrap, 6 after it, and 7 if
+only the operators have not settled.`,
+		Example: `  bareboot agent wait-for install-complete --timeout 3h`,
+	}
+	return a.waitsFor(command, status.Installed, installTimeout)
+}
+
+// waitsFor makes a command wait for a phase.
+func (a *app) waitsFor(command *cobra.Command, goal status.Phase, timeout time.Duration) *cobra.Command {
+	command.Args = cobra.NoArgs
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		ctx, cancel := withTimeout(command.Context(), timeout)
 		defer cancel()
-		report, err := install.Wait(limited, a.options, goal, (&follower{out: a.out}).onPoll)
+		report, err := install.Wait(ctx, a.options, goal, a.out.newFollower().onPoll)
 		if err != nil {
 			return a.printFailed(err)
 		}
@@ -51,12 +71,12 @@ func (a *app) waiter(name, summary string, goal status.Phase, timeout time.Durat
 			return a.out.result(report, "The bootstrap is complete.")
 		}
 		return a.printInstalled(report)
-	})
-	command.Flags().DurationVar(&timeout, "timeout", timeout, "give up after this long; 0 for never")
-	return a.out.withFormat(command)
+	}
+	command.Flags().DurationVar(&timeout, "timeout", timeout, "time out after this long; 0 means no limit")
+	return withFlags(command, a.outputFlag)
 }
 
-// printFailed returns err, after giving a reader of JSON the last report.
+// printFailed returns err, after printing the last report if the output is JSON.
 func (a *app) printFailed(err error) error {
 	if failed, ok := errors.AsType[*status.Error](err); ok && a.out.isJSON() {
 		return errors.Join(err, a.out.result(failed.Report))
@@ -64,16 +84,16 @@ func (a *app) printFailed(err error) error {
 	return err
 }
 
-const isComplete = "The install is complete."
+const completeMessage = "The install is complete."
 
-// completion does not hide the hosts that the cluster still lacks.
+// completion names the hosts that an installed cluster still lacks, if there are any.
 func completion(report status.Report) string {
 	for _, problem := range report.Problems {
 		if problem.ID == monitor.MissingHostsProblem {
 			return "The cluster is installed, but " + problem.String() + "."
 		}
 	}
-	return isComplete
+	return completeMessage
 }
 
 func (a *app) printInstalled(report status.Report) error {
@@ -83,49 +103,10 @@ func (a *app) printInstalled(report status.Report) error {
 	}
 	lines := []string{completion(report), "Kubeconfig: " + access.Kubeconfig}
 	if report.ConsoleURL == "" {
-		a.out.log(slog.LevelWarn, "warning: the cluster has no console route")
+		a.out.warnf("the cluster has no console route")
 		return a.out.result(report, lines...)
 	}
-	return a.out.result(report, append(lines, "Console: "+report.ConsoleURL,
-		"Log in as kubeadmin, with the password in "+filepath.Join(filepath.Dir(access.Kubeconfig), "kubeadmin-password"))...)
-}
-
-func (a *app) status() *cobra.Command {
-	return a.out.withFormat(leaf("status", "Take one look at the install", func(ctx context.Context) error {
-		report, err := install.Status(ctx, a.options)
-		if err == nil {
-			err = a.out.result(report, reportLines(report)...)
-		}
-		if err == nil && report.Phase == status.Unreachable {
-			return exitError{code: exitFailure}
-		}
-		return err
-	}))
-}
-
-func (a *app) credentials() *cobra.Command {
-	return a.out.withFormat(leaf("credentials", "Print the cluster's URLs, kubeconfig path and kubeadmin password", func(context.Context) error {
-		return a.printAccess()
-	}))
-}
-
-func (a *app) printAccess() error {
-	access, err := agent.Credentials(a.options.Dir)
-	if err != nil {
-		return err
-	}
-	return a.out.reveal(access, table([][]string{
-		{"API:", access.APIURL}, {"Console:", access.ConsoleURL}, {"Kubeconfig:", access.Kubeconfig}, {"User:", access.Username}, {"Password:", string(access.Password)},
-	})...)
-}
-
-func (a *app) gather() *cobra.Command {
-	ssh := gather.SSH{AgentSocket: os.Getenv("SSH_AUTH_SOCK")}
-	command := a.creator("gather", "Collect the logs of the service and of every host in one archive, without secrets",
-		oneFile(func(ctx context.Context, options workflow.Options) (string, error) {
-			return gather.Write(ctx, options, ssh)
-		}))
-	command.Flags().StringArrayVar(&ssh.Keys, "key", nil, "a private SSH key `file` (default: the SSH agent's and those in ~/.ssh)")
-	command.Flags().StringSliceVar(&ssh.Hosts, "host", nil, "the `address` of one more host")
-	return command
+	passwordFile := filepath.Join(filepath.Dir(access.Kubeconfig), "kubeadmin-password")
+	lines = append(lines, "Console: "+report.ConsoleURL, "Log in as kubeadmin, with the password in "+passwordFile)
+	return a.out.result(report, lines...)
 }

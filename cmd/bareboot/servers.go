@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/pkg/status"
+)
+
+// The warnings that come before the prompt.
+const (
+	eraseWarning    = "Booting erases their disks."
+	powerOffWarning = "This powers the servers off at once, and archives the cluster's identity."
+)
+
+// bootOptions connects a run to the terminal.
+func (a *app) bootOptions(ctx context.Context, warning string) provision.Options {
+	boot := a.boot
+	boot.Confirm = func(servers []status.Server) error { return a.confirm(ctx, servers, warning) }
+	boot.OnChecks = a.showChecks
+	boot.OnReport = a.out.newFollower().show
+	boot.OnReaders = a.interrupts.protect
+	return boot
+}
+
+func serverLines(servers []status.Server) []string {
+	if len(servers) == 0 {
+		return nil
+	}
+	rows := [][]string{{"HOST", "BMC", "MODEL", "SERIAL", "POWER", "MAC", "RESULT"}}
+	for _, s := range servers {
+		if s.Error != "" {
+			s.Result = "failed"
+		}
+		rows = append(rows, []string{s.Host, s.BMC, oneLine(s.Model), oneLine(s.Serial), oneLine(s.Power), s.MAC, s.Result})
+	}
+	return table(rows)
+}
+
+// verdictLines is what the user must know before servers are changed.
+func verdictLines(servers []status.Server) []string {
+	if len(servers) == 0 {
+		return nil
+	}
+	rows := [][]string{{"HOST", "VERDICT"}}
+	if servers[0].Disk != "" {
+		rows[0] = append(rows[0], "DISK TO ERASE")
+	}
+	for _, s := range servers {
+		verdict := cmp.Or(s.Verdict, "failed")
+		var disk string
+		if s.Error == "" {
+			// A flag is not as wide as its option's name, so it is put in before the columns are aligned.
+			verdict += ": " + withFlagNames(s.Reason)
+			disk = s.Disk
+		}
+		rows = append(rows, []string{s.Host, oneLine(verdict), oneLine(disk)})
+	}
+	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, serverLines(servers), table(rows))
+}
+
+// uncheckedNote counts the preflight checks that were inconclusive from this machine.
+func (a *app) uncheckedNote() string {
+	count := 0
+	for _, check := range a.checks {
+		if check.Outcome == status.NotChecked {
+			count++
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of the %d preflight checks were not checked from this machine.", count, len(a.checks))
+}
+
+func (a *app) confirm(ctx context.Context, servers []status.Server, warning string) error {
+	a.out.endLive()
+	level := slog.LevelError // what a prompt is about is never hidden
+	if a.isConfirmed {
+		level = slog.LevelInfo
+	}
+	for _, line := range verdictLines(servers) {
+		a.out.log(level, line)
+	}
+	if note := a.uncheckedNote(); note != "" {
+		a.out.log(level, note)
+	}
+	for _, server := range servers {
+		if server.Error != "" {
+			a.out.log(max(level, slog.LevelWarn), fmt.Sprintf("warning: %s is left alone: %s", server.Host, server.Error))
+		}
+	}
+	if a.isConfirmed {
+		return nil
+	}
+	return a.prompt(ctx, warning)
+}
+
+func (a *app) prompt(ctx context.Context, warning string) error {
+	if !isTerminal(os.Stdin) {
+		return hint.New("nothing was changed: there is no terminal to ask for confirmation", "pass --yes to continue. "+warning)
+	}
+	fmt.Fprintf(os.Stderr, "%s Continue? [y/N] ", a.out.clean(warning))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}
+
+// printServers shows what became of each server, also when some failed.
+func (a *app) printServers(servers []status.Server, err error) error {
+	if servers == nil {
+		return err
+	}
+	return cmp.Or(a.out.result(map[string]any{"servers": servers}, serverLines(servers)...), err)
+}
