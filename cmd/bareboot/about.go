@@ -23,20 +23,20 @@ Without it, one object holds all the schemas by name.`,
 		Example:   `  bareboot schema install-config > install-config.schema.json`,
 		ValidArgs: schema.Names(),
 		Args:      cobra.MaximumNArgs(1),
-		RunE:      printSchema,
+		RunE:      a.printSchema,
 	}
 }
 
-func printSchema(_ *cobra.Command, args []string) error {
+func (a *app) printSchema(_ *cobra.Command, args []string) error {
 	all := schema.All()
 	if len(args) == 0 {
-		return printJSON(all, unmasked)
+		return a.out.printJSON(all, unmasked)
 	}
 	one, isKnown := all[strings.TrimSuffix(args[0], ".yaml")]
 	if !isKnown {
 		return hint.Errorf("unknown schema %q", args[0]).WithHint("use one of %s", strings.Join(schema.Names(), ", "))
 	}
-	return printJSON(one, unmasked)
+	return a.out.printJSON(one, unmasked)
 }
 
 func (a *app) version() *cobra.Command {

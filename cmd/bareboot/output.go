@@ -30,7 +30,8 @@ import (
 )
 
 type output struct {
-	level, format choice
+	stdout, stderr io.Writer
+	level, format  choice
 	// masker is made on first use, when the flags have named the directory.
 	masker func() func(string) string
 
@@ -43,6 +44,8 @@ type output struct {
 
 func newOutput(knownSecrets func() []string) *output {
 	return &output{
+		stdout: os.Stdout,
+		stderr: os.Stderr,
 		level:  choice{"info", []string{"debug", "info", "warn", "error"}},
 		format: choice{"text", []string{"text", "json"}},
 		masker: sync.OnceValue(func() func(string) string { return redact.Masker(redact.WithoutWords(knownSecrets())) }),
@@ -105,17 +108,17 @@ func (o *output) reveal(value any, lines ...string) error { return o.print(unmas
 func (o *output) print(mask func(string) string, value any, lines []string) error {
 	o.endLive()
 	if o.isJSON() {
-		return printJSON(value, mask)
+		return o.printJSON(value, mask)
 	}
 	for _, line := range lines {
-		if _, err := fmt.Println(printable(mask(line))); err != nil {
+		if _, err := fmt.Fprintln(o.stdout, printable(mask(line))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func printJSON(value any, mask func(string) string) error {
+func (o *output) printJSON(value any, mask func(string) string) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
@@ -123,7 +126,7 @@ func printJSON(value any, mask func(string) string) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := os.Stdout.Write(redact.InJSON(text.Bytes(), mask))
+	_, err := o.stdout.Write(redact.InJSON(text.Bytes(), mask))
 	return err
 }
 
@@ -135,7 +138,7 @@ func (o *output) shows(level slog.Level) bool {
 func (o *output) log(level slog.Level, line string) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	var stderr io.Writer = os.Stderr
+	stderr := o.stderr
 	if o.bars != nil {
 		stderr = o.bars
 	}
@@ -162,7 +165,7 @@ func (o *output) download(done, total int64) {
 	}
 	o.mutex.Lock()
 	if o.bars == nil {
-		o.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
+		o.bars = mpb.New(mpb.WithOutput(o.stderr), mpb.WithWidth(40))
 		counters := decor.CountersKibiByte("% .0f / % .0f ")
 		o.bar = o.bars.AddBar(total, mpb.AppendDecorators(counters, decor.AverageETA(decor.ET_STYLE_GO)))
 	}

@@ -161,12 +161,12 @@ func (o *output) setFooter(lines []string) {
 
 func (o *output) eraseFooter() {
 	if len(o.footer) > 0 {
-		fmt.Fprintf(os.Stderr, "\x1b[%dF\x1b[J", len(o.footer))
+		fmt.Fprintf(o.stderr, "\x1b[%dF\x1b[J", len(o.footer))
 	}
 }
 
 func (o *output) drawFooter() {
 	for _, row := range o.footer {
-		fmt.Fprintln(os.Stderr, row)
+		fmt.Fprintln(o.stderr, row)
 	}
 }

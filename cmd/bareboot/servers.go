@@ -109,7 +109,7 @@ func (a *app) prompt(ctx context.Context, warning string) error {
 	if !isTerminal(os.Stdin) {
 		return hint.New("nothing was changed: there is no terminal to ask for confirmation", "pass --yes to continue. "+warning)
 	}
-	fmt.Fprintf(os.Stderr, "%s Continue? [y/N] ", a.out.clean(warning))
+	fmt.Fprintf(a.out.stderr, "%s Continue? [y/N] ", a.out.clean(warning))
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')

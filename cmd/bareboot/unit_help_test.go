@@ -1,0 +1,85 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEveryCommandHasHelpThatFitsTheScreen(t *testing.T) {
+	for _, command := range commandTree(newApp().root()) {
+		path := command.CommandPath()
+		assert.NotEmpty(t, command.Short, path)
+		assert.NotEmpty(t, command.Long, path)
+		assert.NotEmpty(t, exampleArguments(command.Example), path)
+
+		var help strings.Builder
+		command.SetOut(&help)
+		require.NoError(t, command.Help())
+		assert.Contains(t, help.String(), "Examples:\n"+command.Example, path)
+		for line := range strings.SplitSeq(help.String(), "\n") {
+			assert.LessOrEqual(t, len(strings.ReplaceAll(line, "\t", "        ")), 100, "%s: %s", path, line)
+		}
+	}
+}
+
+// exampleArguments returns the words of each command line of an example, up to a redirection.
+func exampleArguments(example string) (lines [][]string) {
+	for line := range strings.Lines(strings.ReplaceAll(example, "\\\n", " ")) {
+		line, _, _ = strings.Cut(line, " > ")
+		if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
+			lines = append(lines, words)
+		}
+	}
+	return lines
+}
+
+func TestEveryExampleParses(t *testing.T) {
+	for _, owner := range commandTree(newApp().root()) {
+		for _, words := range exampleArguments(owner.Example) {
+			line := strings.Join(words, " ")
+			require.True(t, strings.HasPrefix(line+" ", owner.CommandPath()+" "), "%q is an example of %s", line, owner.CommandPath())
+			a, printed := capturedApp()
+			command, rest, err := a.root().Find(words[1:])
+			require.NoError(t, err, line)
+			require.NoError(t, command.ParseFlags(rest), line)
+			assert.False(t, command.HasSubCommands(), "%q only prints help", line)
+			assert.NoError(t, command.ValidateArgs(command.Flags().Args()), line)
+			assert.NoError(t, command.ValidateRequiredFlags(), line)
+			assert.NoError(t, command.ValidateFlagGroups(), line)
+			a.warnOfHiddenFlags(command, nil)
+			assert.Empty(t, printed.String(), line)
+		}
+	}
+}
+
+func TestCommandsThatEraseSaySoFirst(t *testing.T) {
+	erasers := []string{"bareboot agent create cluster", "bareboot agent boot", "bareboot node-image create"}
+	ofImages := []string{
+		"bareboot agent create image", "bareboot agent create pxe-files", "bareboot agent create config-image", "bareboot agent serve",
+	}
+	sentenceEnd := regexp.MustCompile(`\.(\s|$)`)
+	var seen int
+	for _, command := range commandTree(newApp().root()) {
+		path := command.CommandPath()
+		var want string
+		switch {
+		case slices.Contains(erasers, path):
+			want = `^Erase `
+		case slices.Contains(ofImages, path):
+			want = ` erases? the .*hosts`
+		default:
+			// A new command that asks for confirmation must be listed above, unless it erases nothing.
+			assert.Equal(t, path == "bareboot agent destroy cluster", command.Flags().Lookup("yes") != nil, path)
+			continue
+		}
+		seen++
+		assert.Regexp(t, want, command.Short, path)
+		assert.Regexp(t, want, sentenceEnd.Split(command.Long, 2)[0], path)
+	}
+	assert.Equal(t, len(erasers)+len(ofImages), seen)
+}
