@@ -32,8 +32,11 @@ type Host struct {
 	// BootMACAddress is set on a host that comes from install-config.yaml.
 	BootMACAddress string `json:"-"`
 
-	at      field
-	network *nmstate.State
+	at field
+	// parsed keeps the problems that normalizing NetworkConfig hides. It is
+	// valid while NetworkConfig equals parsedJSON, which is a private copy.
+	parsed     *nmstate.State
+	parsedJSON string
 }
 
 // Interface gives a network card the name that NetworkConfig uses for it.

@@ -31,7 +31,7 @@ type BMCHost struct {
 	BMCAccess
 }
 
-// BMCAccess is a login, with one source for its password, and at most one way to trust the certificate.
+// BMCAccess is a set of credentials, with one source for its password, and at most one way to trust the certificate.
 type BMCAccess struct {
 	Username string `json:"username,omitempty"`
 	Password Secret `json:"password,omitempty"`
@@ -60,7 +60,8 @@ func countTrue(facts ...bool) int {
 }
 
 func (a BMCAccess) or(defaults BMCAccess) BMCAccess {
-	a.Username, a.LegacyTLS = cmp.Or(a.Username, defaults.Username), cmp.Or(a.LegacyTLS, defaults.LegacyTLS)
+	a.Username = cmp.Or(a.Username, defaults.Username)
+	a.LegacyTLS = cmp.Or(a.LegacyTLS, defaults.LegacyTLS)
 	if a.passwordSources() == 0 {
 		a.Password, a.PasswordEnv, a.PasswordFile = defaults.Password, defaults.PasswordEnv, defaults.PasswordFile
 	}
@@ -87,8 +88,8 @@ func (c *loader) readBMCs() {
 type otherWorkflow struct {
 	// names is in lower case.
 	names, macs map[string]bool
-	// isInDoubt is set if a file has a mistake, which may hide a host.
-	isInDoubt bool
+	// hasErrors is set if a file has a mistake, which may hide a host.
+	hasErrors bool
 }
 
 func (o otherWorkflow) has(entry BMCHost) bool {
@@ -97,20 +98,20 @@ func (o otherWorkflow) has(entry BMCHost) bool {
 
 // readOtherWorkflow uses a loader of its own, since those files' mistakes are not this workflow's.
 func (c *loader) readOtherWorkflow() otherWorkflow {
-	apart := newLoader(c.files)
+	separate := newLoader(c.files)
 	var hosts []Host
 	if c.Nodes == nil {
 		var nodes NodesConfig
-		apart.read(NodesConfigFile, &nodes, SeverityError)
+		separate.read(NodesConfigFile, &nodes, SeverityError)
 		hosts = nodes.Hosts
 	} else {
-		hosts = apart.readInstalledHosts()
+		hosts = separate.readInstalledHosts()
 	}
-	other := otherWorkflow{names: map[string]bool{}, macs: map[string]bool{}, isInDoubt: len(apart.found) > 0}
+	other := otherWorkflow{names: map[string]bool{}, macs: map[string]bool{}, hasErrors: len(separate.found) > 0}
 	for _, host := range hosts {
 		other.names[strings.ToLower(host.Hostname)] = true
 		for _, mac := range host.MACs() {
-			other.macs[macaddr.Normalize(mac)] = true
+			other.macs[mac] = true
 		}
 	}
 	return other
@@ -122,10 +123,7 @@ func (c *loader) readInstalledHosts() []Host {
 	c.read(AgentConfigFile, c.Agent, SeverityError)
 	c.read(InstallConfigFile, &install, ignoreUnknownKeys)
 	hosts := c.Agent.Hosts
-	if install.Platform.BareMetal == nil {
-		return hosts
-	}
-	for _, host := range install.Platform.BareMetal.Hosts {
+	for _, host := range install.bareMetalHosts() {
 		hosts = append(hosts, Host{Hostname: host.Name, Interfaces: []Interface{{MACAddress: host.BootMACAddress}}})
 	}
 	return hosts
@@ -141,6 +139,7 @@ func (e BMCHost) describes(host *Host) bool {
 // Servers returns the hosts that the config lists, each with its BMC where a file gives one: bmc.yaml, or else
 // hosts[].bmc of either config. Only for an install that lists no hosts do the MACs of bmc.yaml stand for them.
 func (c *Config) Servers() []Server {
+	c = c.withHostsResolved()
 	var servers []Server
 	for _, host := range c.Hosts {
 		servers = append(servers, Server{Host: host, Controller: c.controllerOf(&host)})
@@ -149,7 +148,7 @@ func (c *Config) Servers() []Server {
 		return servers
 	}
 	unlisted := c.unlisted()
-	if c.doubtAbout(unlisted) != "" {
+	if c.whyAmbiguous(unlisted) != "" {
 		return nil
 	}
 	for _, i := range unlisted {
@@ -172,12 +171,12 @@ func (c *Config) unlisted() (indexes []int) {
 	return indexes
 }
 
-// doubtAbout says why the unlisted entries may not be the hosts of an install that lists none, or returns "".
-func (c *Config) doubtAbout(unlisted []int) string {
+// whyAmbiguous says why the unlisted entries may not be the hosts of an install that lists none, or returns "".
+func (c *Config) whyAmbiguous(unlisted []int) string {
 	switch {
-	case slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == AgentConfigFile && d.Severity == SeverityError }):
+	case c.loading.hasErrorIn(AgentConfigFile):
 		return AgentConfigFile + " has a mistake that may hide its hosts"
-	case c.other.isInDoubt:
+	case c.other.hasErrors:
 		return NodesConfigFile + " has a mistake that may hide which of these are added nodes"
 	case len(unlisted) > c.HostCount():
 		return fmt.Sprintf("%d of these MACs are in no config, and the cluster has only %d hosts", len(unlisted), c.HostCount())
@@ -190,10 +189,10 @@ func (c *Config) HostCount() int {
 	if c.Install == nil {
 		return 0
 	}
-	return c.Install.ControlPlane.Count() + c.Install.Arbiter.Count() + c.Install.Workers()
+	return c.Install.nodeCount()
 }
 
-// Server is a host and the way to its BMC.
+// Server is a host and the settings of its BMC.
 type Server struct {
 	Host
 	// Controller has no Address for a host that is booted by hand.
@@ -207,15 +206,17 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 		return entry
 	}
 	given := host.BMC
-	if given.Address == "" && c.Install != nil && c.Install.Platform.BareMetal != nil {
-		for _, other := range c.Install.Platform.BareMetal.Hosts {
-			if host.HasMAC(macaddr.Normalize(other.BootMACAddress)) {
+	if given.Address == "" {
+		for _, other := range c.Install.bareMetalHosts() {
+			if host.HasMAC(other.BootMACAddress) {
 				given = other.BMC
 			}
 		}
 	}
 	// Metal3 takes an address without a scheme for IPMI.
-	if _, rest, _ := strings.Cut(given.Address, ":"); given.Address != "" && !strings.HasPrefix(rest, "//") && !strings.Contains(given.Address, "redfish") && !strings.Contains(given.Address, "virtualmedia") {
+	_, rest, _ := strings.Cut(given.Address, ":")
+	hasScheme := strings.HasPrefix(rest, "//") || strings.Contains(given.Address, "redfish") || strings.Contains(given.Address, "virtualmedia")
+	if given.Address != "" && !hasScheme {
 		given.Address = "ipmi://" + given.Address
 	}
 	access := BMCAccess{Username: given.Username, Password: given.Password}
@@ -230,7 +231,8 @@ func (a BMCAccess) CertificateSum() ([]byte, error) {
 	if a.Fingerprint == "" {
 		return nil, nil
 	}
-	digits := strings.NewReplacer("sha256", "", "fingerprint", "", "=", "", ":", "", " ", "").Replace(strings.ToLower(a.Fingerprint))
+	decoration := strings.NewReplacer("sha256", "", "fingerprint", "", "=", "", ":", "", " ", "")
+	digits := decoration.Replace(strings.ToLower(a.Fingerprint))
 	sum, err := hex.DecodeString(digits)
 	if err != nil || len(sum) != 32 {
 		return nil, errors.New("this is not a SHA-256 fingerprint")

@@ -1,5 +1,3 @@
-// Package config reads the input files of an asset directory, applies their
-// defaults, and reports each mistake with its file and line.
 package config
 
 import (
@@ -30,6 +28,8 @@ type Config struct {
 	// Agent is empty, not nil, without the file.
 	Agent *AgentConfig
 	// Hosts are those of agent-config.yaml, or else those of platform baremetal.
+	// While this slice is as it was loaded, or is empty in a Config built by hand,
+	// the methods follow edits of those lists. Once it is assigned, they use it alone.
 	Hosts []Host
 	// Nodes is nil unless LoadNodes made the Config.
 	Nodes *NodesConfig
@@ -49,7 +49,11 @@ type Config struct {
 	documents map[string]*yamldoc.Document
 	// written maps a field to the one that the user wrote in its place.
 	written map[field]field
+	// assigned takes the place of documents for an InstallConfig that was built by hand.
+	assigned map[field]bool
+	// loading holds the problems that were found while reading.
 	loading Diagnostics
+	loaded  hostLists
 }
 
 // Sources says which files count as input among those that bareboot can also generate.
@@ -59,6 +63,8 @@ type Sources struct {
 	// MirrorFiles adds registries.conf and ca-bundle.crt in mirror/.
 	MirrorFiles bool
 	// NoCluster, with Manifests, reads only what a host needs before it has a cluster.
+	//
+	// Deprecated: It serves the command that builds an unconfigured image, and is of no use elsewhere.
 	NoCluster bool
 }
 
@@ -87,7 +93,12 @@ func (c *loader) load(sources Sources) *Config {
 		c.readMirrorFiles()
 	}
 	c.readMirrorSets()
+	return c.finish()
+}
+
+func (c *loader) finish() *Config {
 	c.loading = c.found
+	c.loaded = c.hostLists()
 	return c.Config
 }
 
@@ -124,5 +135,5 @@ func (c *Config) Position(file, fieldPath string) Position {
 // Has reports whether the user wrote a field, as opposed to its default.
 func (c *Config) Has(file, fieldPath string) bool {
 	at := c.asWritten(field{file, fieldPath})
-	return c.documents[at.file] != nil && c.documents[at.file].Has(at.path)
+	return c.assigned[at] || c.documents[at.file] != nil && c.documents[at.file].Has(at.path)
 }

@@ -97,7 +97,8 @@ func (c *loader) convertVIP(platform field, key string, single *string, list *[]
 }
 
 func (c *loader) convertBareMetal(at field, p *BareMetal) {
-	if p.DeprecatedProvisioningDHCPExternal && c.replaces(at, "provisioningNetwork", "provisioningDHCPExternal", p.ProvisioningNetwork == "") {
+	if p.DeprecatedProvisioningDHCPExternal &&
+		c.replaces(at, "provisioningNetwork", "provisioningDHCPExternal", p.ProvisioningNetwork == "") {
 		p.ProvisioningNetwork = provisioningUnmanaged
 	}
 	old := p.DeprecatedProvisioningHostIP

@@ -24,6 +24,7 @@ func (ic *InstallConfig) setDefaults() {
 	ic.SSHKey = strings.Trim(ic.SSHKey, "|\n\t ")
 	ic.AdditionalTrustBundlePolicy = cmp.Or(ic.AdditionalTrustBundlePolicy, "Proxyonly")
 	ic.Publish = cmp.Or(ic.Publish, "External")
+	ic.Networking = cmp.Or(ic.Networking, &Networking{})
 	ic.Networking.setDefaults()
 	ic.setPoolDefaults()
 	switch p := ic.Platform; {
@@ -39,7 +40,7 @@ func (ic *InstallConfig) setDefaults() {
 		ic.CredentialsMode = cmp.Or(ic.CredentialsMode, "Manual")
 		p.Nutanix.DNSRecordsType = cmp.Or(p.Nutanix.DNSRecordsType, "Internal")
 		for _, vips := range [][]string{p.Nutanix.APIVIPs, p.Nutanix.IngressVIPs} {
-			if len(vips) == 2 && strings.Contains(vips[0], ":") {
+			if len(vips) == 2 && strings.Contains(vips[0], ":") && !strings.Contains(vips[1], ":") {
 				slices.Reverse(vips)
 			}
 		}

@@ -66,8 +66,14 @@ func (ds Diagnostics) HasErrors() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return d.Severity == SeverityError })
 }
 
+func (ds Diagnostics) hasErrorIn(file string) bool {
+	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return d.File == file && d.Severity == SeverityError })
+}
+
 // InstallConfigUnreadable reports whether install-config.yaml exists but could
 // not be read, parsed or converted from its deprecated forms.
+//
+// Deprecated: It chooses an exit code of the command line. Use HasErrors, or look at each Diagnostic.
 func (ds Diagnostics) InstallConfigUnreadable() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool {
 		return d.File == InstallConfigFile && d.Severity == SeverityError &&

@@ -40,7 +40,8 @@ func (c *loader) readExtraManifests() {
 			if content["kind"] == nil || content["apiVersion"] == nil {
 				c.mayFail(idExtraManifest, at, "without kind and apiVersion the cluster cannot create this object", "add them")
 			}
-			if total += len(data); total > maxExtraManifests {
+			total += len(data)
+			if total > maxExtraManifests {
 				c.fail(idLimit, at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20), "apply some after the install")
 				return
 			}

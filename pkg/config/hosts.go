@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,43 +15,64 @@ import (
 
 // chooseHosts takes one file's hosts whole: the two lists are never merged.
 func (c *loader) chooseHosts() {
-	for i, host := range c.Agent.Hosts {
-		host.at = inAgent("hosts").index(i)
-		host.tidy()
-		c.Agent.Hosts[i] = host
-	}
+	c.normalizeHosts(c.Agent.Hosts)
 	c.Hosts = c.Agent.Hosts
-	if c.Install == nil || c.Install.Platform.BareMetal == nil || len(c.Install.Platform.BareMetal.Hosts) == 0 {
-		return
-	}
-	at := inInstall("platform.baremetal.hosts")
-	if len(c.Hosts) > 0 {
-		c.advise(idNoEffect, at, "these hosts have no effect on the cluster, and their BMCs serve only for booting, because "+AgentConfigFile+" lists hosts", "describe the hosts in one file")
-		return
-	}
-	for i, host := range c.Install.Platform.BareMetal.Hosts {
-		c.Hosts = append(c.Hosts, c.convertHost(host, at.index(i)))
+	if len(c.Hosts) == 0 {
+		c.Hosts = c.convertBareMetalHosts()
+	} else if len(c.Install.bareMetalHosts()) > 0 {
+		c.advise(idNoEffect, inInstall("platform.baremetal.hosts"),
+			"these hosts have no effect on the cluster, and their BMCs serve only for booting, because "+AgentConfigFile+" lists hosts",
+			"describe the hosts in one file")
 	}
 }
 
-func (h *Host) tidy() {
+func (ic *InstallConfig) bareMetalHosts() []BareMetalHost {
+	if ic == nil || ic.Platform.BareMetal == nil {
+		return nil
+	}
+	return ic.Platform.BareMetal.Hosts
+}
+
+func (c *Config) convertBareMetalHosts() []Host {
+	var hosts []Host
+	for i, host := range c.Install.bareMetalHosts() {
+		hosts = append(hosts, c.convertHost(host, inInstall("platform.baremetal.hosts").index(i)))
+	}
+	return hosts
+}
+
+// normalize replaces the slices that it changes, since a caller's Host may share them.
+func (h *Host) normalize() {
+	h.BootMACAddress = macaddr.Normalize(h.BootMACAddress)
+	h.Interfaces = slices.Clone(h.Interfaces)
 	for i := range h.Interfaces {
 		h.Interfaces[i].MACAddress = macaddr.Normalize(h.Interfaces[i].MACAddress)
 	}
-	if !isSet(h.NetworkConfig) {
-		h.NetworkConfig = nil
-		return
+	h.parsed = h.network()
+	h.NetworkConfig = nil
+	if h.parsed != nil {
+		h.NetworkConfig = h.parsed.JSON()
 	}
-	h.network = nmstate.Parse(h.NetworkConfig)
-	h.NetworkConfig = h.network.JSON()
+	h.parsedJSON = string(h.NetworkConfig)
 }
 
-func (c *loader) convertHost(from BareMetalHost, at field) Host {
-	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: macaddr.Normalize(from.BootMACAddress), at: at}
+// network returns the parsed NetworkConfig, or nil for DHCP.
+func (h *Host) network() *nmstate.State {
+	switch {
+	case h.parsed != nil && h.parsedJSON == string(h.NetworkConfig):
+		return h.parsed
+	case !isSet(h.NetworkConfig):
+		return nil
+	}
+	return nmstate.Parse(h.NetworkConfig)
+}
+
+func (c *Config) convertHost(from BareMetalHost, at field) Host {
+	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: from.BootMACAddress, at: at}
 	if from.RootDeviceHints != nil {
 		host.RootDeviceHints = *from.RootDeviceHints
 	}
-	host.tidy()
+	host.normalize()
 	c.written[at.key("hostname")] = at.key("name")
 	add := func(name, mac string, written field) {
 		c.written[at.key("interfaces").index(len(host.Interfaces)).key("macAddress")] = written
@@ -71,10 +93,10 @@ func (c *loader) convertHost(from BareMetalHost, at field) Host {
 func isCard(link nmstate.Interface) bool { return link.Type == "ethernet" }
 
 func (h *Host) links() []nmstate.Interface {
-	if h.network == nil {
-		return nil
+	if network := h.network(); network != nil {
+		return network.Interfaces()
 	}
-	return h.network.Interfaces()
+	return nil
 }
 
 // addresses returns the host's static addresses, in the order of its interfaces.
@@ -99,17 +121,17 @@ func (h *Host) StaticAddresses() []netip.Addr {
 
 // DNSServers returns the resolvers of the host's networkConfig.
 func (h *Host) DNSServers() []string {
-	if h.network == nil {
-		return nil
+	if network := h.network(); network != nil {
+		return network.DNSServers()
 	}
-	return h.network.DNSServers()
+	return nil
 }
 
-// MACs returns those of the host's interfaces.
+// MACs returns the MAC addresses of the host's interfaces, in lower case with colons.
 func (h *Host) MACs() []string {
 	var macs []string
 	for _, card := range h.Interfaces {
-		macs = append(macs, card.MACAddress)
+		macs = append(macs, macaddr.Normalize(card.MACAddress))
 	}
 	return macs
 }
@@ -120,7 +142,9 @@ func (h *Host) holds(address netip.Addr) bool {
 
 // RendezvousIP returns the address of the host that runs the installer: the
 // given one, or else the first static address of a host that is not a worker.
-func (c *Config) RendezvousIP() (netip.Addr, error) {
+func (c *Config) RendezvousIP() (netip.Addr, error) { return c.withHostsResolved().rendezvousIP() }
+
+func (c *Config) rendezvousIP() (netip.Addr, error) {
 	if given := strings.TrimSpace(c.Agent.RendezvousIP); given != "" {
 		address, err := netip.ParseAddr(given)
 		if err != nil || address.Zone() != "" {
@@ -143,7 +167,7 @@ func (c *Config) NTPSources() []string {
 	if c.given != nil {
 		return c.given.NTPSources()
 	}
-	sources := slices.Clone(c.Agent.AdditionalNTPSources)
+	sources := slices.Clone(cmp.Or(c.Agent, &AgentConfig{}).AdditionalNTPSources)
 	if c.Install != nil && c.Install.Platform.BareMetal != nil {
 		for _, server := range c.Install.Platform.BareMetal.AdditionalNTPServers {
 			if !slices.Contains(sources, server) {
@@ -156,10 +180,11 @@ func (c *Config) NTPSources() []string {
 
 // isSet reports whether a free-form block has content.
 func isSet(block json.RawMessage) bool {
-	return !slices.Contains([]string{"", "null", "{}"}, string(block))
+	return len(block) > 0 && string(block) != "null" && string(block) != "{}"
 }
 
-// HasMAC reports whether one of the host's interfaces has a MAC, given in lower case.
+// HasMAC reports whether one of the host's interfaces has a MAC address, in any notation.
 func (h *Host) HasMAC(mac string) bool {
-	return slices.ContainsFunc(h.Interfaces, func(i Interface) bool { return i.MACAddress == mac })
+	mac = macaddr.Normalize(mac)
+	return slices.ContainsFunc(h.Interfaces, func(i Interface) bool { return macaddr.Normalize(i.MACAddress) == mac })
 }

@@ -34,7 +34,8 @@ func (c *loader) readManifests() {
 	if len(present) == 0 && !c.sources.NoCluster {
 		return
 	}
-	set, whole := &ztp.Set{ClusterDeployment: &ztp.ClusterDeployment{}, AgentClusterInstall: &ztp.AgentClusterInstall{}}, true
+	set := &ztp.Set{ClusterDeployment: &ztp.ClusterDeployment{}, AgentClusterInstall: &ztp.AgentClusterInstall{}}
+	whole := true
 	for name, into := range map[string]any{
 		ztp.AgentClusterInstallFile: set.AgentClusterInstall, ztp.ClusterDeploymentFile: set.ClusterDeployment, ztp.InfraEnvFile: &set.InfraEnv, ztp.PullSecretFile: &set.Secret,
 	} {
@@ -56,7 +57,8 @@ func (c *loader) readManifests() {
 	}
 	c.readNMStateConfigs(set)
 	before := c.Install
-	if c.Install = nil; !whole {
+	c.Install = nil
+	if !whole {
 		return
 	}
 	setManifestDefaults(set)
@@ -81,7 +83,7 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 	c.Hosts = slices.Clone(c.Hosts)
 	owners := map[string]int{}
 	for i := range c.Hosts {
-		c.Hosts[i].NetworkConfig, c.Hosts[i].network = nil, nil
+		c.Hosts[i].NetworkConfig, c.Hosts[i].parsed = nil, nil
 		for _, card := range c.Hosts[i].Interfaces {
 			owners[card.MACAddress] = i
 		}
@@ -90,12 +92,13 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 		var network ztp.NMStateConfig
 		spec := field{documentName(file, i), "spec"}
 		c.decode(spec.file, document, &network, SeverityWarning)
-		owner, cards := len(c.Hosts), []Interface{}
+		owner := len(c.Hosts)
+		cards := []Interface{}
 		for j := range network.Spec.Interfaces {
 			card := &network.Spec.Interfaces[j]
 			card.MACAddress = macaddr.Normalize(card.MACAddress)
 			cards = append(cards, Interface(*card))
-			if known, ok := owners[card.MACAddress]; ok && c.Hosts[known].network == nil {
+			if known, ok := owners[card.MACAddress]; ok && c.Hosts[known].network() == nil {
 				owner = known
 			}
 		}
@@ -104,9 +107,11 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 		}
 		host := &c.Hosts[owner]
 		host.Interfaces, host.NetworkConfig = cards, network.Spec.Config
-		host.tidy()
-		c.written[host.at.key("networkConfig")], c.written[host.at.key("interfaces")] = spec.key("config"), spec.key("interfaces")
-		network.Spec.Config, network.Status = host.NetworkConfig, nil
+		host.normalize()
+		c.written[host.at.key("networkConfig")] = spec.key("config")
+		c.written[host.at.key("interfaces")] = spec.key("interfaces")
+		network.Spec.Config = host.NetworkConfig
+		network.Status = nil
 		set.NMStateConfigs = append(set.NMStateConfigs, network)
 	}
 }
@@ -150,7 +155,8 @@ var manifestFields = map[string]field{
 // restateManifests keeps from install-config.yaml only what no manifest holds.
 func (c *loader) restateManifests(before *InstallConfig) {
 	set := c.given
-	spec, counts := set.AgentClusterInstall.Spec, set.HostCounts()
+	spec := set.AgentClusterInstall.Spec
+	counts := set.HostCounts()
 	pool := func(replicas int) *MachinePool {
 		return &MachinePool{Name: RoleWorker, Replicas: new(int64(replicas)), Architecture: arch.OCI(set.Architecture())}
 	}
@@ -162,7 +168,9 @@ func (c *loader) restateManifests(before *InstallConfig) {
 	}
 	var overrides InstallConfig
 	if json.Unmarshal([]byte(set.AgentClusterInstall.Metadata.Annotations[ztp.OverridesAnnotation]), &overrides) == nil {
-		ic.FIPS, ic.OSImageStream, ic.FeatureSet, ic.FeatureGates = overrides.FIPS, overrides.OSImageStream, overrides.FeatureSet, overrides.FeatureGates
+		ic.FIPS = overrides.FIPS
+		ic.OSImageStream = overrides.OSImageStream
+		ic.FeatureSet, ic.FeatureGates = overrides.FeatureSet, overrides.FeatureGates
 	}
 	if counts.Arbiters > 0 {
 		ic.Arbiter = pool(counts.Arbiters)
@@ -220,6 +228,8 @@ func platformOf(spec ztp.AgentClusterInstallSpec) Platform {
 }
 
 // GivenRelease returns the pull spec of a given cluster-image-set.yaml, or "".
+//
+// Deprecated: It serves bareboot's own choice of a release. Read the file from Config.Manifests.
 func (c *Config) GivenRelease() string {
 	if c.given == nil {
 		return ""

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // mirrorSet is an ImageDigestMirrorSet, or the older ImageContentSourcePolicy.
@@ -60,7 +61,8 @@ func (c *loader) addMirror(source ImageDigestSource, written field) {
 		c.written[list] = written
 	}
 	entry := list.index(len(c.Install.ImageDigestSources))
-	c.written[entry], c.written[entry.key("sourcePolicy")] = written, written.key("mirrorSourcePolicy")
+	c.written[entry] = written
+	c.written[entry.key("sourcePolicy")] = written.key("mirrorSourcePolicy")
 	c.Install.ImageDigestSources = append(c.Install.ImageDigestSources, source)
 }
 
@@ -70,7 +72,8 @@ func (c *loader) readMirrorFiles() {
 	text, _ := c.text(at.file)
 	rules, losses, err := mirror.ParseRegistriesConf(text)
 	if err != nil {
-		c.fail(idRegistriesConf, at, err.Error(), "")
+		message, remedy := hint.Split(err)
+		c.fail(idRegistriesConf, at, message, remedy)
 	}
 	for _, loss := range losses {
 		if loss.MayFail {

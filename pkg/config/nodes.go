@@ -8,6 +8,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/arch"
 	"github.com/bareboot/bareboot/internal/format/yamldoc"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // NodesConfigFile lists the hosts to add to a running cluster.
@@ -28,6 +29,8 @@ type NodesConfig struct {
 
 // SingleNode takes the place of nodes-config.yaml if it has a MACAddress.
 // Diagnostics name its fields as the flags of `node-image create`.
+//
+// Deprecated: It mirrors that command's flags. Pass the zero value, and describe the host in nodes-config.yaml.
 type SingleNode struct {
 	MACAddress, Hostname, CPUArchitecture string
 	// RootDeviceHint is name:value.
@@ -51,20 +54,15 @@ func (c *loader) loadNodes(single SingleNode) *Config {
 	if single.MACAddress != "" {
 		c.readSingleNode(single)
 	} else if !c.read(NodesConfigFile, c.Nodes, SeverityError) && len(c.found) == 0 {
-		c.fail(idRequired, inNodes(""), "the file is missing", "put it in the directory, name the right one with --dir, or give --mac-address")
-	} else if len(c.Nodes.Hosts) == 0 && len(c.found) == 0 {
-		c.fail(idRequired, inNodes("hosts"), "at least one host is required", "add one, with its interfaces")
+		c.fail(idRequired, inNodes(""), "the file is missing", fmt.Sprintf("put it in the directory, use %s to choose another directory, or use %s", option.Dir, option.MACAddress))
 	}
-	for i := range c.Nodes.Hosts {
-		c.Nodes.Hosts[i].at = inNodes("hosts").index(i)
-		c.Nodes.Hosts[i].tidy()
-	}
+	c.normalizeHosts(c.Nodes.Hosts)
 	c.Nodes.SSHKey = strings.TrimSpace(c.Nodes.SSHKey)
-	c.Hosts, c.Agent.BootArtifactsBaseURL = c.Nodes.Hosts, c.Nodes.BootArtifactsBaseURL
+	c.Hosts = c.Nodes.Hosts
+	c.Agent.BootArtifactsBaseURL = c.Nodes.BootArtifactsBaseURL
 	c.readSettings()
 	c.readBMCs()
-	c.loading = c.found
-	return c.Config
+	return c.finish()
 }
 
 func (c *loader) readSingleNode(single SingleNode) {
@@ -87,7 +85,8 @@ func (c *loader) readSingleNode(single SingleNode) {
 		key, _ := c.text(file)
 		c.Nodes.SSHKey = string(key)
 	}
-	c.Nodes.CPUArchitecture, c.Nodes.Hosts = single.CPUArchitecture, []Host{host}
+	c.Nodes.CPUArchitecture = single.CPUArchitecture
+	c.Nodes.Hosts = []Host{host}
 }
 
 func (c *loader) readHint(text string, into *RootDeviceHints) {
@@ -107,9 +106,10 @@ func (c *loader) readHint(text string, into *RootDeviceHints) {
 }
 
 func (c *checker) checkNodes() {
-	if architecture := arch.OCI(c.Nodes.CPUArchitecture); c.Nodes.CPUArchitecture != "" {
-		c.oneOf(inNodes("cpuArchitecture"), architecture, "amd64", "arm64", "ppc64le", "s390x")
+	if len(c.Hosts) == 0 && !c.loading.hasErrorIn(NodesConfigFile) {
+		c.fail(idRequired, inNodes("hosts"), "at least one host is required", "add one, with its interfaces")
 	}
+	c.oneOf(inNodes("cpuArchitecture"), arch.OCI(c.Nodes.CPUArchitecture), "amd64", "arm64", "ppc64le", "s390x")
 	c.checkSSHKeys(inNodes("sshKey"), c.Nodes.SSHKey)
 	c.checkBaseURL(inNodes("bootArtifactsBaseURL"), c.Nodes.BootArtifactsBaseURL)
 	for _, host := range c.Hosts {
@@ -121,14 +121,16 @@ func (c *checker) checkNodes() {
 
 // Conflicts reports each hostname and address that a Node has already. The map
 // gives the Node's name for each of its names and addresses.
+//
+// Deprecated: It is a step of bareboot's own workflow for adding nodes, and has no replacement.
 func (c *Config) Conflicts(nodes map[string]string) Diagnostics {
-	check := &checker{Config: c}
+	check := &checker{Config: c.withHostsResolved()}
 	report := func(at field, value string) {
 		if node, taken := nodes[value]; taken && value != "" {
 			check.fail(idNodeExists, at, fmt.Sprintf("Node %s has %q already", node, value), "choose another, take that host out of the list, or to replace it run `oc delete node "+node+"` first")
 		}
 	}
-	for _, host := range c.Hosts {
+	for _, host := range check.Hosts {
 		report(host.at.key("hostname"), host.Hostname)
 		for _, address := range host.addresses() {
 			report(host.addressAt(address).key("ip"), address.Prefix.Addr().String())

@@ -104,7 +104,8 @@ func (c *loader) addProblem(file string, p yamldoc.Problem, unknownKeys Severity
 	case yamldoc.WrongType:
 		d.Check = idValueType
 	case yamldoc.UnknownKey:
-		d.Check, d.Severity = idUnknownKey, unknownKeys
+		d.Check = idUnknownKey
+		d.Severity = unknownKeys
 	case yamldoc.Syntax:
 	}
 	if d.Severity != ignoreUnknownKeys {

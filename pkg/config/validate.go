@@ -9,13 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/iso"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// Validate returns every problem of the files, judged for a release. The zero
+// Validate returns every problem of the Config, checked against a release. The zero
 // Version has the rules of the newest one.
 func (c *Config) Validate(release version.Version) Diagnostics {
+	c = c.resolved()
 	check := &checker{Config: c, release: release}
 	switch {
 	case c.Nodes != nil:
@@ -27,7 +29,7 @@ func (c *Config) Validate(release version.Version) Diagnostics {
 	case c.Install != nil:
 		check.checkInstallConfig()
 	case !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }):
-		check.fail(idRequired, inInstall(""), "the file is missing", "put it in the directory, or name the right one with --dir")
+		check.fail(idRequired, inInstall(""), "the file is missing", fmt.Sprintf("put it in the directory, or use %s to choose another directory", option.Dir))
 	}
 	check.checkAgentConfig()
 	check.checkHosts()
@@ -62,7 +64,8 @@ func (c *checker) checkInstallConfig() {
 
 // ValidateAgentConfig returns the problems of agent-config.yaml alone.
 func ValidateAgentConfig(dir string) Diagnostics {
-	return slices.DeleteFunc(Load(dir, Sources{}).Validate(version.Version{}), func(d Diagnostic) bool { return d.File != AgentConfigFile })
+	found := Load(dir, Sources{}).Validate(version.Version{})
+	return slices.DeleteFunc(found, func(d Diagnostic) bool { return d.File != AgentConfigFile })
 }
 
 // withLoading merges and sorts, leaving out what follows from a value that could not be read.
@@ -91,7 +94,8 @@ func (c *Config) withLoading(found Diagnostics) Diagnostics {
 }
 
 func (c *checker) checkIdentity() {
-	ic, name, domain := c.Install, inInstall("metadata.name"), inInstall("baseDomain")
+	ic := c.Install
+	name, domain := inInstall("metadata.name"), inInstall("baseDomain")
 	nameIsValid := c.required(name, ic.Metadata.Name) && c.dnsName(name, ic.Metadata.Name)
 	domainIsValid := c.required(domain, ic.BaseDomain) && c.dnsName(domain, strings.TrimSuffix(ic.BaseDomain, "."))
 	switch {
@@ -110,18 +114,18 @@ func (c *checker) checkIdentity() {
 }
 
 func (c *checker) checkAgentConfig() {
-	if c.documents[AgentConfigFile] == nil {
+	if c.Nodes != nil {
 		return
 	}
 	ac := c.Agent
-	if ac.APIVersion == "" {
+	if ac.APIVersion == "" && c.documents[AgentConfigFile] != nil {
 		c.fail(idRequired, inAgent("apiVersion"), "a value is required", "add apiVersion: v1beta1")
 	}
 	c.oneOf(inAgent("apiVersion"), ac.APIVersion, "v1beta1", "v1alpha1")
 	for i, source := range ac.AdditionalNTPSources {
 		c.hostOrIP(inAgent("additionalNTPSources").index(i), source)
 	}
-	if _, err := c.RendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
+	if _, err := c.rendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
 		c.fail(idValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
 	}
 	c.checkBaseURL(inAgent("bootArtifactsBaseURL"), ac.BootArtifactsBaseURL)
@@ -129,7 +133,11 @@ func (c *checker) checkAgentConfig() {
 
 // checkBaseURL also keeps syntax out of a boot loader's script.
 func (c *checker) checkBaseURL(at field, text string) {
-	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil || iso.CheckKernelArg(text) != nil) {
+	if text == "" {
+		return
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil || iso.CheckKernelArg(text) != nil {
 		c.fail(idValue, at, fmt.Sprintf("%q is not a plain, absolute URL without a login", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
 	}
 }
@@ -137,8 +145,8 @@ func (c *checker) checkBaseURL(at field, text string) {
 const maxDNSName = 253
 
 var (
-	dnsName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-	login   = regexp.MustCompile(`(?s)^([a-zA-Z0-9+-]+://)?.*@`)
+	dnsName  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+	userinfo = regexp.MustCompile(`(?s)^([a-zA-Z0-9+-]+://)?.*@`)
 )
 
 func isDNSName(name string) bool { return len(name) <= maxDNSName && dnsName.MatchString(name) }
@@ -148,8 +156,8 @@ func isHostOrIP(text string) bool {
 	return err == nil && address.Zone() == "" || isDNSName(strings.ToLower(strings.TrimSuffix(text, ".")))
 }
 
-// withoutLogin makes a URL fit to quote.
-func withoutLogin(text string) string { return login.ReplaceAllString(text, "${1}***@") }
+// withoutLogin hides the credentials in a URL, so that a message can quote it.
+func withoutLogin(text string) string { return userinfo.ReplaceAllString(text, "${1}***@") }
 
 func (c *checker) dnsName(at field, name string) bool {
 	if !isDNSName(name) {
@@ -202,5 +210,9 @@ func unique[T comparable](seen map[T]field, value T, at field, report func(first
 
 // where names another field in a message.
 func (c *checker) where(at field) string {
-	return fmt.Sprintf("%s (line %d)", c.asWritten(at).path, c.Position(at.file, at.path).Line)
+	path := c.asWritten(at).path
+	if line := c.Position(at.file, at.path).Line; line > 0 {
+		return fmt.Sprintf("%s (line %d)", path, line)
+	}
+	return path
 }

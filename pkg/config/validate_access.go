@@ -19,6 +19,7 @@ import (
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/noproxy"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 func (c *checker) checkPullSecret() {
@@ -66,7 +67,8 @@ func (c *checker) checkSSHKeys(at field, keys string) {
 
 func (c *checker) checkTrustBundle() {
 	policy := inInstall("additionalTrustBundlePolicy")
-	if c.oneOf(policy, c.Install.AdditionalTrustBundlePolicy, "Proxyonly", "Always") && c.Install.AdditionalTrustBundlePolicy == "Always" && !c.release.HasTrustBundlePolicy() {
+	c.oneOf(policy, c.Install.AdditionalTrustBundlePolicy, "Proxyonly", "Always")
+	if c.Install.AdditionalTrustBundlePolicy == "Always" && !c.release.HasTrustBundlePolicy() {
 		c.advise(idNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not take it", c.release), "use 4.18.20, 4.19.2 or later, or set spec.trustedCA of the cluster's Proxy after the install")
 	}
 	c.checkCertificates(inInstall("additionalTrustBundle"), []byte(c.Install.AdditionalTrustBundle))
@@ -77,7 +79,8 @@ func (c *checker) checkCertificates(at field, rest []byte) {
 	for n := 1; len(bytes.TrimSpace(rest)) > 0; n++ {
 		var block *pem.Block
 		before := rest
-		if block, rest = pem.Decode(rest); block == nil || bytes.Count(before[:len(before)-len(rest)], []byte("-----BEGIN")) > 1 {
+		block, rest = pem.Decode(rest)
+		if block == nil || bytes.Count(before[:len(before)-len(rest)], []byte("-----BEGIN")) > 1 {
 			c.fail(idTrustBundle, at, fmt.Sprintf("what should be certificate %d is not PEM", n), remedy)
 			return
 		}
@@ -135,6 +138,9 @@ func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
 		c.fail(idValue, at, fmt.Sprintf("the login in %q has a /, ? or #, which ends the host's name", withoutLogin(text)), "write them as %2F, %3F and %23")
 		return
 	}
+	if c.Install == nil {
+		return
+	}
 	address, _ := netip.ParseAddr(parsed.Hostname())
 	for _, network := range c.Install.Networking.networks() {
 		if network.kind != machineKind && network.prefix.Contains(address) {
@@ -158,7 +164,8 @@ func (c *checker) checkProxyBypass(list string, at field) {
 	}
 }
 
-var repository = regexp.MustCompile(`^(\*\.)?([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?(/[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*)*$`)
+var repository = regexp.MustCompile(`^(\*\.)?([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?` +
+	`(/[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*)*$`)
 
 func (c *checker) checkMirrors() {
 	secret, secretErr := pullsecret.Parse(string(c.Install.PullSecret))
@@ -181,7 +188,8 @@ func (c *checker) checkMirrors() {
 		}
 		for j, mirror := range source.Mirrors {
 			host, _, _ := strings.Cut(mirror, "/")
-			if _, known := secret.For(mirror); check(at.key("mirrors").index(j), mirror) && !known && secretErr == nil && !reported[host] {
+			_, known := secret.For(mirror)
+			if check(at.key("mirrors").index(j), mirror) && !known && secretErr == nil && !reported[host] {
 				reported[host] = true
 				c.mayFail(idMirrorCredentials, at.key("mirrors").index(j), fmt.Sprintf("the pull secret has no entry for %s", host), "add one, unless the mirror serves everyone")
 			}
@@ -214,6 +222,6 @@ func (c *checker) mirrorHosts() []string {
 func (c *checker) checkFIPS() {
 	if c.Install.FIPS && !fips140.Enabled() {
 		c.advise(idFIPSBuildMachine, inInstall("fips"), "the cluster runs in FIPS mode, but its four signer keys are made on this build machine, by bareboot outside FIPS mode; the install goes ahead",
-			"if your policy covers those keys, make them with GODEBUG=fips140=on and --new-identity")
+			fmt.Sprintf("if your policy covers those keys, set GODEBUG=fips140=on and use %s", option.NewIdentity))
 	}
 }

@@ -12,7 +12,7 @@ import (
 func (c *checker) checkBareMetal(p *BareMetal, at field) {
 	c.oneOf(at.key("provisioningNetwork"), p.ProvisioningNetwork, provisioningManaged, provisioningUnmanaged, provisioningDisabled)
 	for key, text := range map[string]string{"clusterProvisioningIP": p.ClusterProvisioningIP, "bootstrapProvisioningIP": p.BootstrapProvisioningIP} {
-		if text != "" && c.has(at.key(key)) {
+		if text != "" {
 			c.address(at.key(key), text)
 		}
 	}
@@ -53,7 +53,10 @@ func (c *checker) checkIgnoredBareMetal(p *BareMetal, at field) {
 	if c.release.HasBMCOverrides() {
 		return
 	}
-	lost := []field{at.key("clusterProvisioningIP"), at.key("provisioningNetworkInterface"), at.key("provisioningNetworkCIDR"), at.key("provisioningDHCPRange")}
+	lost := []field{
+		at.key("clusterProvisioningIP"), at.key("provisioningNetworkInterface"),
+		at.key("provisioningNetworkCIDR"), at.key("provisioningDHCPRange"),
+	}
 	for _, host := range c.Hosts {
 		lost = append(lost, host.at.key("bmc"))
 	}
@@ -63,6 +66,9 @@ func (c *checker) checkIgnoredBareMetal(p *BareMetal, at field) {
 		}
 	}
 }
+
+// virtualMediaDrivers boot a host without a provisioning network.
+var virtualMediaDrivers = []string{"redfish-virtualmedia", "idrac-virtualmedia", "ilo5-virtualmedia", "redfish-uefihttp"}
 
 func (c *checker) checkBMCs(p *BareMetal, list field) {
 	seen := map[string]field{}
@@ -78,7 +84,7 @@ func (c *checker) checkBMCs(p *BareMetal, list field) {
 		})
 		scheme, _, _ := strings.Cut(address, ":")
 		driver, _, _ := strings.Cut(scheme, "+")
-		if p.ProvisioningNetwork == provisioningDisabled && !slices.Contains([]string{"redfish-virtualmedia", "idrac-virtualmedia", "ilo5-virtualmedia", "redfish-uefihttp"}, driver) {
+		if p.ProvisioningNetwork == provisioningDisabled && !slices.Contains(virtualMediaDrivers, driver) {
 			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q needs a provisioning network, and that is Disabled", withoutLogin(address)), "use redfish-virtualmedia:// or idrac-virtualmedia://")
 		}
 	}
@@ -104,7 +110,8 @@ func (c *checker) checkProvisioningNetwork(p *BareMetal, at field) {
 		return
 	}
 	bootstrapIP, _ := netip.ParseAddr(p.BootstrapProvisioningIP)
-	switch pool, err := netipx.ParseIPRange(strings.Replace(p.ProvisioningDHCPRange, ",", "-", 1)); {
+	pool, err := netipx.ParseIPRange(strings.Replace(p.ProvisioningDHCPRange, ",", "-", 1))
+	switch {
 	case err != nil || !strings.Contains(p.ProvisioningDHCPRange, ",") || !network.Contains(pool.From()) || !network.Contains(pool.To()):
 		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"), fmt.Sprintf("%q is not a range in %s", p.ProvisioningDHCPRange, network), "write the first and last address with a comma between")
 	case pool.Contains(clusterIP) || pool.Contains(bootstrapIP):

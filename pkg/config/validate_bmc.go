@@ -23,7 +23,8 @@ func (c *checker) checkBMCFile() {
 		if access.passwordSources() == 0 {
 			c.fail(idRequired, at.key("password"), "a value is required", "add password, passwordEnv or passwordFile")
 		}
-		if address, err := bmcaddr.Parse(entry.Address); c.required(at.key("address"), entry.Address) && err != nil {
+		address, err := bmcaddr.Parse(entry.Address)
+		if c.required(at.key("address"), entry.Address) && err != nil {
 			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q cannot be used: %v", withoutLogin(entry.Address), err), "write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
 		} else if err == nil {
 			unique(addresses, address, at.key("address"), func(first field) {
@@ -35,7 +36,7 @@ func (c *checker) checkBMCFile() {
 	}
 }
 
-// placeholderSerial matches what makers leave in the firmware of many boards.
+// placeholderSerial matches what manufacturers leave in the firmware of many boards.
 var placeholderSerial = regexp.MustCompile(`^(0*|0?1234567890?|n/?a|none|unknown|not (specified|available)|default string|to be filled by o\.e\.m\.|system serial number)$`)
 
 func (c *checker) checkSerial(serial string, at field, seen map[string]field) {
@@ -82,7 +83,7 @@ func (o *bmcOwners) of(entry BMCHost) *Host {
 	return o.byName[strings.ToLower(entry.Hostname)]
 }
 
-// checkUnlistedBMCs speaks where the cluster lacks hosts that an entry might have been meant for.
+// checkUnlistedBMCs warns if the cluster lacks hosts that an entry might have been meant for.
 func (c *checker) checkUnlistedBMCs() {
 	missing := c.HostCount() - len(c.Hosts)
 	if !c.describesCluster() || missing <= 0 {
@@ -90,9 +91,9 @@ func (c *checker) checkUnlistedBMCs() {
 	}
 	unlisted := c.unlisted()
 	if len(c.Hosts) == 0 {
-		doubt := c.doubtAbout(unlisted)
-		if doubt != "" && len(unlisted) > 0 {
-			c.advise(idBMCUnmatched, inBMCs("hosts"), doubt+", so none of them is booted",
+		reason := c.whyAmbiguous(unlisted)
+		if reason != "" && len(unlisted) > 0 {
+			c.advise(idBMCUnmatched, inBMCs("hosts"), reason+", so none of them is booted",
 				"correct that, or list the cluster's hosts in "+AgentConfigFile)
 		}
 		return

@@ -33,7 +33,7 @@ func (c *checker) checkHosts() {
 		c.oneOf(host.at.key("role"), host.Role, RoleMaster, RoleWorker, RoleArbiter)
 		c.checkInterfaces(host, macs)
 		c.checkHints(host.RootDeviceHints, host.at.key("rootDeviceHints"))
-		if host.network != nil {
+		if host.network() != nil {
 			c.checkNetworkConfig(host)
 			c.checkCardNames(host)
 		}
@@ -57,7 +57,7 @@ func (c *checker) checkHostname(host *Host, seen map[string]field) {
 		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
 	default:
 		unique(seen, name, at, func(first field) {
-			c.willFail(idDuplicateHostname, at, fmt.Sprintf("%q is also in %s", name, c.where(first)), "give each host its own name")
+			c.willFail(idDuplicateHostname, at, fmt.Sprintf("duplicate hostname %q, first used in %s", name, c.where(first)), "give each host its own name")
 		})
 	}
 }
@@ -67,7 +67,9 @@ func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 	if len(host.Interfaces) == 0 {
 		c.fail(idRequired, list, "a host needs at least one interface, whose MAC identifies it", "add one, with name and macAddress")
 	}
-	if boot := host.at.key("bootMACAddress"); host.at.file == InstallConfigFile && c.required(boot, host.BootMACAddress) && !host.HasMAC(host.BootMACAddress) && c.mac(boot, host.BootMACAddress) {
+	boot := host.at.key("bootMACAddress")
+	hasBootMAC := host.at.file == InstallConfigFile && c.required(boot, host.BootMACAddress)
+	if hasBootMAC && !host.HasMAC(host.BootMACAddress) && c.mac(boot, host.BootMACAddress) {
 		c.advise(idMACMismatch, boot, fmt.Sprintf("%q is not in networkConfig, so it does not identify the host", host.BootMACAddress), "add that card to networkConfig, or correct the MAC")
 	}
 	names := map[string]field{}
@@ -75,17 +77,17 @@ func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 		name, mac := list.index(i).key("name"), list.index(i).key("macAddress")
 		if c.required(mac, card.MACAddress) && c.mac(mac, card.MACAddress) {
 			unique(macs, card.MACAddress, mac, func(first field) {
-				c.fail(idDuplicateMAC, mac, fmt.Sprintf("%q is also in %s", card.MACAddress, c.where(first)), "give each card its own MAC")
+				c.fail(idDuplicateMAC, mac, fmt.Sprintf("duplicate MAC address %q, first used in %s", card.MACAddress, c.where(first)), "give each card its own MAC")
 			})
 		}
-		if host.network == nil || !c.required(name, card.Name) {
+		if host.network() == nil || !c.required(name, card.Name) {
 			continue
 		}
 		if strings.ContainsFunc(card.Name, func(r rune) bool { return r <= ' ' || r == '=' || r == '\\' }) {
 			c.fail(idValue, name, fmt.Sprintf("%q is not an interface name", card.Name), "use letters, digits, dots and dashes")
 		}
 		unique(names, card.Name, name, func(first field) {
-			c.fail(idValue, name, fmt.Sprintf("%q is also in %s", card.Name, c.where(first)), "give each card its own name")
+			c.fail(idValue, name, fmt.Sprintf("duplicate interface name %q, first used in %s", card.Name, c.where(first)), "give each card its own name")
 		})
 	}
 }
@@ -120,8 +122,9 @@ func (c *checker) checkHints(hints RootDeviceHints, at field) {
 }
 
 func (c *checker) checkNetworkConfig(host *Host) {
-	for _, p := range host.network.Problems() {
-		switch at := host.at.key("networkConfig").key(p.Path); p.Kind {
+	for _, p := range host.network().Problems() {
+		at := host.at.key("networkConfig").key(p.Path)
+		switch p.Kind {
 		case nmstate.Invalid:
 			c.fail(idNetworkConfig, at, p.Message, p.Remedy)
 		case nmstate.Unsupported:
@@ -154,7 +157,7 @@ func (h *Host) card(name string) *Interface {
 // checkCardNames compares interfaces, which finds cards by MAC, with networkConfig, which sets them up by name.
 func (c *checker) checkCardNames(host *Host) {
 	used := map[string]bool{}
-	for _, p := range host.network.Problems() {
+	for _, p := range host.network().Problems() {
 		used[p.Value] = true
 	}
 	for _, link := range host.links() {
@@ -186,13 +189,18 @@ func (c *checker) checkHostCounts() {
 	for _, pool := range []struct {
 		role, key string
 		replicas  int
-	}{{RoleMaster, "controlPlane", ic.ControlPlane.Count()}, {RoleArbiter, "arbiter", ic.Arbiter.Count()}, {RoleWorker, "compute", ic.Workers()}} {
+	}{
+		{RoleMaster, "controlPlane", ic.ControlPlane.Count()},
+		{RoleArbiter, "arbiter", ic.Arbiter.Count()},
+		{RoleWorker, "compute", ic.Workers()},
+	} {
 		hosts, replicas := byRole[pool.role], max(pool.replicas, 0)
 		take := min(max(replicas-len(hosts), 0), len(spare))
 		if pool.role == RoleWorker {
 			take = len(spare)
 		}
-		hosts, spare = append(hosts, spare[:take]...), spare[take:]
+		hosts = append(hosts, spare[:take]...)
+		spare = spare[take:]
 		message := fmt.Sprintf("%d hosts count as %s, and %s has %d replicas", len(hosts), pool.role, pool.key, replicas)
 		if len(hosts) > replicas {
 			c.fail(idHostCount, hosts[replicas].at, message, "correct the hosts' roles, or the replicas in "+InstallConfigFile)

@@ -18,8 +18,11 @@ func (c *checker) checkManifests() {
 	for i, d := range c.found {
 		// A host's names and the proxy's URL end up in paths and units.
 		isData := strings.HasSuffix(d.File, ztp.NMStateConfigFile) || strings.HasSuffix(d.File, ztp.ClusterDeploymentFile) || strings.HasSuffix(d.Field, "cpuArchitecture") || strings.Contains(d.Field, "proxy")
-		if isManifest(d.File) && d.Severity == SeverityError && !slices.Contains(checkedInManifests, d.Check) && (!isData || d.Check == idDuplicateMAC || d.Check == idHostCount) {
-			c.found[i].Severity, c.found[i].WillFail, c.found[i].Message = SeverityWarning, true, d.Message+", so the install will fail"
+		stopsBuild := slices.Contains(checkedInManifests, d.Check) || isData && d.Check != idDuplicateMAC && d.Check != idHostCount
+		if isManifest(d.File) && d.Severity == SeverityError && !stopsBuild {
+			c.found[i].Severity = SeverityWarning
+			c.found[i].WillFail = true
+			c.found[i].Message += ", so the install will fail"
 		}
 	}
 	if c.describesCluster() {

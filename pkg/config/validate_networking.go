@@ -49,7 +49,11 @@ var ovnSubnets = []struct{ name, cidr string }{
 	{"masquerade", "169.254.0.0/17"}, {"masquerade", "fd69::/112"},
 }
 
-const maxNetworks = 256
+const (
+	maxNetworks = 256
+	// maxServiceHostBits is the limit of kube-apiserver: /12 for IPv4, and /108 for IPv6.
+	maxServiceHostBits = 20
+)
 
 func (c *checker) checkNetworking() {
 	n, at := c.Install.Networking, inInstall("networking")
@@ -74,7 +78,8 @@ func (c *checker) checkNetworking() {
 		c.checkStack(valid)
 	}
 	for _, entry := range valid {
-		if limit := map[bool]int{true: 12, false: 108}[entry.prefix.Addr().Is4()]; entry.kind == serviceKind && entry.prefix.Bits() < limit {
+		limit := entry.prefix.Addr().BitLen() - maxServiceHostBits
+		if entry.kind == serviceKind && entry.prefix.Bits() < limit {
 			c.fail(idValue, entry.at, fmt.Sprintf("%q is too large for a service network", entry.text), fmt.Sprintf("use /%d or longer", limit))
 		}
 		if entry.kind == joinKind {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/format/arch"
 )
 
 // Workers returns the number of workers over all compute pools.
@@ -38,8 +40,8 @@ func (c *checker) checkPools() {
 			c.fail(idValue, at.key("name"), fmt.Sprintf("there are two pools named %q", pool.Name), "merge them")
 		})
 	}
-	if arch := ic.ControlPlane.Architecture; (arch == "ppc64le" || arch == "s390x") && ic.Platform.None == nil {
-		c.fail(idArchitecture, inInstall("controlPlane.architecture"), fmt.Sprintf("%s does not run on platform %s", arch, ic.Platform.Name()), "use platform none")
+	if name := ic.ControlPlane.Architecture; (name == "ppc64le" || name == "s390x") && ic.Platform.None == nil {
+		c.fail(idArchitecture, inInstall("controlPlane.architecture"), fmt.Sprintf("%s does not run on platform %s", name, ic.Platform.Name()), "use platform none")
 	}
 	c.checkControlPlaneSize()
 	c.checkArbiter()
@@ -55,7 +57,8 @@ func (c *checker) checkPool(pool *MachinePool, at field) {
 	}
 	c.checkArchitecture(pool, at.key("architecture"))
 	for _, name := range slices.Sorted(maps.Keys(pool.Platform)) {
-		block, own := at.key("platform."+name), c.Install.Platform.Name()
+		block := at.key("platform." + name)
+		own := c.Install.Platform.Name()
 		switch lower := strings.ToLower(name); {
 		case string(pool.Platform[name]) == "null":
 		case lower != own && own != "" && slices.Contains(append([]string{PlatformBareMetal, PlatformVSphere}, cloudPlatforms...), lower):
@@ -75,14 +78,15 @@ func (c *checker) checkPool(pool *MachinePool, at field) {
 }
 
 func (c *checker) checkArchitecture(pool *MachinePool, at field) {
-	if spelling, ok := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[pool.Architecture]; ok {
-		if c.has(at) {
-			c.fail(idValue, at, fmt.Sprintf("%q is not allowed", pool.Architecture), fmt.Sprintf("did you mean %q?", spelling))
-		}
+	controlPlane := c.Install.ControlPlane.Architecture
+	if pool != c.Install.ControlPlane && pool.Architecture == controlPlane && !c.has(at) {
+		return // it is inherited, and was checked there
+	}
+	if spelling := arch.OCI(pool.Architecture); spelling != pool.Architecture {
+		c.fail(idValue, at, fmt.Sprintf("%q is not allowed", pool.Architecture), fmt.Sprintf("did you mean %q?", spelling))
 		return
 	}
-	controlPlane := c.Install.ControlPlane.Architecture
-	if !c.has(at) || !c.oneOf(at, pool.Architecture, "amd64", "arm64", "ppc64le", "s390x") || pool.Architecture == controlPlane {
+	if !c.oneOf(at, pool.Architecture, "amd64", "arm64", "ppc64le", "s390x") || pool.Architecture == controlPlane {
 		return
 	}
 	message := fmt.Sprintf("%q differs from the control plane's %q", pool.Architecture, controlPlane)
@@ -92,6 +96,19 @@ func (c *checker) checkArchitecture(pool *MachinePool, at field) {
 	case pool.Count() > 0:
 		c.willFail(idArchitecture, at, message+", and one image boots one architecture", "set replicas: 0, and add these nodes to the installed cluster")
 	}
+}
+
+// block returns the key of the block that the disk's type needs, or "" for an unknown type.
+func (d Disk) block() (key string, isSet bool) {
+	switch d.Type {
+	case "etcd":
+		return "etcd", d.Etcd != nil
+	case "swap":
+		return "swap", d.Swap != nil
+	case "user-defined":
+		return "userDefined", d.UserDefined != nil
+	}
+	return "", false
 }
 
 func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
@@ -104,10 +121,9 @@ func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
 	seen := map[string]field{}
 	for i, disk := range pool.DiskSetup {
 		at := list.index(i)
-		block, isKnown := map[string]string{"etcd": "etcd", "swap": "swap", "user-defined": "userDefined"}[disk.Type]
-		hasBlock := map[string]bool{"etcd": disk.Etcd != nil, "swap": disk.Swap != nil, "userDefined": disk.UserDefined != nil}[block]
+		block, hasBlock := disk.block()
 		switch {
-		case !isKnown:
+		case block == "":
 		case !hasBlock:
 			c.fail(idRequired, at.key(block), fmt.Sprintf("a disk of type %q needs this block", disk.Type), "add it, with a platformDiskID")
 		case disk.Type == "etcd" && pool.Name != RoleMaster:
@@ -190,7 +206,8 @@ func (c *checker) checkFencing() {
 			c.fail(idFencing, entry.key("address"), fmt.Sprintf("%q is not a Redfish URL", withoutLogin(credential.Address)), "write it as in redfish+https://192.0.2.9/redfish/v1/Systems/1")
 		}
 		c.checkFencedHost(credential, entry)
-		for key, value := range map[string]string{"hostName": credential.HostName, "macAddress": credential.MACAddress, "address": credential.Address} {
+		keys := map[string]string{"hostName": credential.HostName, "macAddress": credential.MACAddress, "address": credential.Address}
+		for key, value := range keys {
 			if value != "" {
 				unique(seen, key+value, entry.key(key), func(first field) {
 					c.fail(idFencing, entry.key(key), fmt.Sprintf("%q is also in %s", withoutLogin(value), c.where(first)), "give each node its own")

@@ -52,7 +52,7 @@ func (h *Host) addressAt(a nmstate.Address) field { return h.at.key("networkConf
 
 // isReadable reports whether the host has a static network that is known in full.
 func (h *Host) isReadable() bool {
-	return h.network != nil && !slices.ContainsFunc(h.network.Problems(), func(p nmstate.Problem) bool {
+	return h.network() != nil && !slices.ContainsFunc(h.network().Problems(), func(p nmstate.Problem) bool {
 		return p.Kind == nmstate.Invalid || p.Kind == nmstate.Unsupported
 	})
 }
@@ -65,10 +65,12 @@ func (h *Host) usesDHCP(is4 bool) bool {
 func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 	for _, is4 := range []bool{true, false} {
 		ofFamily := slices.DeleteFunc(slices.Clone(networks), func(n netip.Prefix) bool { return n.Addr().Is4() != is4 })
-		at, message, inside := host.at.key("networkConfig"), "the host has no address in", false
+		at, message := host.at.key("networkConfig"), "the host has no address in"
+		inside := false
 		for _, a := range slices.Backward(host.addresses()) {
 			network, ok := holding(ofFamily, a.Prefix.Addr())
-			if inside = inside || ok; ok && network.Bits() != a.Prefix.Bits() {
+			inside = inside || ok
+			if ok && network.Bits() != a.Prefix.Bits() {
 				report := c.mayFail
 				if c.Install.Platform.hasVIPs() {
 					report = c.willFail
@@ -90,12 +92,14 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 }
 
 func (c *checker) checkRoutes(host *Host) {
-	at, links, routes := host.at.key("networkConfig"), host.links(), host.network.Routes()
+	at := host.at.key("networkConfig")
+	links, routes := host.links(), host.network().Routes()
 	hasDefault := false
 	for _, route := range routes {
 		hasDefault = hasDefault || route.Destination.Bits() == 0
 		i := slices.IndexFunc(links, func(link nmstate.Interface) bool { return link.Name == route.Interface })
-		if i < 0 || !route.Gateway.IsValid() || route.Gateway.IsUnspecified() || route.Gateway.IsLinkLocalUnicast() || isOnLink(route.Gateway, links[i], routes) {
+		needsSubnet := route.Gateway.IsValid() && !route.Gateway.IsUnspecified() && !route.Gateway.IsLinkLocalUnicast()
+		if i < 0 || !needsSubnet || isOnLink(route.Gateway, links[i], routes) {
 			continue
 		}
 		report := c.mayFail
@@ -110,7 +114,7 @@ func (c *checker) checkRoutes(host *Host) {
 	if !hasDefault {
 		c.willFail(idNoDefaultRoute, at.key("routes"), "the host has no default route, which the service insists on", "add a route to 0.0.0.0/0 or ::/0")
 	}
-	if len(host.network.DNSServers()) == 0 {
+	if len(host.network().DNSServers()) == 0 {
 		c.mayFail(idNoDNS, at.key("dns-resolver"), "the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
 	}
 }
@@ -125,11 +129,14 @@ func isOnLink(gateway netip.Addr, link nmstate.Interface, routes []nmstate.Route
 
 func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 	at := inAgent("rendezvousIP")
-	address, err := c.RendezvousIP()
+	address, err := c.rendezvousIP()
 	if err != nil {
-		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.network != nil && !h.isReadable() })
+		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.network() != nil && !h.isReadable() })
 		if c.Agent.RendezvousIP == "" && !unreadable && c.Install != nil {
-			c.add(Diagnostic{Severity: SeverityWarning, Check: idRendezvousIP, WillFail: true, Message: err.Error() + ", so no image can be built", Remedy: "set it to the address of one control-plane host"}, at)
+			c.add(Diagnostic{
+				Severity: SeverityWarning, Check: idRendezvousIP, WillFail: true,
+				Message: err.Error() + ", so no image can be built", Remedy: "set it to the address of one control-plane host",
+			}, at)
 		}
 		return
 	}
@@ -159,7 +166,8 @@ func (c *checker) checkUnownedRendezvousIP(address netip.Addr, at field) {
 			static++
 		}
 	}
-	switch message := fmt.Sprintf("no host has %s as a static address", address); {
+	message := fmt.Sprintf("no host has %s as a static address", address)
+	switch {
 	case slices.Contains(slices.Concat(api, ingress), address.String()):
 		c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is a VIP, which no host has at boot", address), remedy)
 	case dynamic == 0 && static >= c.Install.ControlPlane.Count():
