@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"slices"
+
+	"github.com/bareboot/bareboot/internal/format/iso9660"
 )
 
 const (
@@ -26,7 +28,7 @@ func (img *Image) withFileMovedToEnd(path string, content []byte) (*Image, error
 	volumeEnd := moved.offset + moved.length
 	patches := []patch{{moved.offset, content}}
 	for _, v := range volumes {
-		patches = append(patches, patch{v.descriptor + volumeSizeField, bothOrders(volumeEnd / sectorSize)})
+		patches = append(patches, patch{v.descriptor + volumeSizeField, iso9660.Both32(volumeEnd / sectorSize)})
 		file, err := img.findIn(v, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -34,8 +36,8 @@ func (img *Image) withFileMovedToEnd(path string, content []byte) (*Image, error
 			return nil, err
 		}
 		patches = append(patches,
-			patch{file.record + recordStartField, bothOrders(moved.offset / sectorSize)},
-			patch{file.record + recordSizeField, bothOrders(moved.length)})
+			patch{file.record + recordStartField, iso9660.Both32(moved.offset / sectorSize)},
+			patch{file.record + recordSizeField, iso9660.Both32(moved.length)})
 	}
 	// Until 2022 a header in the system area pointed to the Ignition area too.
 	const oldHeader = 32744
@@ -44,7 +46,8 @@ func (img *Image) withFileMovedToEnd(path string, content []byte) (*Image, error
 	}
 	grown := img.with(patches...)
 	grown.size = volumeEnd
-	if grown, err = grown.withGPTExtended(); err != nil {
+	grown, err = grown.withGPTExtended()
+	if err != nil {
 		return nil, err
 	}
 	return grown.withMBRExtended()
@@ -77,7 +80,8 @@ func (img *Image) withGPTExtended() (*Image, error) {
 	if !ok {
 		return img, nil
 	}
-	tableBlock, entries, entrySize := int64(le.Uint64(header[72:])%(1<<48)), int64(le.Uint32(header[80:])), int64(le.Uint32(header[84:]))
+	tableBlock := int64(le.Uint64(header[72:]) % (1 << 48))
+	entries, entrySize := int64(le.Uint32(header[80:])), int64(le.Uint32(header[84:]))
 	if entrySize < 128 || entrySize > maxMetadata || entries*entrySize > maxMetadata {
 		return nil, errors.New("the partition table is damaged")
 	}

@@ -35,7 +35,11 @@ func (img *Image) ignitionArea() (ignitionArea, error) {
 	if err != nil {
 		return ignitionArea{}, fmt.Errorf("it has no Ignition area: %w", err)
 	}
-	area := ignitionArea{extent{file.offset + info.Offset, file.length - info.Offset}, info.File, info.Offset == 0 && info.Length == nil}
+	area := ignitionArea{
+		extent:      extent{file.offset + info.Offset, file.length - info.Offset},
+		path:        info.File,
+		isWholeFile: info.Offset == 0 && info.Length == nil,
+	}
 	if info.Length != nil {
 		area.length = *info.Length
 	}
@@ -65,7 +69,8 @@ func (img *Image) WithIgnition(config []byte, files ...InitrdFile) (*Image, erro
 	case area.isWholeFile && img.Architecture() != "s390x":
 		return img.with(patch{area.offset, content}).withFileMovedToEnd(area.path, archive)
 	}
-	return nil, fmt.Errorf("the Ignition config takes %d bytes when compressed, and the area in %s holds %d and cannot grow", len(archive), area.path, area.length)
+	return nil, fmt.Errorf("the Ignition config is %w: it takes %d bytes when compressed, and the area in %s holds %d and cannot grow",
+		ErrTooLarge, len(archive), area.path, area.length)
 }
 
 // Ignition returns the config that WithIgnition embedded, or nil if the area is empty.

@@ -10,7 +10,7 @@ import (
 
 // InitrdFile is a file to add to the initramfs.
 type InitrdFile struct {
-	// Path has no leading slash. Its folders are made too, so none may be a link in the initramfs.
+	// Path has no leading slash. Its directories are created too, so none may be a link in the initramfs.
 	Path string
 	// With fs.ModeSymlink, Data is the link's target.
 	Mode fs.FileMode
@@ -20,7 +20,8 @@ type InitrdFile struct {
 // compressedArchive returns an initrd that holds the config. Every CoreOS kernel reads gzip.
 func compressedArchive(config []byte, files []InitrdFile) ([]byte, error) {
 	if len(config) > MaxIgnitionSize {
-		return nil, fmt.Errorf("the Ignition config has %d bytes, over the limit of %d", len(config), MaxIgnitionSize)
+		return nil, fmt.Errorf("the Ignition config is %w: it has %d bytes, over the limit of %d", ErrTooLarge, len(config),
+			MaxIgnitionSize)
 	}
 	members := []cpiogz.File{{Path: configName, Mode: 0o600, Data: config}}
 	for _, file := range files {

@@ -1,6 +1,3 @@
-// Package iso is an immutable, lazy view of a CoreOS live ISO. An Image is the
-// base file and a short list of replaced or appended byte ranges: nothing is
-// unpacked or moved, so every boot record stays valid.
 package iso
 
 import (
@@ -12,16 +9,50 @@ import (
 	"strings"
 )
 
-// ErrNotLiveISO is wrapped by the errors of Open for a file that is not a whole CoreOS live ISO.
-var ErrNotLiveISO = errors.New("not a whole CoreOS live ISO")
+// The errors that callers can match with errors.Is.
+var (
+	// ErrNotLiveISO means that Open or New was given something other than a complete CoreOS live ISO.
+	ErrNotLiveISO = errors.New("not a complete CoreOS live ISO")
+	// ErrTruncated accompanies ErrNotLiveISO if the end of the image is missing.
+	ErrTruncated = errors.New("it is truncated")
+	// ErrTooLarge means that an Ignition config or the kernel arguments do not fit in the image.
+	ErrTooLarge = errors.New("too large")
+	// ErrNoKernelArgsArea means that the image is too old to have its kernel arguments changed.
+	ErrNoKernelArgsArea = errors.New("this ISO has no area for kernel arguments in coreos/kargs.json")
+	// ErrInvalidKernelArg means that a boot loader would not pass an argument on unchanged.
+	ErrInvalidKernelArg = errors.New("invalid kernel argument")
+	// ErrModified means that Minimal was called on an image that is no longer as it was built.
+	ErrModified = errors.New("the ISO was modified after it was built")
+)
+
+// errRead marks a failure of the base's reader, which says nothing about its content.
+var errRead = errors.New("cannot read the base ISO")
 
 // Image is a live ISO with changes. It is safe for concurrent use.
 type Image struct {
-	base *os.File
+	base base
 	size int64
 	// runs ascend, and patches apply over them in order. All that both leave out is zero.
 	runs    []run
 	patches []patch
+}
+
+// base is the unchanged ISO.
+type base struct {
+	io.ReaderAt
+	// file is set by Open. It lets the kernel copy the bytes.
+	file *os.File
+}
+
+func (b base) readFull(p []byte, offset int64) error {
+	n, err := b.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return nil
+	case err == nil || errors.Is(err, io.EOF): // the base's end must not pass for the image's
+		return fmt.Errorf("%w: %w", errRead, ErrTruncated)
+	}
+	return fmt.Errorf("%w: %w", errRead, err)
 }
 
 // run is a range of the image that the base has at source.
@@ -43,20 +74,34 @@ func Open(path string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	size, err := file.Seek(0, io.SeekEnd)
-	img := &Image{base: file, size: size, runs: []run{{extent{0, size}, 0}}}
-	if err == nil {
-		err = img.check()
-	}
+	size, err := file.Seek(0, io.SeekEnd) // unlike Stat, this also measures a block device
 	if err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s is %w: %w", path, ErrNotLiveISO, err)
 	}
-	return img, nil
+	img, err := newImage(base{file, file}, size, path)
+	if err != nil {
+		file.Close()
+	}
+	return img, err
 }
 
-// ErrTruncated is the cause of a failure to open an image whose end is missing.
-var ErrTruncated = errors.New("it is cut short")
+// New returns the live ISO in the first size bytes of r, which must not change
+// while the image or one derived from it is in use. Close does not close r.
+func New(r io.ReaderAt, size int64) (*Image, error) {
+	return newImage(base{ReaderAt: r}, size, "the image")
+}
+
+func newImage(from base, size int64, name string) (*Image, error) {
+	img := &Image{base: from, size: size, runs: []run{{extent{0, size}, 0}}}
+	switch err := img.check(); {
+	case errors.Is(err, errRead) && !errors.Is(err, ErrTruncated) && from.file == nil:
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%s is %w: %w", name, ErrNotLiveISO, err)
+	}
+	return img, nil
+}
 
 func (img *Image) check() error {
 	volumes, err := img.volumes()
@@ -74,8 +119,13 @@ func (img *Image) check() error {
 	return err
 }
 
-// Close closes the base file, for this image and all that share it.
-func (img *Image) Close() error { return img.base.Close() }
+// Close closes the file that Open opened, for this image and all that share it.
+func (img *Image) Close() error {
+	if img.base.file == nil {
+		return nil
+	}
+	return img.base.file.Close()
+}
 
 // Size returns the length of the image in bytes.
 func (img *Image) Size() int64 { return img.size }
@@ -91,8 +141,8 @@ func (img *Image) ReadAt(p []byte, offset int64) (int, error) {
 	asked := extent{offset, int64(len(p))}
 	for _, r := range img.runs {
 		if part := r.overlap(asked); part.length > 0 {
-			if _, err := img.base.ReadAt(p[part.offset-offset:][:part.length], r.source+part.offset-r.offset); err != nil {
-				return 0, fmt.Errorf("reading %s: %v", img.base.Name(), err) //nolint:errorlint // its EOF is not the image's
+			if err := img.base.readFull(p[part.offset-offset:][:part.length], r.source+part.offset-r.offset); err != nil {
+				return 0, err
 			}
 		}
 	}
@@ -111,7 +161,8 @@ func (img *Image) ReadAt(p []byte, offset int64) (int, error) {
 // loaders, or "" if there is none that it knows.
 func (img *Image) Architecture() string {
 	for _, sign := range [][2]string{
-		{"images/cdboot.img", "s390x"}, {"isolinux/isolinux.bin", "x86_64"}, {"images/efiboot.img", "aarch64"}, {"boot/grub/grub.cfg", "ppc64le"},
+		{"images/cdboot.img", "s390x"}, {"isolinux/isolinux.bin", "x86_64"},
+		{"images/efiboot.img", "aarch64"}, {"boot/grub/grub.cfg", "ppc64le"},
 	} {
 		if _, err := img.find(sign[0]); err == nil {
 			return sign[1]

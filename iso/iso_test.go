@@ -40,7 +40,7 @@ func open(t testing.TB, path string) *iso.Image {
 	return img
 }
 
-func standIn(t testing.TB, architecture string) string {
+func fakeISO(t testing.TB, architecture string) string {
 	path := filepath.Join(t.TempDir(), architecture+".iso")
 	if err := isotest.Write(path, isotest.Options{Architecture: architecture}); err != nil {
 		t.Fatal(err)
@@ -129,7 +129,7 @@ func TestOtherProgramsReadTheConfigFromRealImages(t *testing.T) {
 	})
 }
 
-func TestAGrownImageHasSoundPartitionTables(t *testing.T) {
+func TestAGrownImageHasValidPartitionTables(t *testing.T) {
 	eachRealImage(t, func(t *testing.T, _, path string) {
 		if string(must(os.ReadFile(path))[512:520]) != "EFI PART" {
 			return
@@ -173,7 +173,7 @@ func TestKernelArgsOnRealImages(t *testing.T) {
 
 func TestEveryArchitecture(t *testing.T) {
 	for _, architecture := range []string{"x86_64", "aarch64", "ppc64le", "s390x"} {
-		base := open(t, standIn(t, architecture))
+		base := open(t, fakeISO(t, architecture))
 		img := open(t, write(t, must(must(base.WithIgnition(small)).WithKernelArgs("fips=1"))))
 		if args := must(img.KernelArgs()); img.Architecture() != architecture || !bytes.Equal(must(img.Ignition()), small) || args[len(args)-1] != "fips=1" {
 			t.Errorf("%s reads back as %s with %q", architecture, img.Architecture(), args)
@@ -194,19 +194,19 @@ func TestEveryArchitecture(t *testing.T) {
 }
 
 func TestKernelArgsThatCannotBeEmbedded(t *testing.T) {
-	img := open(t, standIn(t, "x86_64"))
+	img := open(t, fakeISO(t, "x86_64"))
 	for _, argument := range []string{"", "a b", "a\nboot", "a;reboot", "$x", `"`, "#a", strings.Repeat("a", 1100)} {
 		if _, err := img.WithKernelArgs(argument); err == nil {
-			t.Errorf("%q was taken", argument)
+			t.Errorf("%q was accepted", argument)
 		}
 	}
 }
 
 func TestOpenRefuses(t *testing.T) {
-	whole := must(os.ReadFile(standIn(t, "x86_64")))
+	whole := must(os.ReadFile(fakeISO(t, "x86_64")))
 	for want, data := range map[string][]byte{
 		"no ISO 9660 volume": []byte("<html>404</html>"),
-		"cut short":          whole[:len(whole)-512],
+		"is truncated":       whole[:len(whole)-512],
 		"no Ignition area":   bytes.ReplaceAll(whole, []byte("IGNITION.IMG"), []byte("SOMEFILE.IMG")),
 	} {
 		path := filepath.Join(t.TempDir(), "base.iso")
@@ -218,7 +218,7 @@ func TestOpenRefuses(t *testing.T) {
 }
 
 func FuzzDamagedImage(f *testing.F) {
-	whole := must(os.ReadFile(standIn(f, "x86_64")))
+	whole := must(os.ReadFile(fakeISO(f, "x86_64")))
 	large := incompressible(270_000)
 	f.Add(uint16(512+80), []byte{255, 255, 255, 255, 255, 255, 255, 255})
 	f.Add(uint16(16*2048+156), []byte{34, 0, 255, 255, 255, 255})

@@ -14,7 +14,9 @@ import (
 const maxKernelArgs = 2048
 
 // An argument lands in a GRUB script, where these characters would be syntax.
-var plainArgument = regexp.MustCompile("^[^\\x00-\\x20\\x7f-\\x{10ffff}\"'`$\\\\;&|<>{}#][^\\x00-\\x20\\x7f-\\x{10ffff}\"'`$\\\\;&|<>{}]*$")
+const unsafeCharacters = `\x00-\x20\x7f-\x{10ffff}"'$\\;&|<>{}` + "`"
+
+var plainArgument = regexp.MustCompile("^[^#" + unsafeCharacters + "][^" + unsafeCharacters + "]*$")
 
 type kargsArea struct {
 	extent
@@ -24,7 +26,7 @@ type kargsArea struct {
 // CheckKernelArg returns an error if a boot loader would not pass the argument on as it is.
 func CheckKernelArg(argument string) error {
 	if !plainArgument.MatchString(argument) {
-		return fmt.Errorf("%q is not one plain kernel argument", argument)
+		return fmt.Errorf("%w %q", ErrInvalidKernelArg, argument)
 	}
 	return nil
 }
@@ -39,7 +41,7 @@ func (img *Image) kargsAreas() ([]kargsArea, error) {
 	}
 	err := img.readJSON("coreos/kargs.json", &index)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(index.Files) == 0 {
-		return nil, errors.New("this ISO has no area for kernel arguments in coreos/kargs.json")
+		return nil, ErrNoKernelArgsArea
 	} else if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (img *Image) KernelArgs() ([]string, error) {
 	return strings.Fields(text), err
 }
 
-// WithKernelArgs returns the image with arguments added after its own, but for
+// WithKernelArgs returns the image with arguments added after its own, except
 // those that it has already.
 func (img *Image) WithKernelArgs(arguments ...string) (*Image, error) {
 	if len(arguments) == 0 {
@@ -100,7 +102,8 @@ func (img *Image) withOnlyKernelArgs(all []string) (*Image, error) {
 	for _, area := range areas {
 		free := int(area.length) - len(text) - len(area.end)
 		if free < 0 {
-			return nil, fmt.Errorf("the kernel arguments take %d bytes, and this ISO has room for %d", len(text), area.length-1)
+			return nil, fmt.Errorf("the kernel arguments are %w: they take %d bytes, and this ISO has room for %d",
+				ErrTooLarge, len(text), area.length-1)
 		}
 		patches = append(patches, patch{area.offset, []byte(text + area.end + strings.Repeat(area.pad, free))})
 	}

@@ -24,7 +24,7 @@ const (
 // error wraps fs.ErrNotExist.
 func (img *Image) Minimal(rootfsURL string) (*Image, error) {
 	if len(img.patches) > 0 {
-		return nil, errors.New("a minimal ISO is derived from an unchanged one")
+		return nil, fmt.Errorf("%w, and a minimal ISO can only be derived from an unchanged one", ErrModified)
 	}
 	found, err := img.find("coreos/miniso.dat")
 	if err != nil {
@@ -66,7 +66,8 @@ type recipe struct {
 
 func (r *recipe) bytes(n int64) []byte {
 	if n > int64(len(r.rest)) {
-		r.rest, r.err = nil, io.ErrUnexpectedEOF
+		r.rest = nil
+		r.err = io.ErrUnexpectedEOF
 		return make([]byte, 8)
 	}
 	taken := r.rest[:n]
@@ -88,7 +89,7 @@ func (r *recipe) number() int64 {
 // derive lays the base's files out as the recipe lists them, with its own bytes in the gaps.
 func (img *Image) derive(r *recipe) (*Image, error) {
 	if string(r.bytes(8)) != "MINISO\x00\x00" || r.number() != 1 {
-		return nil, errors.New("its format is not known")
+		return nil, errors.New("unknown format")
 	}
 	r.bytes(r.number()) // the writer's version
 	minimal := &Image{base: img.base}
@@ -113,7 +114,8 @@ func (img *Image) derive(r *recipe) (*Image, error) {
 		if gap < 0 || gap > int64(len(gaps)) || file.source+file.length > img.size || file.end() > img.size+maxGaps {
 			return nil, errors.New("it does not fit this ISO")
 		}
-		minimal.patches, gaps = append(minimal.patches, patch{minimal.size, gaps[:gap]}), gaps[gap:]
+		minimal.patches = append(minimal.patches, patch{minimal.size, gaps[:gap]})
+		gaps = gaps[gap:]
 		minimal.size = file.end()
 	}
 	minimal = minimal.with(patch{minimal.size, gaps})
@@ -122,7 +124,7 @@ func (img *Image) derive(r *recipe) (*Image, error) {
 		return nil, err
 	}
 	if !bytes.Equal(hash.Sum(nil), sum) {
-		return nil, errors.New("the result has another checksum, so the ISO was changed since it was built")
+		return nil, fmt.Errorf("checksum mismatch: %w", ErrModified)
 	}
 	return minimal, nil
 }

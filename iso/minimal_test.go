@@ -49,29 +49,30 @@ func TestMinimalFromRealImages(t *testing.T) {
 }
 
 func TestMinimalRefusesAChangedBase(t *testing.T) {
-	changed := must(open(t, standIn(t, "x86_64")).WithIgnition(small))
+	changed := must(open(t, fakeISO(t, "x86_64")).WithIgnition(small))
 	_, err := changed.Minimal(rootfsURL)
 	require.ErrorContains(t, err, "unchanged")
 	_, err = open(t, write(t, changed)).Minimal(rootfsURL)
-	require.ErrorContains(t, err, "another checksum")
+	require.ErrorContains(t, err, "checksum mismatch")
 }
 
 func TestCpioUnpacksTheEndOfAnInitrd(t *testing.T) {
-	img := open(t, standIn(t, "x86_64"))
+	img := open(t, fakeISO(t, "x86_64"))
 	initrd := must(io.ReadAll(must(img.Initrd(small,
-		iso.InitrdFile{Path: "etc/a/file", Mode: 0o600, Data: []byte("text")}, iso.InitrdFile{Path: "etc/b/link", Mode: fs.ModeSymlink | 0o777, Data: []byte("../a/file")}))))
+		iso.InitrdFile{Path: "etc/a/file", Mode: 0o600, Data: []byte("text")},
+		iso.InitrdFile{Path: "etc/b/link", Mode: fs.ModeSymlink | 0o777, Data: []byte("../a/file")}))))
 	archive, found := bytes.CutPrefix(initrd, must(io.ReadAll(must(img.File("images/pxeboot/initrd.img")))))
 	require.True(t, found)
 	require.Zero(t, len(initrd)%4)
 	dir := t.TempDir()
-	// Like the kernel, cpio makes no folders here.
+	// Like the kernel, cpio creates no directories here.
 	run(t, run(t, archive, "gzip", "--decompress"), "cpio", "--extract", "--directory", dir)
 	require.Equal(t, "text", string(must(os.ReadFile(filepath.Join(dir, "etc/b/link")))))
 	require.Equal(t, small, must(os.ReadFile(filepath.Join(dir, "config.ign"))))
 }
 
 func TestAnyRangeIsWrittenAsItIsRead(t *testing.T) {
-	img := must(must(open(t, standIn(t, "x86_64")).Minimal(rootfsURL)).WithIgnition(incompressible(300_000)))
+	img := must(must(open(t, fakeISO(t, "x86_64")).Minimal(rootfsURL)).WithIgnition(incompressible(300_000)))
 	whole := must(io.ReadAll(io.NewSectionReader(img, 0, img.Size())))
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200 {

@@ -64,6 +64,9 @@ func (img *Image) volumes() ([]volume, error) {
 	for i := range int64(maxDescriptors) {
 		offset := firstDescriptor + i*sectorSize
 		d, err := img.read(extent{offset, sectorSize})
+		if errors.Is(err, errRead) {
+			return nil, err
+		}
 		if err != nil || string(d[1:6]) != "CD001" || d[0] == terminator {
 			break
 		}
@@ -91,10 +94,11 @@ func (img *Image) find(path string) (entry, error) {
 func (img *Image) findIn(v volume, path string) (entry, error) {
 	found := entry{extent: v.root}
 	for name := range strings.SplitSeq(strings.Trim(path, "/"), "/") {
-		var err error
-		if found, err = img.findInDirectory(v, found.extent, name); err != nil {
+		next, err := img.findInDirectory(v, found.extent, name)
+		if err != nil {
 			return entry{}, fmt.Errorf("%s: %w", path, err)
 		}
+		found = next
 	}
 	if !found.within(extent{0, img.size}) {
 		return entry{}, fmt.Errorf("%s lies beyond the end", path)
@@ -137,18 +141,13 @@ func (img *Image) readJSON(path string, into any) error {
 		return err
 	}
 	data, err := img.read(extent{found.offset, min(found.length, maxMetadata)})
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	return nil
-}
-
-// bothOrders encodes a number as ISO 9660 does: little-endian, then big-endian.
-func bothOrders(n int64) []byte {
-	return binary.BigEndian.AppendUint32(le.AppendUint32(nil, uint32(n)), uint32(n))
 }
 
 func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }

@@ -2,36 +2,41 @@ package iso
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 
 	"github.com/bareboot/bareboot/internal/util/fastfile"
 )
 
-// WriteTo writes the whole image. For a file, CopyBase and Patch are faster.
+// WriteTo writes the whole image.
 func (img *Image) WriteTo(w io.Writer) (int64, error) { return img.WriteRange(w, 0, img.size) }
 
 // WriteRange writes a part of the image. To a file or a socket, the kernel
 // copies what comes from the base.
 func (img *Image) WriteRange(w io.Writer, offset, length int64) (written int64, err error) {
 	wanted := extent{offset, length}.overlap(extent{0, img.size})
-	source, err := img.reopen()
-	if err != nil { // the open file is still good
+	source := img.base.reopen()
+	if source == nil {
 		return io.Copy(w, io.NewSectionReader(img, wanted.offset, wanted.length))
 	}
 	defer source.Close()
 	for written < wanted.length && err == nil {
 		var n int64
-		part, isFromBase := img.nextPart(extent{wanted.offset + written, wanted.length - written})
-		if !isFromBase {
-			n, err = io.Copy(w, io.NewSectionReader(img, part.offset, part.length))
-		} else if _, err = source.Seek(part.source, io.SeekStart); err == nil {
-			n, err = io.CopyN(w, source, part.length)
-		}
+		n, err = img.writeNextPart(w, source, extent{wanted.offset + written, wanted.length - written})
 		written += n
 	}
 	return written, err
+}
+
+func (img *Image) writeNextPart(w io.Writer, source *os.File, rest extent) (int64, error) {
+	part, isFromBase := img.nextPart(rest)
+	if !isFromBase {
+		return io.Copy(w, io.NewSectionReader(img, part.offset, part.length))
+	}
+	if _, err := source.Seek(part.source, io.SeekStart); err != nil {
+		return 0, err
+	}
+	return io.CopyN(w, source, part.length)
 }
 
 // nextPart returns the longest start of a range that is all from the base, or all not.
@@ -48,7 +53,8 @@ func (img *Image) nextPart(rest extent) (part run, isFromBase bool) {
 	}
 	for _, r := range img.runs {
 		if holds(r.extent) {
-			part.source, isFromBase = r.source+rest.offset-r.offset, true
+			part.source = r.source + rest.offset - r.offset
+			isFromBase = true
 		}
 	}
 	for _, p := range img.patches {
@@ -58,26 +64,33 @@ func (img *Image) nextPart(rest extent) (part run, isFromBase bool) {
 	return part, isFromBase
 }
 
-// reopen returns the base with a position of its own, from which the kernel copies.
-func (img *Image) reopen() (*os.File, error) {
-	file, err := os.Open(img.base.Name())
+// reopen returns the base's file with an offset of its own, from which the kernel copies.
+// It returns nil if there is no file, or if its path now leads elsewhere.
+func (b base) reopen() *os.File {
+	if b.file == nil {
+		return nil
+	}
+	file, err := os.Open(b.file.Name())
 	if err != nil {
-		return nil, err
+		return nil
 	}
 	now, nowErr := file.Stat()
-	then, thenErr := img.base.Stat()
+	then, thenErr := b.file.Stat()
 	if nowErr != nil || thenErr != nil || !os.SameFile(now, then) {
 		file.Close()
-		return nil, fmt.Errorf("%s was replaced while it was in use", file.Name())
+		return nil
 	}
-	return file, nil
+	return file
 }
 
 // CopyBase fills an empty file with what the image takes from its base, by a
 // reflink where the file system has them. It can run while the changes are
-// still being worked out.
+// still being computed.
+//
+// Deprecated: It exposes an optimization of bareboot's own. Use WriteTo.
 func (img *Image) CopyBase(ctx context.Context, file *os.File) error {
-	if len(img.runs) == 1 && img.runs[0].offset == 0 && img.runs[0].source == 0 && fastfile.Clone(file, img.base) {
+	isWholeBase := len(img.runs) == 1 && img.runs[0].offset == 0 && img.runs[0].source == 0
+	if isWholeBase && img.base.file != nil && fastfile.Clone(file, img.base.file) {
 		return nil
 	}
 	const step = 8 << 20
@@ -95,6 +108,8 @@ func (img *Image) CopyBase(ctx context.Context, file *os.File) error {
 }
 
 // Patch turns a file that CopyBase filled into this image.
+//
+// Deprecated: It exposes an optimization of bareboot's own. Use WriteTo.
 func (img *Image) Patch(file *os.File) error {
 	for _, p := range img.patches {
 		if _, err := file.WriteAt(p.data, p.offset); err != nil {

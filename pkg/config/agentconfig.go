@@ -39,7 +39,7 @@ type Host struct {
 	parsedJSON string
 }
 
-// Interface gives a network card the name that NetworkConfig uses for it.
+// Interface gives a NIC the name that NetworkConfig uses for it.
 type Interface struct {
 	Name       string `json:"name"`
 	MACAddress string `json:"macAddress"`

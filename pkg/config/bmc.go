@@ -175,9 +175,9 @@ func (c *Config) unlisted() (indexes []int) {
 func (c *Config) whyAmbiguous(unlisted []int) string {
 	switch {
 	case c.loading.hasErrorIn(AgentConfigFile):
-		return AgentConfigFile + " has a mistake that may hide its hosts"
+		return AgentConfigFile + " has an error that may hide its hosts"
 	case c.other.hasErrors:
-		return NodesConfigFile + " has a mistake that may hide which of these are added nodes"
+		return NodesConfigFile + " has an error that may hide which of these are added nodes"
 	case len(unlisted) > c.HostCount():
 		return fmt.Sprintf("%d of these MACs are in no config, and the cluster has only %d hosts", len(unlisted), c.HostCount())
 	}
@@ -215,7 +215,8 @@ func (c *Config) controllerOf(host *Host) BMCHost {
 	}
 	// Metal3 takes an address without a scheme for IPMI.
 	_, rest, _ := strings.Cut(given.Address, ":")
-	hasScheme := strings.HasPrefix(rest, "//") || strings.Contains(given.Address, "redfish") || strings.Contains(given.Address, "virtualmedia")
+	hasScheme := strings.HasPrefix(rest, "//") || strings.Contains(given.Address, "redfish") ||
+		strings.Contains(given.Address, "virtualmedia")
 	if given.Address != "" && !hasScheme {
 		given.Address = "ipmi://" + given.Address
 	}
@@ -235,7 +236,7 @@ func (a BMCAccess) CertificateSum() ([]byte, error) {
 	digits := decoration.Replace(strings.ToLower(a.Fingerprint))
 	sum, err := hex.DecodeString(digits)
 	if err != nil || len(sum) != 32 {
-		return nil, errors.New("this is not a SHA-256 fingerprint")
+		return nil, errors.New("invalid SHA-256 fingerprint")
 	}
 	return sum, nil
 }

@@ -55,8 +55,8 @@ func TestWhichBMCsAreThoseOfServers(t *testing.T) {
 		"an added node by name":      {nodes: "hosts: [{hostname: Node-4}]", bmcs: hostList(byBoth, "124"), want: "12"},
 		"an added node with no name": {nodes: "hosts: [{}]", bmcs: hostList(byMAC, "12"), want: "12"},
 		"an added node is no excess": {nodes: hostList(listed, "4"), bmcs: hostList(byMAC, "1234"), want: "123"},
-		"the added nodes are hidden": {nodes: "hosts: [", bmcs: hostList(byMAC, "124"), says: "nodes-config.yaml has a mistake"},
-		"the hosts are hidden":       {agent: "host: []", bmcs: hostList(byMAC, "123"), says: "agent-config.yaml has a mistake"},
+		"the added nodes are hidden": {nodes: "hosts: [", bmcs: hostList(byMAC, "124"), says: "nodes-config.yaml has an error"},
+		"the hosts are hidden":       {agent: "host: []", bmcs: hostList(byMAC, "123"), says: "agent-config.yaml has an error"},
 		"a mistake that hides nothing": {
 			agent: hostList(listed, "123"), nodes: "hosts: [", bmcs: hostList(byMAC, "1234"), want: "123",
 		},

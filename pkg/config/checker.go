@@ -53,9 +53,10 @@ func (c *checker) fail(check string, at field, message, remedy string) {
 	c.add(Diagnostic{Severity: SeverityError, Check: check, Message: message, Remedy: remedy}, at)
 }
 
-// willFail reports what openshift-install builds an image from, and no cluster comes of.
+// willFail reports what openshift-install accepts, but makes the install fail.
 func (c *checker) willFail(check string, at field, message, remedy string) {
-	c.add(Diagnostic{Severity: SeverityWarning, Check: check, Message: message + ", so the install will fail", Remedy: remedy, WillFail: true}, at)
+	c.add(Diagnostic{Severity: SeverityWarning, Check: check, Message: message + ", so the install will fail",
+		Remedy: remedy, WillFail: true}, at)
 }
 
 // mayFail reports what depends on facts of the site that the files do not show.
@@ -99,6 +100,6 @@ func (c *checker) noEffect(parent field, keys ...string) {
 // needs reports a setting that the chosen release lacks.
 func (c *checker) needs(supported bool, at field, what, since string) {
 	if !supported {
-		c.fail(idRelease, at, fmt.Sprintf("release %s does not take %s", c.release, what), "use "+since+" or later, or remove it")
+		c.fail(idRelease, at, fmt.Sprintf("release %s does not support %s", c.release, what), "use "+since+" or later, or remove it")
 	}
 }

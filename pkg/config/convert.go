@@ -18,7 +18,7 @@ func (c *loader) convertInstallConfig() {
 	case "":
 		c.fail(idConversion, inInstall("apiVersion"), "a value is required", "add apiVersion: v1")
 	default:
-		c.fail(idConversion, inInstall("apiVersion"), fmt.Sprintf("%q is not a version of this file", ic.APIVersion), "use v1")
+		c.fail(idConversion, inInstall("apiVersion"), fmt.Sprintf("%q is not a supported apiVersion", ic.APIVersion), "use v1")
 	}
 	ic.Networking = cmp.Or(ic.Networking, &Networking{})
 	c.convertNetworking(ic.Networking)
@@ -103,7 +103,8 @@ func (c *loader) convertBareMetal(at field, p *BareMetal) {
 	}
 	old := p.DeprecatedProvisioningHostIP
 	if old != "" && p.ClusterProvisioningIP != "" && old != p.ClusterProvisioningIP {
-		c.fail(idConversion, at.key("provisioningHostIP"), fmt.Sprintf("%q differs from clusterProvisioningIP", old), "remove it: it is deprecated")
+		c.fail(idConversion, at.key("provisioningHostIP"), fmt.Sprintf("%q differs from clusterProvisioningIP", old),
+			"remove it: it is deprecated")
 	} else if c.replaces(at, "clusterProvisioningIP", "provisioningHostIP", p.ClusterProvisioningIP == "") {
 		p.ClusterProvisioningIP = old
 	}
@@ -116,7 +117,8 @@ func (c *loader) convertVSphere(at field, p *VSphere) {
 	for _, pair := range [][2]string{{"server", "vCenter"}, {"user", "username"}, {"password", "password"}, {"datacenters", "datacenter"}} {
 		usesVCenter = c.replaces(at, "vcenters[0]."+pair[0], pair[1], len(p.VCenters) == 0) || usesVCenter
 	}
-	for _, pair := range [][2]string{{"computeCluster", "cluster"}, {"datastore", "defaultDatastore"}, {"networks", "network"}, {"folder", "folder"}, {"resourcePool", "resourcePool"}} {
+	for _, pair := range [][2]string{{"computeCluster", "cluster"}, {"datastore", "defaultDatastore"},
+		{"networks", "network"}, {"folder", "folder"}, {"resourcePool", "resourcePool"}} {
 		usesTopology = c.replaces(at, "failureDomains[0].topology."+pair[0], pair[1], len(p.FailureDomains) == 0) || usesTopology
 	}
 	if usesVCenter {
@@ -124,14 +126,16 @@ func (c *loader) convertVSphere(at field, p *VSphere) {
 	}
 	for i := range p.FailureDomains {
 		for _, key := range p.FailureDomains[i].Topology.expandPaths() {
-			c.advise(idDeprecated, at.key("failureDomains").index(i).key("topology."+key), "a bare name is deprecated", "write the whole path, from /<datacenter>/")
+			c.advise(idDeprecated, at.key("failureDomains").index(i).key("topology."+key), "a bare name is deprecated",
+				"write the whole path, from /<datacenter>/")
 		}
 	}
 	if len(p.FailureDomains) == 0 && (usesTopology || len(p.VCenters) > 0) {
-		domain := VSphereFailureDomain{Name: generatedFailureDomain, Region: "generated-region", Zone: "generated-zone", Topology: VSphereTopology{
-			Datacenter: p.DeprecatedDatacenter, ComputeCluster: p.DeprecatedCluster, Datastore: p.DeprecatedDefaultDatastore,
-			Networks: []string{p.DeprecatedNetwork}, Folder: p.DeprecatedFolder, ResourcePool: p.DeprecatedResourcePool,
-		}}
+		domain := VSphereFailureDomain{Name: generatedFailureDomain, Region: "generated-region", Zone: "generated-zone",
+			Topology: VSphereTopology{
+				Datacenter: p.DeprecatedDatacenter, ComputeCluster: p.DeprecatedCluster, Datastore: p.DeprecatedDefaultDatastore,
+				Networks: []string{p.DeprecatedNetwork}, Folder: p.DeprecatedFolder, ResourcePool: p.DeprecatedResourcePool,
+			}}
 		if len(p.VCenters) > 0 {
 			domain.Server = p.VCenters[0].Server
 		}
@@ -163,7 +167,8 @@ type inventoryPath struct {
 }
 
 func (t *VSphereTopology) paths() []inventoryPath {
-	return []inventoryPath{{"computeCluster", "host", &t.ComputeCluster}, {"datastore", "datastore", &t.Datastore}, {"folder", "vm", &t.Folder}}
+	return []inventoryPath{{"computeCluster", "host", &t.ComputeCluster}, {"datastore", "datastore", &t.Datastore},
+		{"folder", "vm", &t.Folder}}
 }
 
 // expandPaths turns bare names into inventory paths, and returns their keys.

@@ -108,7 +108,7 @@ func (p *BareMetal) setDefaults(machineNetworks []netip.Prefix) {
 	p.ProvisioningNetwork = cmp.Or(p.ProvisioningNetwork, provisioningManaged)
 	if p.ProvisioningNetwork == provisioningDisabled {
 		address, _ := netip.ParseAddr(p.ClusterProvisioningIP)
-		if network, ok := holding(machineNetworks, address); ok {
+		if network, ok := networkContaining(machineNetworks, address); ok {
 			p.ProvisioningNetworkCIDR = cmp.Or(p.ProvisioningNetworkCIDR, network.String())
 		}
 		return
@@ -132,8 +132,8 @@ func (p *BareMetal) setDefaults(machineNetworks []netip.Prefix) {
 	}
 }
 
-// holding returns the first network that has the address.
-func holding(networks []netip.Prefix, address netip.Addr) (netip.Prefix, bool) {
+// networkContaining returns the first network that has the address.
+func networkContaining(networks []netip.Prefix, address netip.Addr) (netip.Prefix, bool) {
 	for _, network := range networks {
 		if network.Contains(address) {
 			return network, true

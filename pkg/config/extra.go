@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	extraFolder = "openshift"
+	extraDir = "openshift"
 	// The service takes no larger manifest.
 	maxExtraManifest = 1 << 20
 	// The manifests live in the memory of every host.
@@ -20,10 +20,11 @@ const (
 // readExtraManifests splits the files of openshift/ into their documents.
 func (c *loader) readExtraManifests() {
 	total := 0
-	for _, entry := range c.list(extraFolder) {
-		file := path.Join(extraFolder, entry.Name())
+	for _, entry := range c.list(extraDir) {
+		file := path.Join(extraDir, entry.Name())
 		if entry.IsDir() || !isYAML(file) {
-			c.advise(idNoEffect, field{file: file}, "this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
+			c.advise(idNoEffect, field{file: file},
+				"this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
 			continue
 		}
 		documents, _ := c.parse(file)
@@ -35,14 +36,17 @@ func (c *loader) readExtraManifests() {
 			}
 			data, _ := yaml.Marshal(content) // it was decoded from JSON a moment ago
 			if len(data) > maxExtraManifest {
-				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)), "keep each under 1 MiB")
+				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)),
+					"keep each under 1 MiB")
 			}
 			if content["kind"] == nil || content["apiVersion"] == nil {
 				c.mayFail(idExtraManifest, at, "without kind and apiVersion the cluster cannot create this object", "add them")
 			}
 			total += len(data)
 			if total > maxExtraManifests {
-				c.fail(idLimit, at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20), "apply some after the install")
+				c.fail(idLimit, at,
+					fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20),
+					"apply some after the install")
 				return
 			}
 			extension := path.Ext(file)

@@ -68,7 +68,8 @@ func (h *Host) network() *nmstate.State {
 }
 
 func (c *Config) convertHost(from BareMetalHost, at field) Host {
-	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC, BootMACAddress: from.BootMACAddress, at: at}
+	host := Host{Hostname: from.Name, Role: from.Role, NetworkConfig: from.NetworkConfig, BMC: from.BMC,
+		BootMACAddress: from.BootMACAddress, at: at}
 	if from.RootDeviceHints != nil {
 		host.RootDeviceHints = *from.RootDeviceHints
 	}
@@ -79,8 +80,8 @@ func (c *Config) convertHost(from BareMetalHost, at field) Host {
 		host.Interfaces = append(host.Interfaces, Interface{Name: name, MACAddress: mac})
 	}
 	for _, link := range host.links() {
-		// A bond or VLAN borrows the MAC of a card.
-		if link.MAC != "" && isCard(link) {
+		// A bond or VLAN borrows the MAC of a NIC.
+		if link.MAC != "" && isNIC(link) {
 			add(link.Name, link.MAC, at.key("networkConfig."+link.Path+".mac-address"))
 		}
 	}
@@ -90,7 +91,7 @@ func (c *Config) convertHost(from BareMetalHost, at field) Host {
 	return host
 }
 
-func isCard(link nmstate.Interface) bool { return link.Type == "ethernet" }
+func isNIC(link nmstate.Interface) bool { return link.Type == "ethernet" }
 
 func (h *Host) links() []nmstate.Interface {
 	if network := h.network(); network != nil {
@@ -130,13 +131,13 @@ func (h *Host) DNSServers() []string {
 // MACs returns the MAC addresses of the host's interfaces, in lower case with colons.
 func (h *Host) MACs() []string {
 	var macs []string
-	for _, card := range h.Interfaces {
-		macs = append(macs, macaddr.Normalize(card.MACAddress))
+	for _, nic := range h.Interfaces {
+		macs = append(macs, macaddr.Normalize(nic.MACAddress))
 	}
 	return macs
 }
 
-func (h *Host) holds(address netip.Addr) bool {
+func (h *Host) hasAddress(address netip.Addr) bool {
 	return slices.ContainsFunc(h.addresses(), func(a nmstate.Address) bool { return a.Prefix.Addr() == address })
 }
 
@@ -159,7 +160,8 @@ func (c *Config) rendezvousIP() (netip.Addr, error) {
 			}
 		}
 	}
-	return netip.Addr{}, errors.New("there is no rendezvousIP, and no control-plane host has a static address in its networkConfig to take it from")
+	return netip.Addr{},
+		errors.New("there is no rendezvousIP, and no control-plane host has a static address in its networkConfig to take it from")
 }
 
 // NTPSources returns the time servers of both files, or those of the manifests.

@@ -21,7 +21,7 @@ func inInfraEnv(path string) field            { return inManifest(ztp.InfraEnvFi
 func isManifest(file string) bool { return strings.HasPrefix(file, ztp.Folder+"/") }
 
 // readManifests reads cluster-manifests/, and restates it as an InstallConfig
-// and Hosts, so that one set of rules judges both forms.
+// and Hosts, so that one set of rules checks both forms.
 func (c *loader) readManifests() {
 	present := map[string]bool{}
 	for _, entry := range c.list(ztp.Folder) {
@@ -37,7 +37,8 @@ func (c *loader) readManifests() {
 	set := &ztp.Set{ClusterDeployment: &ztp.ClusterDeployment{}, AgentClusterInstall: &ztp.AgentClusterInstall{}}
 	whole := true
 	for name, into := range map[string]any{
-		ztp.AgentClusterInstallFile: set.AgentClusterInstall, ztp.ClusterDeploymentFile: set.ClusterDeployment, ztp.InfraEnvFile: &set.InfraEnv, ztp.PullSecretFile: &set.Secret,
+		ztp.AgentClusterInstallFile: set.AgentClusterInstall, ztp.ClusterDeploymentFile: set.ClusterDeployment,
+		ztp.InfraEnvFile: &set.InfraEnv, ztp.PullSecretFile: &set.Secret,
 	} {
 		remedy := "add it, or remove " + ztp.Folder + "/ to build from " + InstallConfigFile
 		if c.sources.NoCluster {
@@ -84,8 +85,8 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 	owners := map[string]int{}
 	for i := range c.Hosts {
 		c.Hosts[i].NetworkConfig, c.Hosts[i].parsed = nil, nil
-		for _, card := range c.Hosts[i].Interfaces {
-			owners[card.MACAddress] = i
+		for _, nic := range c.Hosts[i].Interfaces {
+			owners[nic.MACAddress] = i
 		}
 	}
 	for i, document := range documents {
@@ -93,12 +94,12 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 		spec := field{documentName(file, i), "spec"}
 		c.decode(spec.file, document, &network, SeverityWarning)
 		owner := len(c.Hosts)
-		cards := []Interface{}
+		nics := []Interface{}
 		for j := range network.Spec.Interfaces {
-			card := &network.Spec.Interfaces[j]
-			card.MACAddress = macaddr.Normalize(card.MACAddress)
-			cards = append(cards, Interface(*card))
-			if known, ok := owners[card.MACAddress]; ok && c.Hosts[known].network() == nil {
+			nic := &network.Spec.Interfaces[j]
+			nic.MACAddress = macaddr.Normalize(nic.MACAddress)
+			nics = append(nics, Interface(*nic))
+			if known, ok := owners[nic.MACAddress]; ok && c.Hosts[known].network() == nil {
 				owner = known
 			}
 		}
@@ -106,7 +107,7 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 			c.Hosts = append(c.Hosts, Host{at: spec})
 		}
 		host := &c.Hosts[owner]
-		host.Interfaces, host.NetworkConfig = cards, network.Spec.Config
+		host.Interfaces, host.NetworkConfig = nics, network.Spec.Config
 		host.normalize()
 		c.written[host.at.key("networkConfig")] = spec.key("config")
 		c.written[host.at.key("interfaces")] = spec.key("interfaces")
@@ -121,7 +122,8 @@ func setManifestDefaults(set *ztp.Set) {
 	spec.Networking.NetworkType = cmp.Or(spec.Networking.NetworkType, OVNKubernetes)
 	platform := strings.ToLower(spec.PlatformType)
 	spec.PlatformType = cmp.Or(ztp.PlatformTypes[platform], spec.PlatformType)
-	spec.Networking.UserManagedNetworking = cmp.Or(spec.Networking.UserManagedNetworking, new(platform == PlatformNone || platform == PlatformExternal))
+	spec.Networking.UserManagedNetworking = cmp.Or(spec.Networking.UserManagedNetworking,
+		new(platform == PlatformNone || platform == PlatformExternal))
 	if env := &set.InfraEnv.Spec; env.CPUArchitecture != "" {
 		env.CPUArchitecture = arch.RPM(env.CPUArchitecture)
 	}
@@ -179,7 +181,8 @@ func (c *loader) restateManifests(before *InstallConfig) {
 		ic.Proxy = new(Proxy(spec.Proxy))
 	}
 	for _, entry := range spec.Networking.ClusterNetwork {
-		ic.Networking.ClusterNetwork = append(ic.Networking.ClusterNetwork, ClusterNetwork{CIDR: entry.CIDR, HostPrefix: int32(entry.HostPrefix)})
+		ic.Networking.ClusterNetwork = append(ic.Networking.ClusterNetwork,
+			ClusterNetwork{CIDR: entry.CIDR, HostPrefix: int32(entry.HostPrefix)})
 	}
 	ic.setDefaults()
 	// The service works out the machine network when none is given.

@@ -43,7 +43,9 @@ func (c *loader) readMirrorSets() {
 				list, entries = at.key("spec.repositoryDigestMirrors"), set.Spec.RepositoryDigestMirrors
 			}
 			if len(entries) == 0 {
-				c.advise(idNoEffect, at.key("kind"), "this has no effect here: it is no ImageDigestMirrorSet with spec.imageDigestMirrors", "move it to openshift/ to have it in the cluster")
+				c.advise(idNoEffect, at.key("kind"),
+					"this has no effect here: it is not an ImageDigestMirrorSet with spec.imageDigestMirrors",
+					"move it to openshift/ to have it in the cluster")
 			}
 			for j, e := range entries {
 				c.addMirror(ImageDigestSource{Source: e.Source, Mirrors: e.Mirrors, SourcePolicy: e.Policy}, list.index(j))

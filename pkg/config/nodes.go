@@ -54,7 +54,8 @@ func (c *loader) loadNodes(single SingleNode) *Config {
 	if single.MACAddress != "" {
 		c.readSingleNode(single)
 	} else if !c.read(NodesConfigFile, c.Nodes, SeverityError) && len(c.found) == 0 {
-		c.fail(idRequired, inNodes(""), "the file is missing", fmt.Sprintf("put it in the directory, use %s to choose another directory, or use %s", option.Dir, option.MACAddress))
+		c.fail(idRequired, inNodes(""), "the file is missing",
+			fmt.Sprintf("put it in the directory, use %s to choose another directory, or use %s", option.Dir, option.MACAddress))
 	}
 	c.normalizeHosts(c.Nodes.Hosts)
 	c.Nodes.SSHKey = strings.TrimSpace(c.Nodes.SSHKey)
@@ -68,8 +69,10 @@ func (c *loader) loadNodes(single SingleNode) *Config {
 func (c *loader) readSingleNode(single SingleNode) {
 	at := inNodes("hosts[0]")
 	for written, source := range map[field]string{
-		at.key("interfaces[0].macAddress"): "--mac-address", at.key("interfaces[0].name"): "--mac-address", at.key("hostname"): "--hostname",
-		inNodes("cpuArchitecture"): "--cpu-architecture", inNodes("sshKey"): single.SSHKeyPath, at.key("networkConfig"): single.NetworkConfigPath,
+		at.key("interfaces[0].macAddress"): "--mac-address", at.key("interfaces[0].name"): "--mac-address",
+		at.key("hostname"):         "--hostname",
+		inNodes("cpuArchitecture"): "--cpu-architecture", inNodes("sshKey"): single.SSHKeyPath,
+		at.key("networkConfig"):   single.NetworkConfigPath,
 		at.key("rootDeviceHints"): "--root-device-hint",
 	} {
 		c.written[written] = field{file: source}
@@ -127,7 +130,8 @@ func (c *Config) Conflicts(nodes map[string]string) Diagnostics {
 	check := &checker{Config: c.withHostsResolved()}
 	report := func(at field, value string) {
 		if node, taken := nodes[value]; taken && value != "" {
-			check.fail(idNodeExists, at, fmt.Sprintf("Node %s has %q already", node, value), "choose another, take that host out of the list, or to replace it run `oc delete node "+node+"` first")
+			check.fail(idNodeExists, at, fmt.Sprintf("Node %s has %q already", node, value),
+				"choose another, take that host out of the list, or to replace it run `oc delete node "+node+"` first")
 		}
 	}
 	for _, host := range check.Hosts {

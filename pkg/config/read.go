@@ -40,11 +40,11 @@ func (c *loader) exists(at field, file string) bool {
 	return err == nil
 }
 
-// list returns the entries of a folder, without the hidden ones that editors and archives leave.
-func (c *loader) list(folder string) []fs.DirEntry {
-	entries, err := c.files.readDir(folder)
+// list returns the entries of a directory, without the hidden ones that editors and archives leave.
+func (c *loader) list(dir string) []fs.DirEntry {
+	entries, err := c.files.readDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.fail(idFileRead, field{file: folder}, err.Error(), "check that it is a folder and that you may read it")
+		c.fail(idFileRead, field{file: dir}, err.Error(), "check that it is a directory and that you may read it")
 	}
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
 }
@@ -76,8 +76,9 @@ func (c *loader) read(file string, into any, unknownKeys Severity) bool {
 		c.fail(idYAMLSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")
 		return false
 	case len(documents) > 1:
-		c.addProblem(file, yamldoc.Problem{Place: documents[1].Place(""), Message: fmt.Sprintf("the file has %d YAML documents", len(documents)),
-			Remedy: "remove the --- line above this one, or move what follows it to a file of its own"}, unknownKeys)
+		c.addProblem(file,
+			yamldoc.Problem{Place: documents[1].Place(""), Message: fmt.Sprintf("the file has %d YAML documents", len(documents)),
+				Remedy: "remove the --- line above this one, or move what follows it to a file of its own"}, unknownKeys)
 	}
 	return c.decode(file, documents[0], into, unknownKeys)
 }

@@ -139,7 +139,7 @@ func TestValidateSeesEdits(t *testing.T) {
 		"architecture":     {func(c *config.Config) { c.Install.Compute[0].Architecture = "z80" }, 3, []string{"error value compute[0].architecture"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			loaded := load(t, example(t, config.InstallConfigFile), example(t, config.AgentConfigFile))
+			loaded := load(example(t, config.InstallConfigFile), example(t, config.AgentConfigFile))
 			c.edit(loaded)
 			assert.Equal(t, c.want, exercise(t, loaded))
 			assert.Len(t, loaded.Servers(), c.servers)
@@ -150,7 +150,7 @@ func TestValidateSeesEdits(t *testing.T) {
 // Normalizing drops a value of the wrong type, so only the first parse can report it.
 func TestProblemsOfTheOriginalNetworkLastUntilItIsReplaced(t *testing.T) {
 	agent := testenv.SetYAML(t, example(t, config.AgentConfigFile), "hosts.0.networkConfig.interfaces.0.mtu", "large")
-	loaded := load(t, example(t, config.InstallConfigFile), agent)
+	loaded := load(example(t, config.InstallConfigFile), agent)
 	assert.Equal(t, []string{"error network-config hosts[0].networkConfig.interfaces[0].mtu"}, exercise(t, loaded))
 	loaded.Hosts[0].NetworkConfig = bytes.Replace(loaded.Hosts[0].NetworkConfig, []byte(`"mtu":null`), []byte(`"mtu":9000`), 1)
 	assert.Empty(t, exercise(t, loaded))

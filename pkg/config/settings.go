@@ -54,7 +54,8 @@ func (m HardwareMinimums) WithDefaults(release version.Version) HardwareMinimums
 	if !release.HasArbiterHardware() {
 		arbiter = worker
 	}
-	return HardwareMinimums{Master: m.Master.or(Hardware{4, 16384, 100}), Worker: worker, Arbiter: arbiter, SingleNode: m.SingleNode.or(singleNode)}
+	return HardwareMinimums{Master: m.Master.or(Hardware{4, 16384, 100}), Worker: worker, Arbiter: arbiter,
+		SingleNode: m.SingleNode.or(singleNode)}
 }
 
 func (h Hardware) or(other Hardware) Hardware {
@@ -85,8 +86,9 @@ func (c *loader) readIgnition(file string, text []byte) []byte {
 	}
 	parsed, report, err := ignition.Parse(text)
 	for _, entry := range report.Entries {
-		d := Diagnostic{Position: Position{File: file}, Severity: SeverityError, Check: idIgnition, Field: strings.TrimPrefix(entry.Context.String(), "$."),
-			Message: entry.Message, Remedy: "write a config that Ignition spec 3.2 takes without warnings"}
+		d := Diagnostic{Position: Position{File: file}, Severity: SeverityError, Check: idIgnition,
+			Field:   strings.TrimPrefix(entry.Context.String(), "$."),
+			Message: entry.Message, Remedy: "write a config that Ignition spec 3.2 accepts without warnings"}
 		if start := entry.Marker.StartP; start != nil {
 			d.Line, d.Column = int(start.Line), int(start.Column)
 		}
@@ -104,7 +106,9 @@ func (c *checker) checkSettings() {
 		c.kernelArgument(inSettings("kernelArguments").index(i), argument)
 	}
 	if c.Settings.HardwareMinimums.Arbiter != (Hardware{}) && !c.release.HasArbiterHardware() {
-		c.advise(idNoEffect, inSettings("hardwareMinimums.arbiter"), fmt.Sprintf("this has no effect: release %s holds an arbiter to a worker's minimums", c.release), "set those")
+		c.advise(idNoEffect, inSettings("hardwareMinimums.arbiter"),
+			fmt.Sprintf("this has no effect: release %s applies the worker minimums to an arbiter", c.release),
+			"set hardwareMinimums.worker")
 	}
 }
 

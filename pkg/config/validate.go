@@ -29,7 +29,8 @@ func (c *Config) Validate(release version.Version) Diagnostics {
 	case c.Install != nil:
 		check.checkInstallConfig()
 	case !slices.ContainsFunc(c.loading, func(d Diagnostic) bool { return d.File == InstallConfigFile || isManifest(d.File) }):
-		check.fail(idRequired, inInstall(""), "the file is missing", fmt.Sprintf("put it in the directory, or use %s to choose another directory", option.Dir))
+		check.fail(idRequired, inInstall(""), "the file is missing",
+			fmt.Sprintf("put it in the directory, or use %s to choose another directory", option.Dir))
 	}
 	check.checkAgentConfig()
 	check.checkHosts()
@@ -102,11 +103,14 @@ func (c *checker) checkIdentity() {
 	case len(ic.Metadata.Name) > 54:
 		c.fail(idValue, name, fmt.Sprintf("%q has %d characters", ic.Metadata.Name, len(ic.Metadata.Name)), "use at most 54")
 	case nameIsValid && strings.Contains(ic.Metadata.Name, ".") && ic.Platform.hasVIPs():
-		c.fail(idValue, name, fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()), "move the rest of the name to baseDomain")
+		c.fail(idValue, name,
+			fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()),
+			"move the rest of the name to baseDomain")
 	case nameIsValid && domainIsValid && len(ic.Metadata.Name+"."+ic.BaseDomain) > maxDNSName:
 		c.fail(idValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
 	case domainIsValid && !strings.Contains(ic.BaseDomain, ".") && len(ic.BaseDomain) < 2:
-		c.willFail(idServiceRefuses, domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain), "use at least two characters")
+		c.willFail(idServiceRefuses, domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain),
+			"use at least two characters")
 	}
 	if ic.Metadata.Namespace != "" {
 		c.dnsName(inInstall("metadata.namespace"), ic.Metadata.Namespace)
@@ -138,7 +142,8 @@ func (c *checker) checkBaseURL(at field, text string) {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme == "" || parsed.Host == "" || parsed.User != nil || iso.CheckKernelArg(text) != nil {
-		c.fail(idValue, at, fmt.Sprintf("%q is not a plain, absolute URL without a login", withoutLogin(text)), "write it as in http://192.0.2.1:8080/boot")
+		c.fail(idValue, at, fmt.Sprintf("%q is not a plain, absolute URL without credentials", redactURL(text)),
+			"write it as in http://192.0.2.1:8080/boot")
 	}
 }
 
@@ -156,8 +161,8 @@ func isHostOrIP(text string) bool {
 	return err == nil && address.Zone() == "" || isDNSName(strings.ToLower(strings.TrimSuffix(text, ".")))
 }
 
-// withoutLogin hides the credentials in a URL, so that a message can quote it.
-func withoutLogin(text string) string { return userinfo.ReplaceAllString(text, "${1}***@") }
+// redactURL hides the credentials in a URL, so that a message can quote it.
+func redactURL(text string) string { return userinfo.ReplaceAllString(text, "${1}***@") }
 
 func (c *checker) dnsName(at field, name string) bool {
 	if !isDNSName(name) {
@@ -168,7 +173,8 @@ func (c *checker) dnsName(at field, name string) bool {
 
 func (c *checker) hostOrIP(at field, text string) {
 	if !isHostOrIP(text) {
-		c.fail(idValue, at, fmt.Sprintf("%q is neither an IP address nor a DNS name", withoutLogin(text)), "give one name or address, with no scheme or port")
+		c.fail(idValue, at, fmt.Sprintf("%q is neither an IP address nor a DNS name", redactURL(text)),
+			"use one name or address, with no scheme or port")
 	}
 }
 

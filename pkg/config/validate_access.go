@@ -30,15 +30,17 @@ func (c *checker) checkPullSecret() {
 		c.fail(idPullSecret, at, err.Error(), remedy)
 	}
 	for _, registry := range slices.Sorted(maps.Keys(secret)) {
-		entry, name := secret[registry], withoutLogin(registry)
+		entry, name := secret[registry], redactURL(registry)
 		switch _, password, ok := entry.Login(); {
 		case entry.Auth == "" && entry.CredsStore == "":
 			c.fail(idPullSecret, at, fmt.Sprintf("the entry for %q has no auth", name), remedy)
 		case !ok:
-			c.willFail(idPullSecretAuth, at, fmt.Sprintf("the service refuses the entry for %q, whose auth is not the base64 of user:password", name),
+			c.willFail(idPullSecretAuth, at,
+				fmt.Sprintf("the service refuses the entry for %q, whose auth is not the base64 of user:password", name),
 				"make it with: printf %s 'user:password' | base64 -w0")
 		case strings.Contains(password, ":") && !c.release.HasColonInPassword():
-			c.willFail(idPullSecretAuth, at, fmt.Sprintf("the service of release %s refuses the entry for %q, whose password has a colon", c.release, name),
+			c.willFail(idPullSecretAuth, at,
+				fmt.Sprintf("the service of release %s refuses the entry for %q, whose password has a colon", c.release, name),
 				"change the password, or use 4.14.31, 4.15.19 or later")
 		}
 	}
@@ -56,11 +58,13 @@ func (c *checker) checkSSHKeys(at field, keys string) {
 		key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
 		switch {
 		case err != nil:
-			c.fail(idSSHKey, at, fmt.Sprintf("line %d of the value is not an SSH public key", i+1), "paste each .pub file on one line, whole")
+			c.fail(idSSHKey, at, fmt.Sprintf("line %d of the value is not an SSH public key", i+1),
+				"paste each .pub file on one line, whole")
 		case c.Install != nil && c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
 			c.fail(idSSHKey, at, fmt.Sprintf("FIPS mode does not allow a key of type %s", key.Type()), "use an ssh-rsa or ecdsa key")
 		case len(options) > 0:
-			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses the options in front of the key on line %d of the value", i+1), "remove them")
+			c.willFail(idServiceRefuses, at,
+				fmt.Sprintf("the service refuses the options in front of the key on line %d of the value", i+1), "remove them")
 		}
 	}
 }
@@ -69,7 +73,8 @@ func (c *checker) checkTrustBundle() {
 	policy := inInstall("additionalTrustBundlePolicy")
 	c.oneOf(policy, c.Install.AdditionalTrustBundlePolicy, "Proxyonly", "Always")
 	if c.Install.AdditionalTrustBundlePolicy == "Always" && !c.release.HasTrustBundlePolicy() {
-		c.advise(idNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not take it", c.release), "use 4.18.20, 4.19.2 or later, or set spec.trustedCA of the cluster's Proxy after the install")
+		c.advise(idNoEffect, policy, fmt.Sprintf("this has no effect: release %s does not support it", c.release),
+			"use 4.18.20, 4.19.2 or later, or set spec.trustedCA of the cluster's Proxy after the install")
 	}
 	c.checkCertificates(inInstall("additionalTrustBundle"), []byte(c.Install.AdditionalTrustBundle))
 }
@@ -81,7 +86,7 @@ func (c *checker) checkCertificates(at field, rest []byte) {
 		before := rest
 		block, rest = pem.Decode(rest)
 		if block == nil || bytes.Count(before[:len(before)-len(rest)], []byte("-----BEGIN")) > 1 {
-			c.fail(idTrustBundle, at, fmt.Sprintf("what should be certificate %d is not PEM", n), remedy)
+			c.fail(idTrustBundle, at, fmt.Sprintf("certificate %d is not PEM", n), remedy)
 			return
 		}
 		cert, err := x509.ParseCertificate(block.Bytes)
@@ -89,11 +94,17 @@ func (c *checker) checkCertificates(at field, rest []byte) {
 		case err != nil:
 			c.fail(idTrustBundle, at, fmt.Sprintf("block %d (%s) is not an X.509 certificate", n, block.Type), remedy)
 		case now.After(cert.NotAfter):
-			c.mayFail(idCAExpired, at, fmt.Sprintf("certificate %d (%s) expired on %s and nothing that it signed is trusted", n, cert.Subject, cert.NotAfter.Format(time.DateOnly)), "replace it with the current one")
+			c.mayFail(idCAExpired, at,
+				fmt.Sprintf("certificate %d (%s) expired on %s and nothing that it signed is trusted", n, cert.Subject,
+					cert.NotAfter.Format(time.DateOnly)), "replace it with the current one")
 		case now.Before(cert.NotBefore):
-			c.mayFail(idCAExpired, at, fmt.Sprintf("certificate %d (%s) is not valid before %s", n, cert.Subject, cert.NotBefore.Format(time.DateOnly)), "check this machine's clock and the CA's")
+			c.mayFail(idCAExpired, at,
+				fmt.Sprintf("certificate %d (%s) is not valid before %s", n, cert.Subject, cert.NotBefore.Format(time.DateOnly)),
+				"check this machine's clock and the CA's")
 		case cert.Version < 3 || !cert.IsCA:
-			c.advise(idNotACA, at, fmt.Sprintf("certificate %d (%s) is not a version 3 CA, and is trusted only for itself", n, cert.Subject), "add the CA that signed it")
+			c.advise(idNotACA, at,
+				fmt.Sprintf("certificate %d (%s) is not a version 3 CA, and is trusted only for itself", n, cert.Subject),
+				"add the CA that signed it")
 		}
 	}
 }
@@ -119,7 +130,8 @@ func (c *checker) checkNoProxy(at field, list string) {
 	}
 	for entry := range strings.SplitSeq(list, ",") {
 		if _, err := netip.ParsePrefix(entry); err != nil && !isHostOrIP(strings.TrimPrefix(entry, ".")) {
-			c.fail(idValue, at, fmt.Sprintf("%q is not an address, network or domain", withoutLogin(entry)), "separate entries with commas and no spaces, and write .example.com for all names in a domain")
+			c.fail(idValue, at, fmt.Sprintf("%q is not an address, network or domain", redactURL(entry)),
+				"separate entries with commas and no spaces, and write .example.com for all names in a domain")
 		}
 	}
 }
@@ -130,12 +142,15 @@ func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || !slices.Contains(schemes, parsed.Scheme) || !isHostOrIP(parsed.Hostname()) || strings.ContainsAny(text, " \"\\") {
-		c.fail(idValue, at, fmt.Sprintf("%q is not an %s URL", withoutLogin(text), strings.Join(schemes, " or ")), "write it as in http://proxy.example.com:3128, and percent-encode a password")
+		c.fail(idValue, at, fmt.Sprintf("%q is not an %s URL", redactURL(text), strings.Join(schemes, " or ")),
+			"write it as in http://proxy.example.com:3128, and percent-encode a password")
 		return
 	}
 	// In http://me:12/secret@host the host is "me", and the rest would be written out as no secret.
 	if strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.EscapedFragment(), "@") {
-		c.fail(idValue, at, fmt.Sprintf("the login in %q has a /, ? or #, which ends the host's name", withoutLogin(text)), "write them as %2F, %3F and %23")
+		c.fail(idValue, at,
+			fmt.Sprintf("the credentials in %q contain a /, ? or #, which ends the hostname", redactURL(text)),
+			"write them as %2F, %3F and %23")
 		return
 	}
 	if c.Install == nil {
@@ -144,7 +159,8 @@ func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
 	address, _ := netip.ParseAddr(parsed.Hostname())
 	for _, network := range c.Install.Networking.networks() {
 		if network.kind != machineKind && network.prefix.Contains(address) {
-			c.fail(idValue, at, fmt.Sprintf("the proxy's address %s is inside the %s %s", address, network.kind, network.prefix), "move that network")
+			c.fail(idValue, at,
+				fmt.Sprintf("the proxy's address %s is inside the %s %s", address, network.kind, network.prefix), "move that network")
 		}
 	}
 }
@@ -155,11 +171,15 @@ func (c *checker) checkProxyBypass(list string, at field) {
 	ic := c.Install
 	domain := ic.Metadata.Name + "." + strings.TrimSuffix(ic.BaseDomain, ".")
 	if isDNSName(domain) && !noproxy.Covers(list, "oauth-openshift.apps."+domain) {
-		c.mayFail(idProxyCatchesCluster, at, fmt.Sprintf("the cluster's own checks of *.apps.%s go through the proxy, which may not reach them", domain), fmt.Sprintf("add .%s to noProxy", domain))
+		c.mayFail(idProxyCatchesCluster, at,
+			fmt.Sprintf("the cluster's own checks of *.apps.%s go through the proxy, which may not reach them", domain),
+			fmt.Sprintf("add .%s to noProxy", domain))
 	}
 	for _, host := range c.mirrorHosts() {
 		if !noproxy.Covers(list, host) {
-			c.mayFail(idProxyCatchesMirror, at, fmt.Sprintf("pulls from the mirror %s go through the proxy, which may not reach it", host), "add the mirror's name to noProxy")
+			c.mayFail(idProxyCatchesMirror, at,
+				fmt.Sprintf("pulls from the mirror %s go through the proxy, which may not reach it", host),
+				"add the mirror's name to noProxy")
 		}
 	}
 }
@@ -172,7 +192,8 @@ func (c *checker) checkMirrors() {
 	reported := map[string]bool{}
 	check := func(at field, name string) bool {
 		if !repository.MatchString(name) {
-			c.fail(idValue, at, fmt.Sprintf("%q is not a repository", withoutLogin(name)), "write host[:port]/path in lower case, with no scheme, tag or digest")
+			c.fail(idValue, at, fmt.Sprintf("%q is not a repository", redactURL(name)),
+				"write host[:port]/path in lower case, with no scheme, tag or digest")
 		}
 		return repository.MatchString(name)
 	}
@@ -183,7 +204,8 @@ func (c *checker) checkMirrors() {
 		if len(source.Mirrors) == 0 {
 			c.advise(idNoEffect, at, "a source without mirrors has no effect", "list its mirrors, or remove it")
 		} else if mirror.IsWildcard(source.Source) {
-			c.advise(idNoEffect, at, fmt.Sprintf("the wildcard source %s is left out, since the release's installer refuses it", source.Source),
+			c.advise(idNoEffect, at,
+				fmt.Sprintf("the wildcard source %s is left out, since the release's installer refuses it", source.Source),
 				"name each registry, or put the rule in an ImageDigestMirrorSet in openshift/")
 		}
 		for j, mirror := range source.Mirrors {
@@ -191,7 +213,8 @@ func (c *checker) checkMirrors() {
 			_, known := secret.For(mirror)
 			if check(at.key("mirrors").index(j), mirror) && !known && secretErr == nil && !reported[host] {
 				reported[host] = true
-				c.mayFail(idMirrorCredentials, at.key("mirrors").index(j), fmt.Sprintf("the pull secret has no entry for %s", host), "add one, unless the mirror serves everyone")
+				c.mayFail(idMirrorCredentials, at.key("mirrors").index(j),
+					fmt.Sprintf("the pull secret has no entry for %s", host), "add one, unless the mirror allows anonymous pulls")
 			}
 		}
 	}
@@ -200,10 +223,13 @@ func (c *checker) checkMirrors() {
 	}
 	at := inInstall("imageDigestSources")
 	if strings.TrimSpace(c.Install.AdditionalTrustBundle) == "" {
-		c.mayFail(idMirrorCA, at, "there is no additionalTrustBundle, and the hosts trust only public CAs", "add the CA of the mirror, unless a public one signed it")
+		c.mayFail(idMirrorCA, at, "there is no additionalTrustBundle, and the hosts trust only public CAs",
+			"add the CA of the mirror, unless a public one signed it")
 	}
 	if len(c.NTPSources()) == 0 {
-		c.mayFail(idMirrorNTP, at, "a mirrored site seldom reaches public time servers, and hosts whose clocks are 4 minutes apart are refused", "set additionalNTPSources in "+AgentConfigFile+", unless DHCP names a time server")
+		c.mayFail(idMirrorNTP, at,
+			"a mirrored site seldom reaches public time servers, and hosts whose clocks are 4 minutes apart are refused",
+			"set additionalNTPSources in "+AgentConfigFile+", unless DHCP names a time server")
 	}
 }
 
@@ -221,7 +247,9 @@ func (c *checker) mirrorHosts() []string {
 
 func (c *checker) checkFIPS() {
 	if c.Install.FIPS && !fips140.Enabled() {
-		c.advise(idFIPSBuildMachine, inInstall("fips"), "the cluster runs in FIPS mode, but its four signer keys are made on this build machine, by bareboot outside FIPS mode; the install goes ahead",
+		c.advise(idFIPSBuildMachine, inInstall("fips"),
+			"the cluster runs in FIPS mode, but its four signer keys are made on this build machine, "+
+				"by bareboot outside FIPS mode; the install goes ahead",
 			fmt.Sprintf("if your policy covers those keys, set GODEBUG=fips140=on and use %s", option.NewIdentity))
 	}
 }

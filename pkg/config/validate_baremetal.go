@@ -11,7 +11,8 @@ import (
 
 func (c *checker) checkBareMetal(p *BareMetal, at field) {
 	c.oneOf(at.key("provisioningNetwork"), p.ProvisioningNetwork, provisioningManaged, provisioningUnmanaged, provisioningDisabled)
-	for key, text := range map[string]string{"clusterProvisioningIP": p.ClusterProvisioningIP, "bootstrapProvisioningIP": p.BootstrapProvisioningIP} {
+	for key, text := range map[string]string{"clusterProvisioningIP": p.ClusterProvisioningIP,
+		"bootstrapProvisioningIP": p.BootstrapProvisioningIP} {
 		if text != "" {
 			c.address(at.key(key), text)
 		}
@@ -31,8 +32,9 @@ func (c *checker) checkBareMetal(p *BareMetal, at field) {
 	if p.ProvisioningNetwork != provisioningDisabled {
 		c.checkProvisioningNetwork(p, at)
 	} else if address, err := netip.ParseAddr(p.ClusterProvisioningIP); err == nil {
-		if _, ok := holding(c.Install.Networking.machinePrefixes(), address); !ok {
-			c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the machine networks, and there is no provisioning network", address), "remove it")
+		if _, ok := networkContaining(c.Install.Networking.machinePrefixes(), address); !ok {
+			c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"),
+				fmt.Sprintf("%s is outside the machine networks, and there is no provisioning network", address), "remove it")
 		}
 	}
 }
@@ -62,7 +64,9 @@ func (c *checker) checkIgnoredBareMetal(p *BareMetal, at field) {
 	}
 	for _, setting := range lost {
 		if c.has(setting) {
-			c.advise(idNoEffect, setting, fmt.Sprintf("this does not reach the cluster: release %s does not take it", c.release), "use 4.15 or later, or set it after the install")
+			c.advise(idNoEffect, setting,
+				fmt.Sprintf("this does not reach the cluster: release %s does not support it", c.release),
+				"use 4.15 or later, or set it after the install")
 		}
 	}
 }
@@ -80,12 +84,15 @@ func (c *checker) checkBMCs(p *BareMetal, list field) {
 			continue
 		}
 		unique(seen, address, at.key("address"), func(first field) {
-			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q is also in %s", withoutLogin(address), c.where(first)), "give each host its own BMC")
+			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q is also in %s", redactURL(address), c.where(first)),
+				"give each host its own BMC")
 		})
 		scheme, _, _ := strings.Cut(address, ":")
 		driver, _, _ := strings.Cut(scheme, "+")
 		if p.ProvisioningNetwork == provisioningDisabled && !slices.Contains(virtualMediaDrivers, driver) {
-			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q needs a provisioning network, and that is Disabled", withoutLogin(address)), "use redfish-virtualmedia:// or idrac-virtualmedia://")
+			c.fail(idBMC, at.key("address"),
+				fmt.Sprintf("%q needs a provisioning network, and that is Disabled", redactURL(address)),
+				"use redfish-virtualmedia:// or idrac-virtualmedia://")
 		}
 	}
 }
@@ -97,14 +104,16 @@ func (c *checker) checkProvisioningNetwork(p *BareMetal, at field) {
 		return
 	}
 	if slices.ContainsFunc(c.Install.Networking.machinePrefixes(), network.Overlaps) {
-		c.fail(idProvisioningNetwork, cidr, fmt.Sprintf("%s overlaps a machine network", network), "move it, or set provisioningNetwork: Disabled")
+		c.fail(idProvisioningNetwork, cidr, fmt.Sprintf("%s overlaps a machine network", network),
+			"move it, or set provisioningNetwork: Disabled")
 	}
 	if p.ProvisioningNetwork == provisioningManaged && network.Addr().Is6() && network.Bits() < 64 {
 		c.fail(idProvisioningNetwork, cidr, fmt.Sprintf("%s is too large to be managed", network), "use /64 or longer")
 	}
 	clusterIP, err := netip.ParseAddr(p.ClusterProvisioningIP)
 	if err == nil && !network.Contains(clusterIP) {
-		c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"), fmt.Sprintf("%s is outside the provisioning network %s", clusterIP, network), "use an address in it")
+		c.fail(idProvisioningNetwork, at.key("clusterProvisioningIP"),
+			fmt.Sprintf("%s is outside the provisioning network %s", clusterIP, network), "use an address in it")
 	}
 	if p.ProvisioningDHCPRange == "" {
 		return
@@ -113,9 +122,13 @@ func (c *checker) checkProvisioningNetwork(p *BareMetal, at field) {
 	pool, err := netipx.ParseIPRange(strings.Replace(p.ProvisioningDHCPRange, ",", "-", 1))
 	switch {
 	case err != nil || !strings.Contains(p.ProvisioningDHCPRange, ",") || !network.Contains(pool.From()) || !network.Contains(pool.To()):
-		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"), fmt.Sprintf("%q is not a range in %s", p.ProvisioningDHCPRange, network), "write the first and last address with a comma between")
+		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"),
+			fmt.Sprintf("%q is not a range in %s", p.ProvisioningDHCPRange, network),
+			"write the first and last address with a comma between")
 	case pool.Contains(clusterIP) || pool.Contains(bootstrapIP):
-		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"), fmt.Sprintf("%q holds clusterProvisioningIP %s or bootstrapProvisioningIP %s", p.ProvisioningDHCPRange, clusterIP, bootstrapIP), "start the range after them")
+		c.fail(idProvisioningNetwork, at.key("provisioningDHCPRange"),
+			fmt.Sprintf("%q contains clusterProvisioningIP %s or bootstrapProvisioningIP %s", p.ProvisioningDHCPRange,
+				clusterIP, bootstrapIP), "start the range after them")
 	}
 }
 

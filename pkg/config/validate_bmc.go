@@ -25,10 +25,12 @@ func (c *checker) checkBMCFile() {
 		}
 		address, err := bmcaddr.Parse(entry.Address)
 		if c.required(at.key("address"), entry.Address) && err != nil {
-			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q cannot be used: %v", withoutLogin(entry.Address), err), "write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
+			c.fail(idBMC, at.key("address"), fmt.Sprintf("%q cannot be used: %v", redactURL(entry.Address), err),
+				"write the BMC's name or IP address, or redfish-virtualmedia://HOST/redfish/v1/Systems/ID")
 		} else if err == nil {
 			unique(addresses, address, at.key("address"), func(first field) {
-				c.fail(idBMC, at.key("address"), fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each host its own BMC, or its own system's path")
+				c.fail(idBMC, at.key("address"), fmt.Sprintf("%s is also in %s", address, c.where(first)),
+					"give each host its own BMC, or its own system's path")
 			})
 		}
 		c.checkBMCOwner(entry, at, owners)
@@ -37,14 +39,16 @@ func (c *checker) checkBMCFile() {
 }
 
 // placeholderSerial matches what manufacturers leave in the firmware of many boards.
-var placeholderSerial = regexp.MustCompile(`^(0*|0?1234567890?|n/?a|none|unknown|not (specified|available)|default string|to be filled by o\.e\.m\.|system serial number)$`)
+var placeholderSerial = regexp.MustCompile(`^(0*|0?1234567890?|n/?a|none|unknown|not (specified|available)|` +
+	`default string|to be filled by o\.e\.m\.|system serial number)$`)
 
 func (c *checker) checkSerial(serial string, at field, seen map[string]field) {
 	key := strings.ToLower(strings.TrimSpace(serial))
 	switch {
 	case key == "":
 	case placeholderSerial.MatchString(key):
-		c.fail(idBMC, at, fmt.Sprintf("%q is a placeholder that many servers share", serial), "remove it, and add a MAC that the BMC lists to the host's interfaces")
+		c.fail(idBMC, at, fmt.Sprintf("%q is a placeholder that many servers share", serial),
+			"remove it, and add a MAC that the BMC lists to the host's interfaces")
 	default:
 		unique(seen, key, at, func(first field) {
 			c.fail(idBMC, at, fmt.Sprintf("%q is also in %s", serial, c.where(first)), "give each host its own server's serial number")
@@ -115,7 +119,7 @@ func (c *checker) checkBMCOwner(entry BMCHost, at field, owners *bmcOwners) {
 	}
 	switch {
 	case entry.Hostname+entry.MACAddress == "":
-		c.fail(idRequired, at, "the entry names no host", "add hostname or macAddress")
+		c.fail(idRequired, at, "the entry does not identify a host", "add hostname or macAddress")
 	case entry.MACAddress != "" && !c.mac(at.key("macAddress"), entry.MACAddress):
 	case entry.Hostname != "" && name != "" && !strings.EqualFold(entry.Hostname, name):
 		c.fail(idBMC, at.key("macAddress"), fmt.Sprintf("%q belongs to %q, not to %q", entry.MACAddress, name, entry.Hostname),
@@ -127,7 +131,7 @@ func (c *checker) checkBMCOwner(entry BMCHost, at field, owners *bmcOwners) {
 	case !c.other.has(entry) && c.isNearAHostWithoutBMC(entry.Hostname, owners):
 		// The near name is not offered: worker-1 is as near to worker-2 as any misspelling.
 		c.advise(idBMCUnmatched, at.key("hostname"), fmt.Sprintf("no host is named %q, so this BMC is not used", entry.Hostname),
-			"correct the name only if it is misspelt; a host with a like name needs an entry with its own BMC's address")
+			"correct the name only if it is misspelt; a host with a similar name needs an entry with its own BMC's address")
 	}
 }
 
@@ -145,7 +149,8 @@ func (c *checker) checkBMCAccess(access BMCAccess, at field) {
 		c.fail(idBMC, at, "the password has more than one source", "keep one of password, passwordEnv and passwordFile")
 	}
 	if countTrue(access.CAFile != "", access.Fingerprint != "", access.isUnverified()) > 1 {
-		c.fail(idBMC, at, "there is more than one way to trust the certificate", "keep one of caFile, fingerprint and disableCertificateVerification")
+		c.fail(idBMC, at, "there is more than one way to trust the certificate",
+			"keep one of caFile, fingerprint and disableCertificateVerification")
 	}
 	if _, err := access.CertificateSum(); err != nil {
 		c.fail(idValue, at.key("fingerprint"), err.Error(), "write its 64 hex digits, with or without colons")

@@ -25,14 +25,16 @@ func (c *checker) checkFeatures() {
 		c.fail(idValue, inInstall("operatorPublishingStrategy"), "this is not allowed outside a cloud", "remove it")
 	}
 	if ic.CredentialsMode != "" && (ic.Platform.Nutanix == nil || ic.CredentialsMode != "Manual") {
-		c.fail(idValue, inInstall("credentialsMode"), fmt.Sprintf("%q is not allowed on platform %s", ic.CredentialsMode, ic.Platform.Name()), "remove it")
+		c.fail(idValue, inInstall("credentialsMode"),
+			fmt.Sprintf("%q is not allowed on platform %s", ic.CredentialsMode, ic.Platform.Name()), "remove it")
 	} else if ic.CredentialsMode != "" {
 		c.noEffect(inInstall(""), "credentialsMode")
 	}
 	if ic.BootstrapInPlace != nil && ic.ControlPlane.Count() == 1 && ic.Platform.BareMetal != nil {
 		c.fail(idValue, inInstall("bootstrapInPlace"), "this is not allowed on platform baremetal", "remove it")
 	} else if ic.BootstrapInPlace != nil {
-		c.advise(idNoEffect, inInstall("bootstrapInPlace"), "this has no effect, and does not choose the disk", "use rootDeviceHints in "+AgentConfigFile)
+		c.advise(idNoEffect, inInstall("bootstrapInPlace"), "this has no effect, and does not choose the disk",
+			"use rootDeviceHints in "+AgentConfigFile)
 	}
 	c.checkOSImageStream()
 	c.noEffect(inInstall(""), "pki", "metadata.labels", "metadata.annotations")
@@ -63,7 +65,8 @@ func (c *checker) checkFeatureSet() {
 		sets = append(sets, "OKD")
 	}
 	if c.oneOf(at, ic.FeatureSet, sets...) && strings.HasSuffix(ic.FeatureSet, "NoUpgrade") {
-		c.advise(idNoUpgrade, at, fmt.Sprintf("%q blocks upgrades of the cluster for good", ic.FeatureSet), "remove it for a cluster that is to last")
+		c.advise(idNoUpgrade, at, fmt.Sprintf("%q blocks upgrades of the cluster permanently", ic.FeatureSet),
+			"remove it for a production cluster")
 	}
 	if len(ic.FeatureGates) == 0 {
 		return
@@ -153,7 +156,8 @@ func (c *checker) checkNeededCapabilities(at field, isOn func(string) bool) {
 		{!isOnPremises && (p.External == nil || p.External.CloudControllerManager != ""), "CloudControllerManager", platform},
 	} {
 		if need.applies && !isOn(need.name) {
-			c.fail(idCapabilities, at, fmt.Sprintf("%s is off, and %s needs it", need.name, need.by), "add it to additionalEnabledCapabilities")
+			c.fail(idCapabilities, at, fmt.Sprintf("%s is off, and %s needs it", need.name, need.by),
+				"add it to additionalEnabledCapabilities")
 		}
 	}
 }

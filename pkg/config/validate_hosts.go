@@ -35,10 +35,12 @@ func (c *checker) checkHosts() {
 		c.checkHints(host.RootDeviceHints, host.at.key("rootDeviceHints"))
 		if host.network() != nil {
 			c.checkNetworkConfig(host)
-			c.checkCardNames(host)
+			c.checkNICNames(host)
 		}
 		if c.describesCluster() && c.Install.Platform.BareMetal == nil && host.BMC != (BMC{}) {
-			c.advise(idNoEffect, host.at.key("bmc"), "this boots the host, and does not reach the cluster: only platform baremetal manages its hosts", "you can move it to "+BMCFile)
+			c.advise(idNoEffect, host.at.key("bmc"),
+				"this boots the host, and does not reach the cluster: only platform baremetal manages its hosts",
+				"you can move it to "+BMCFile)
 		}
 	}
 	if c.describesCluster() {
@@ -51,13 +53,15 @@ func (c *checker) checkHostname(host *Host, seen map[string]field) {
 	const remedy = "use at most 63 lower-case letters, digits, dashes and dots, and not localhost"
 	switch {
 	case name == "":
-	case strings.ContainsAny(name, `/\`) || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, unicode.IsControl) || len(name) > maxDNSName:
+	case strings.ContainsAny(name, `/\`) || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, unicode.IsControl) ||
+		len(name) > maxDNSName:
 		c.fail(idHostname, at, fmt.Sprintf("%q is not a hostname", name), remedy)
 	case !isDNSName(name) || len(name) > 63 || strings.HasPrefix(name, "localhost"):
 		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
 	default:
 		unique(seen, name, at, func(first field) {
-			c.willFail(idDuplicateHostname, at, fmt.Sprintf("duplicate hostname %q, first used in %s", name, c.where(first)), "give each host its own name")
+			c.willFail(idDuplicateHostname, at,
+				fmt.Sprintf("duplicate hostname %q, first used in %s", name, c.where(first)), "give each host its own name")
 		})
 	}
 }
@@ -70,24 +74,28 @@ func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 	boot := host.at.key("bootMACAddress")
 	hasBootMAC := host.at.file == InstallConfigFile && c.required(boot, host.BootMACAddress)
 	if hasBootMAC && !host.HasMAC(host.BootMACAddress) && c.mac(boot, host.BootMACAddress) {
-		c.advise(idMACMismatch, boot, fmt.Sprintf("%q is not in networkConfig, so it does not identify the host", host.BootMACAddress), "add that card to networkConfig, or correct the MAC")
+		c.advise(idMACMismatch, boot,
+			fmt.Sprintf("%q is not in networkConfig, so it does not identify the host", host.BootMACAddress),
+			"add that NIC to networkConfig, or correct the MAC")
 	}
 	names := map[string]field{}
-	for i, card := range host.Interfaces {
+	for i, nic := range host.Interfaces {
 		name, mac := list.index(i).key("name"), list.index(i).key("macAddress")
-		if c.required(mac, card.MACAddress) && c.mac(mac, card.MACAddress) {
-			unique(macs, card.MACAddress, mac, func(first field) {
-				c.fail(idDuplicateMAC, mac, fmt.Sprintf("duplicate MAC address %q, first used in %s", card.MACAddress, c.where(first)), "give each card its own MAC")
+		if c.required(mac, nic.MACAddress) && c.mac(mac, nic.MACAddress) {
+			unique(macs, nic.MACAddress, mac, func(first field) {
+				c.fail(idDuplicateMAC, mac,
+					fmt.Sprintf("duplicate MAC address %q, first used in %s", nic.MACAddress, c.where(first)), "give each NIC its own MAC")
 			})
 		}
-		if host.network() == nil || !c.required(name, card.Name) {
+		if host.network() == nil || !c.required(name, nic.Name) {
 			continue
 		}
-		if strings.ContainsFunc(card.Name, func(r rune) bool { return r <= ' ' || r == '=' || r == '\\' }) {
-			c.fail(idValue, name, fmt.Sprintf("%q is not an interface name", card.Name), "use letters, digits, dots and dashes")
+		if strings.ContainsFunc(nic.Name, func(r rune) bool { return r <= ' ' || r == '=' || r == '\\' }) {
+			c.fail(idValue, name, fmt.Sprintf("%q is not an interface name", nic.Name), "use letters, digits, dots and dashes")
 		}
-		unique(names, card.Name, name, func(first field) {
-			c.fail(idValue, name, fmt.Sprintf("duplicate interface name %q, first used in %s", card.Name, c.where(first)), "give each card its own name")
+		unique(names, nic.Name, name, func(first field) {
+			c.fail(idValue, name, fmt.Sprintf("duplicate interface name %q, first used in %s", nic.Name, c.where(first)),
+				"give each NIC its own name")
 		})
 	}
 }
@@ -97,7 +105,7 @@ func (c *checker) mac(at field, text string) bool {
 	case err != nil || len(mac) != 6:
 		c.fail(idValue, at, fmt.Sprintf("%q is not a MAC address", text), "write six pairs of hex digits, as in 52:54:00:aa:bb:01")
 	case mac[0]&1 != 0:
-		c.fail(idValue, at, fmt.Sprintf("%q is a multicast address, which no card has", text), "check its first two digits")
+		c.fail(idValue, at, fmt.Sprintf("%q is a multicast address, which no NIC has", text), "check its first two digits")
 	default:
 		return true
 	}
@@ -107,16 +115,19 @@ func (c *checker) mac(at field, text string) bool {
 func (c *checker) checkHints(hints RootDeviceHints, at field) {
 	switch name := hints.DeviceName; {
 	case name != "" && !deviceName.MatchString(name):
-		c.fail(idValue, at.key("deviceName"), fmt.Sprintf("%q is not a name that the service matches", name), "use /dev/disk/by-path/<name> or /dev/<name>; for a disk's id use wwn or serialNumber")
+		c.fail(idValue, at.key("deviceName"), fmt.Sprintf("%q is not a name that the service matches", name),
+			"use /dev/disk/by-path/<name> or /dev/<name>; for a disk's id use wwn or serialNumber")
 	case unstableDevice.MatchString(name):
-		c.advise(idUnstableDiskName, at.key("deviceName"), fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name), "use serialNumber, wwn or /dev/disk/by-path/<name>")
+		c.advise(idUnstableDiskName, at.key("deviceName"),
+			fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name),
+			"use serialNumber, wwn or /dev/disk/by-path/<name>")
 	}
 	if hints.MinSizeGigabytes < 0 {
-		c.fail(idValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "give a size, or remove it")
+		c.fail(idValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "set a size, or remove it")
 	}
 	for key, value := range map[string]string{"wwnWithExtension": hints.WWNWithExtension, "wwnVendorExtension": hints.WWNVendorExtension} {
 		if value != "" {
-			c.fail(idValue, at.key(key), "the service does not take this hint", "use wwn")
+			c.fail(idValue, at.key(key), "the service does not support this hint", "use wwn")
 		}
 	}
 }
@@ -129,17 +140,18 @@ func (c *checker) checkNetworkConfig(host *Host) {
 			c.fail(idNetworkConfig, at, p.Message, p.Remedy)
 		case nmstate.Unsupported:
 			if _, err := exec.LookPath("nmstatectl"); err == nil {
-				c.advise(idNeedsNmstatectl, at, p.Message+", so nmstatectl renders this host's network", "check that it is not a typing mistake")
+				c.advise(idNeedsNmstatectl, at, p.Message+", so nmstatectl renders this host's network", "check that it is not a typo")
 			} else {
 				c.fail(idNeedsNmstatectl, at, p.Message+", and nmstatectl is not on PATH", p.Remedy)
 			}
 		case nmstate.NoEffect:
 			c.advise(idNoEffect, at, p.Message, p.Remedy)
 		case nmstate.Undeclared:
-			if host.card(p.Value) != nil {
-				c.advise(idUndeclaredInterface, at, p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
+			if host.nic(p.Value) != nil {
+				c.advise(idUndeclaredInterface, at,
+					p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
 			} else if predictableName.MatchString(p.Value) {
-				c.mayFail(idUndeclaredInterface, at, p.Message+", and works only if a card has that very name", p.Remedy)
+				c.mayFail(idUndeclaredInterface, at, p.Message+", and works only if a NIC has exactly that name", p.Remedy)
 			} else {
 				c.willFail(idUndeclaredInterface, at, p.Message, p.Remedy)
 			}
@@ -147,34 +159,39 @@ func (c *checker) checkNetworkConfig(host *Host) {
 	}
 }
 
-func (h *Host) card(name string) *Interface {
-	if i := slices.IndexFunc(h.Interfaces, func(card Interface) bool { return card.Name == name }); i >= 0 {
+func (h *Host) nic(name string) *Interface {
+	if i := slices.IndexFunc(h.Interfaces, func(nic Interface) bool { return nic.Name == name }); i >= 0 {
 		return &h.Interfaces[i]
 	}
 	return nil
 }
 
-// checkCardNames compares interfaces, which finds cards by MAC, with networkConfig, which sets them up by name.
-func (c *checker) checkCardNames(host *Host) {
+// checkNICNames compares interfaces, which finds NICs by MAC, with networkConfig, which sets them up by name.
+func (c *checker) checkNICNames(host *Host) {
 	used := map[string]bool{}
 	for _, p := range host.network().Problems() {
 		used[p.Value] = true
 	}
 	for _, link := range host.links() {
-		at, card := host.at.key("networkConfig."+link.Path), host.card(link.Name)
+		at, nic := host.at.key("networkConfig."+link.Path), host.nic(link.Name)
 		isDeclared := !used[link.Name]
 		used[link.Name] = true
 		switch {
-		case !isCard(link) || !isDeclared:
-		case card != nil && link.MAC != "" && link.MAC != card.MACAddress:
-			c.mayFail(idMACMismatch, at.key("mac-address"), fmt.Sprintf("%q differs from %s in interfaces, and would replace the card's own MAC", link.MAC, card.MACAddress), "use the card's MAC in both")
-		case card == nil && !link.MatchesByMAC && !predictableName.MatchString(link.Name):
-			c.willFail(idUnmappedInterface, at.key("name"), fmt.Sprintf("the service refuses %q, which interfaces gives no MAC for", link.Name), "list it in interfaces under the same name")
+		case !isNIC(link) || !isDeclared:
+		case nic != nil && link.MAC != "" && link.MAC != nic.MACAddress:
+			c.mayFail(idMACMismatch, at.key("mac-address"),
+				fmt.Sprintf("%q differs from %s in interfaces, and would replace the NIC's own MAC", link.MAC, nic.MACAddress),
+				"use the NIC's MAC in both")
+		case nic == nil && !link.MatchesByMAC && !predictableName.MatchString(link.Name):
+			c.willFail(idUnmappedInterface, at.key("name"),
+				fmt.Sprintf("the service refuses %q, which interfaces gives no MAC for", link.Name),
+				"list it in interfaces under the same name")
 		}
 	}
-	for i, card := range host.Interfaces {
-		if !used[card.Name] && card.Name != "" && host.at.file != InstallConfigFile {
-			c.mayFail(idUnusedInterface, host.at.key("interfaces").index(i).key("name"), fmt.Sprintf("%q is not in networkConfig, and that card gets no settings", card.Name), "use the same name in both")
+	for i, nic := range host.Interfaces {
+		if !used[nic.Name] && nic.Name != "" && host.at.file != InstallConfigFile {
+			c.mayFail(idUnusedInterface, host.at.key("interfaces").index(i).key("name"),
+				fmt.Sprintf("%q is not in networkConfig, and that NIC gets no settings", nic.Name), "use the same name in both")
 		}
 	}
 }
@@ -205,7 +222,8 @@ func (c *checker) checkHostCounts() {
 		if len(hosts) > replicas {
 			c.fail(idHostCount, hosts[replicas].at, message, "correct the hosts' roles, or the replicas in "+InstallConfigFile)
 		} else if len(hosts) < replicas && len(c.Hosts) > 0 {
-			c.advise(idHostCount, inInstall(pool.key), message+"; the install waits until the others boot, with DHCP", "list every host, or correct the replicas")
+			c.advise(idHostCount, inInstall(pool.key), message+"; the install waits until the others boot, with DHCP",
+				"list every host, or correct the replicas")
 		}
 	}
 }

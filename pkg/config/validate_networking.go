@@ -59,7 +59,8 @@ func (c *checker) checkNetworking() {
 	n, at := c.Install.Networking, inInstall("networking")
 	c.checkNetworkType(n.NetworkType, at.key("networkType"))
 	if n.ClusterNetworkMTU != 0 {
-		c.fail(idValue, at.key("clusterNetworkMTU"), fmt.Sprintf("%d is set, which only AWS allows", n.ClusterNetworkMTU), "remove it: the cluster takes the MTU of the hosts' interfaces")
+		c.fail(idValue, at.key("clusterNetworkMTU"), fmt.Sprintf("%d is set, which only AWS allows", n.ClusterNetworkMTU),
+			"remove it: the cluster takes the MTU of the hosts' interfaces")
 	}
 	all := n.networks()
 	if len(all) > maxNetworks {
@@ -80,7 +81,8 @@ func (c *checker) checkNetworking() {
 	for _, entry := range valid {
 		limit := entry.prefix.Addr().BitLen() - maxServiceHostBits
 		if entry.kind == serviceKind && entry.prefix.Bits() < limit {
-			c.fail(idValue, entry.at, fmt.Sprintf("%q is too large for a service network", entry.text), fmt.Sprintf("use /%d or longer", limit))
+			c.fail(idValue, entry.at, fmt.Sprintf("%q is too large for a service network", entry.text),
+				fmt.Sprintf("use /%d or longer", limit))
 		}
 		if entry.kind == joinKind {
 			c.checkJoinSubnet(entry)
@@ -95,7 +97,9 @@ func (c *checker) checkNetworkType(name string, at field) {
 	case name != OVNKubernetes && c.Install.ControlPlane.Count() == 1:
 		c.fail(idNetworkType, at, fmt.Sprintf("a single node cannot use %q", name), "use OVNKubernetes")
 	case name != OVNKubernetes && name != OpenShiftSDN:
-		c.mayFail(idThirdPartyNetwork, at, fmt.Sprintf("%q is not part of the release, and the cluster has no network without that plugin's manifests", name), "put them in openshift/, or use OVNKubernetes")
+		c.mayFail(idThirdPartyNetwork, at,
+			fmt.Sprintf("%q is not part of the release, and the cluster has no network without that plugin's manifests", name),
+			"put them in openshift/, or use OVNKubernetes")
 	}
 }
 
@@ -109,7 +113,8 @@ func (c *checker) checkOverlaps(entry network, earlier []network) {
 		return
 	}
 	if entry.prefix.Overlaps(netip.MustParsePrefix("172.17.0.0/16")) {
-		c.advise(idDockerOverlap, entry.at, fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
+		c.advise(idDockerOverlap, entry.at,
+			fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
 	}
 	movesJoin := c.has(inInstall("networking.ovnKubernetesConfig.ipv4.internalJoinSubnet"))
 	for _, subnet := range ovnSubnets {
@@ -133,7 +138,9 @@ func (c *checker) checkHostPrefixes() {
 		prefix, err := netip.ParsePrefix(entry.CIDR)
 		bits, at := int(entry.HostPrefix), inInstall("networking.clusterNetwork").index(i).key("hostPrefix")
 		if bits == 0 && isThirdParty && c.release.AlwaysNeedsHostPrefix() {
-			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service of release %s needs a hostPrefix with any network plugin", c.release), "add one, such as 23, or use 4.14.8 or later")
+			c.willFail(idServiceRefuses, at,
+				fmt.Sprintf("the service of release %s needs a hostPrefix with any network plugin", c.release),
+				"add one, such as 23, or use 4.14.8 or later")
 		}
 		if err != nil || bits == 0 && isThirdParty {
 			continue
@@ -143,13 +150,16 @@ func (c *checker) checkHostPrefixes() {
 		case !is4 && bits != 64:
 			c.fail(idHostPrefix, at, fmt.Sprintf("%d is not allowed for IPv6", bits), "use 64")
 		case bits < prefix.Bits() || bits > prefix.Addr().BitLen():
-			c.fail(idHostPrefix, at, fmt.Sprintf("a node's /%d does not fit in %s", bits, entry.CIDR), fmt.Sprintf("use %d or more; 23 is usual", prefix.Bits()))
+			c.fail(idHostPrefix, at, fmt.Sprintf("a node's /%d does not fit in %s", bits, entry.CIDR),
+				fmt.Sprintf("use %d or more; 23 is usual", prefix.Bits()))
 		case is4 && firstIPv4 != 0 && bits != firstIPv4:
 			c.fail(idHostPrefix, at, fmt.Sprintf("%d differs from the %d of the first IPv4 entry", bits, firstIPv4), "use the same in all")
 		case n.NetworkType == OVNKubernetes && bits > longest:
 			c.fail(idHostPrefix, at, fmt.Sprintf("%d leaves a node too few addresses", bits), fmt.Sprintf("use at most %d", longest))
 		case n.NetworkType == OVNKubernetes && math.Ldexp(1, bits-prefix.Bits()) < float64(c.Install.nodeCount()):
-			c.fail(idHostPrefix, at, fmt.Sprintf("%s has %d subnets of /%d, for %d nodes", entry.CIDR, 1<<(bits-prefix.Bits()), bits, c.Install.nodeCount()), "use a larger network or a longer hostPrefix")
+			c.fail(idHostPrefix, at,
+				fmt.Sprintf("%s has %d subnets of /%d, for %d nodes", entry.CIDR, 1<<(bits-prefix.Bits()), bits, c.Install.nodeCount()),
+				"use a larger network or a longer hostPrefix")
 		}
 		if is4 && firstIPv4 == 0 {
 			firstIPv4 = bits
@@ -168,7 +178,8 @@ func (c *checker) checkStack(all []network) {
 	service := isIPv4[serviceKind]
 	isDual := slices.Contains(service, true) && slices.Contains(service, false)
 	if len(service) > 2 || len(service) == 2 && !isDual {
-		c.fail(idIPStack, inInstall("networking.serviceNetwork"), fmt.Sprintf("there are %d service networks", len(service)), "give one, or one of each family for dual stack")
+		c.fail(idIPStack, inInstall("networking.serviceNetwork"),
+			fmt.Sprintf("there are %d service networks", len(service)), "list one, or one of each family for dual stack")
 	}
 	if slices.Contains(service, false) && c.Install.Networking.NetworkType == OpenShiftSDN {
 		c.fail(idIPStack, inInstall("networking.networkType"), "OpenShiftSDN has no IPv6", "use OVNKubernetes")
@@ -182,9 +193,12 @@ func (c *checker) checkStack(all []network) {
 		case isDual && (!slices.Contains(list, true) || !slices.Contains(list, false)):
 			c.fail(idIPStack, first[kind], "the service networks are dual stack, and the "+kind+"s are not", "add one of the other family")
 		case isDual && list[0] != service[0]:
-			c.willFail(idServiceRefuses, first[kind], "the service refuses "+kind+"s that start with another family than the service networks", "put the same family first in all three lists")
+			c.willFail(idServiceRefuses, first[kind],
+				"the service refuses "+kind+"s that start with a different IP family from the service networks",
+				"put the same family first in all three lists")
 		case !isDual && slices.Contains(list, !service[0]):
-			c.willFail(idServiceRefuses, first[kind], "the service refuses a "+kind+" of a family that has no service network", "give all three lists the same families")
+			c.willFail(idServiceRefuses, first[kind],
+				"the service refuses a "+kind+" of a family that has no service network", "give all three lists the same families")
 		}
 	}
 }
@@ -201,8 +215,11 @@ func (c *checker) checkJoinSubnet(join network) {
 	case n.NetworkType != OVNKubernetes:
 		c.fail(idValue, join.at, "this belongs to OVNKubernetes, and networkType is "+n.NetworkType, "remove ovnKubernetesConfig")
 	case !join.prefix.Addr().Is4() || math.Ldexp(1, 32-join.prefix.Bits())-3 <= nodes:
-		c.fail(idValue, join.at, fmt.Sprintf("%q lacks an IPv4 address for each of the %.0f nodes that the cluster networks allow", join.text, nodes), "use a larger subnet")
+		c.fail(idValue, join.at,
+			fmt.Sprintf("%q lacks an IPv4 address for each of the %.0f nodes that the cluster networks allow", join.text, nodes),
+			"use a larger subnet")
 	default:
-		c.advise(idNoEffect, join.at, "this has no effect: the service has no such field", "set it in a manifest of the Network operator, in openshift/")
+		c.advise(idNoEffect, join.at, "this has no effect: the service has no such field",
+			"set it in a manifest of the Network operator, in openshift/")
 	}
 }

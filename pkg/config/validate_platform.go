@@ -40,14 +40,17 @@ func (c *checker) checkPlatform() {
 		c.checkNutanix(p.Nutanix, at)
 	case p.External != nil:
 		manager := at.key("cloudControllerManager")
-		if c.oneOf(manager, p.External.CloudControllerManager, "External") && p.External.PlatformName == "oci" && p.External.CloudControllerManager == "" {
+		if c.oneOf(manager, p.External.CloudControllerManager, "External") && p.External.PlatformName == "oci" &&
+			p.External.CloudControllerManager == "" {
 			c.fail(idRequired, manager, "platform oci needs an external cloud controller manager", "add cloudControllerManager: External")
 		}
 		if p.External.CloudControllerManager != "" && !c.release.HasExternalCloudController() {
-			c.willFail(idServiceRefuses, manager, fmt.Sprintf("the service of release %s refuses this key", c.release), "use 4.14.11 or later")
+			c.willFail(idServiceRefuses, manager, fmt.Sprintf("the service of release %s refuses this key", c.release),
+				"use 4.14.11 or later")
 		}
 		if p.External.PlatformName != "oci" && !c.release.HasAnyExternalPlatform() {
-			c.willFail(idServiceRefuses, at.key("platformName"), fmt.Sprintf("release %s knows no external platform but oci", c.release), "use platform none, or 4.16 or later")
+			c.willFail(idServiceRefuses, at.key("platformName"),
+				fmt.Sprintf("release %s supports no external platform other than oci", c.release), "use platform none, or 4.16 or later")
 		}
 	}
 }
@@ -72,18 +75,22 @@ func (c *checker) checkVIPs(platform field, lb *LoadBalancer) {
 	machineNetworks := c.Install.Networking.machinePrefixes()
 	for key, vips := range map[string][]netip.Addr{"apiVIPs": apiVIPs, "ingressVIPs": ingressVIPs} {
 		for i, vip := range vips {
-			network, ok := holding(machineNetworks, vip)
+			network, ok := networkContaining(machineNetworks, vip)
 			if at := platform.key(key).index(i); !ok && len(machineNetworks) > 0 {
-				report(idVIP, at, fmt.Sprintf("%s is outside the machine networks %v", vip, machineNetworks), "use a free address in one, or correct networking.machineNetwork")
+				report(idVIP, at, fmt.Sprintf("%s is outside the machine networks %v", vip, machineNetworks),
+					"use a free address in one, or correct networking.machineNetwork")
 			} else if key == "ingressVIPs" && slices.Contains(apiVIPs, vip) {
 				report(idVIP, at, fmt.Sprintf("%s is also an API VIP", vip), "give each its own address")
 			} else if ok && !isHostAddress(network, vip) {
-				c.willFail(idServiceRefuses, at, fmt.Sprintf("%s is the first or last address of %s, which no host can have", vip, network), "use another")
+				c.willFail(idServiceRefuses, at,
+					fmt.Sprintf("%s is the first or last address of %s, which no host can have", vip, network), "use another")
 			}
 		}
 	}
 	if len(apiVIPs) > 0 && len(ingressVIPs) > 0 && len(apiVIPs) != len(ingressVIPs) {
-		c.willFail(idServiceRefuses, platform.key("ingressVIPs"), fmt.Sprintf("the service refuses %d API VIPs with %d for ingress", len(apiVIPs), len(ingressVIPs)), "give both the same families")
+		c.willFail(idServiceRefuses, platform.key("ingressVIPs"),
+			fmt.Sprintf("the service refuses %d API VIPs with %d for ingress", len(apiVIPs), len(ingressVIPs)),
+			"give both the same families")
 	}
 }
 
@@ -102,9 +109,10 @@ func (c *checker) vipList(at field, list []string) []netip.Addr {
 	case len(vips) != len(list):
 		return nil
 	case len(vips) > 2 || len(vips) == 2 && vips[0].Is4() == vips[1].Is4():
-		c.fail(idVIP, at, fmt.Sprintf("there are %d addresses", len(vips)), "give one, or one of each family")
+		c.fail(idVIP, at, fmt.Sprintf("there are %d addresses", len(vips)), "list one, or one of each family")
 	case len(services) == 2 && vips[0].Is6() != strings.Contains(services[0], ":"):
-		c.fail(idVIP, at.index(0), fmt.Sprintf("%s is not of the family that comes first in the networks", vips[0]), "list the VIPs in the order of the networks")
+		c.fail(idVIP, at.index(0), fmt.Sprintf("%s is not of the family that comes first in the networks", vips[0]),
+			"list the VIPs in the order of the networks")
 	}
 	return vips
 }
@@ -138,7 +146,8 @@ func (c *checker) checkNutanix(p *Nutanix, at field) {
 		unique(seen, id, entry, func(field) { c.fail(idValue, entry, fmt.Sprintf("%q is listed twice", id), "remove one") })
 	}
 	c.checkDNSRecordsType(at, p.DNSRecordsType)
-	c.noEffect(at, "clusterOSImage", "preloadedOSImageName", "defaultMachinePlatform", "loadBalancer", "prismAPICallTimeout", "failureDomains")
+	c.noEffect(at, "clusterOSImage", "preloadedOSImageName", "defaultMachinePlatform", "loadBalancer",
+		"prismAPICallTimeout", "failureDomains")
 }
 
 func (c *checker) checkDNSRecordsType(platform field, value string) {

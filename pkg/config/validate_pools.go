@@ -41,7 +41,8 @@ func (c *checker) checkPools() {
 		})
 	}
 	if name := ic.ControlPlane.Architecture; (name == "ppc64le" || name == "s390x") && ic.Platform.None == nil {
-		c.fail(idArchitecture, inInstall("controlPlane.architecture"), fmt.Sprintf("%s does not run on platform %s", name, ic.Platform.Name()), "use platform none")
+		c.fail(idArchitecture, inInstall("controlPlane.architecture"),
+			fmt.Sprintf("%s does not run on platform %s", name, ic.Platform.Name()), "use platform none")
 	}
 	c.checkControlPlaneSize()
 	c.checkArbiter()
@@ -50,10 +51,12 @@ func (c *checker) checkPools() {
 
 func (c *checker) checkPool(pool *MachinePool, at field) {
 	if *pool.Replicas < 0 || *pool.Replicas > maxHosts {
-		c.fail(idValue, at.key("replicas"), fmt.Sprintf("%d is out of range", *pool.Replicas), fmt.Sprintf("use a number from 0 to %d", maxHosts))
+		c.fail(idValue, at.key("replicas"), fmt.Sprintf("%d is out of range", *pool.Replicas),
+			fmt.Sprintf("use a number from 0 to %d", maxHosts))
 	}
 	if c.oneOf(at.key("hyperthreading"), pool.Hyperthreading, "Enabled", "Disabled") && pool.Hyperthreading == "Disabled" {
-		c.advise(idNoEffect, at.key("hyperthreading"), `"Disabled" has no effect on an agent-based install`, "turn hyperthreading off in the firmware")
+		c.advise(idNoEffect, at.key("hyperthreading"), `"Disabled" has no effect on an agent-based install`,
+			"turn hyperthreading off in the firmware")
 	}
 	c.checkArchitecture(pool, at.key("architecture"))
 	for _, name := range slices.Sorted(maps.Keys(pool.Platform)) {
@@ -94,7 +97,8 @@ func (c *checker) checkArchitecture(pool *MachinePool, at field) {
 	case c.Install.Platform.BareMetal == nil || controlPlane != "amd64" || pool.Architecture != "arm64":
 		c.fail(idArchitecture, at, message, "use the same architecture in all pools")
 	case pool.Count() > 0:
-		c.willFail(idArchitecture, at, message+", and one image boots one architecture", "set replicas: 0, and add these nodes to the installed cluster")
+		c.willFail(idArchitecture, at, message+", and one image boots one architecture",
+			"set replicas: 0, and add these nodes to the installed cluster")
 	}
 }
 
@@ -116,7 +120,8 @@ func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
 		return
 	}
 	if c.gated(list, "MultiDiskSetup") {
-		c.advise(idNoEffect, list, "this has no effect: the service has no such field", "set up the disks with a MachineConfig in openshift/")
+		c.advise(idNoEffect, list, "this has no effect: the service has no such field",
+			"set up the disks with a MachineConfig in openshift/")
 	}
 	seen := map[string]field{}
 	for i, disk := range pool.DiskSetup {
@@ -129,7 +134,8 @@ func (c *checker) checkDiskSetup(pool *MachinePool, list field) {
 		case disk.Type == "etcd" && pool.Name != RoleMaster:
 			c.fail(idValue, at.key("type"), "only the master pool has an etcd disk", "move it to controlPlane")
 		case block == "userDefined" && len(disk.UserDefined.PlatformDiskID) > 12:
-			c.fail(idValue, at.key("userDefined.platformDiskID"), fmt.Sprintf("%q is too long", disk.UserDefined.PlatformDiskID), "use at most 12 characters")
+			c.fail(idValue, at.key("userDefined.platformDiskID"),
+				fmt.Sprintf("%q is too long", disk.UserDefined.PlatformDiskID), "use at most 12 characters")
 		case block != "userDefined":
 			unique(seen, disk.Type, at, func(field) {
 				c.fail(idValue, at.key("type"), fmt.Sprintf("there are two disks of type %q", disk.Type), "keep one")
@@ -144,24 +150,31 @@ func (c *checker) checkControlPlaneSize() {
 	switch count := ic.ControlPlane.Count(); count {
 	case 1:
 		if ic.Workers() != 0 {
-			c.fail(idTopology, inInstall("compute[0].replicas"), fmt.Sprintf("a single node has no workers, and there are %d (3 if compute is left out)", ic.Workers()), "add a compute pool named worker with replicas: 0")
+			c.fail(idTopology, inInstall("compute[0].replicas"),
+				fmt.Sprintf("a single node has no workers, and there are %d (3 if compute is left out)", ic.Workers()),
+				"add a compute pool named worker with replicas: 0")
 		}
 		if ic.Platform.hasVIPs() {
-			c.fail(idTopology, inInstall("platform."+platform), "a single node does not run on platform "+platform, "use platform none or external")
+			c.fail(idTopology, inInstall("platform."+platform), "a single node does not run on platform "+platform,
+				"use platform none or external")
 		}
 	case 2:
 		if platform == PlatformVSphere || platform == PlatformNutanix {
-			c.fail(idTopology, at, "2 control-plane nodes do not run on platform "+platform, "use 3, or platform baremetal, none or external")
+			c.fail(idTopology, at, "2 control-plane nodes do not run on platform "+platform,
+				"use 3, or platform baremetal, none or external")
 		}
 		if ic.Arbiter == nil && len(ic.ControlPlane.credentials()) != 2 {
-			c.fail(idTopology, at, fmt.Sprintf("2 control-plane nodes need an arbiter or 2 fencing credentials, and there are %d", len(ic.ControlPlane.credentials())),
+			c.fail(idTopology, at,
+				fmt.Sprintf("2 control-plane nodes need an arbiter or 2 fencing credentials, and there are %d",
+					len(ic.ControlPlane.credentials())),
 				"use 3 nodes, add an arbiter pool, or list both nodes in controlPlane.fencing.credentials")
 		}
 	case 3:
 	case 4, 5:
 		c.needs(c.release.HasLargeControlPlane(), at, fmt.Sprintf("%d control-plane nodes", count), "4.18")
 	default:
-		c.fail(idTopology, at, fmt.Sprintf("%d is not a size of the control plane", count), "use 1, 3, 4 or 5, or 2 with an arbiter or fencing")
+		c.fail(idTopology, at, fmt.Sprintf("%d is not a valid control plane size", count),
+			"use 1, 3, 4 or 5, or 2 with an arbiter or fencing")
 	}
 }
 
@@ -175,7 +188,8 @@ func (c *checker) checkArbiter() {
 	case nodes < 2:
 		c.fail(idTopology, at, fmt.Sprintf("an arbiter needs at least 2 control-plane replicas, and there are %d", nodes), "remove arbiter")
 	case arbiters < 1 || nodes == 2 && arbiters != 1:
-		c.fail(idTopology, at.key("replicas"), fmt.Sprintf("%d arbiters do not suit %d control-plane nodes", arbiters, nodes), "use 1")
+		c.fail(idTopology, at.key("replicas"),
+			fmt.Sprintf("%d arbiters are not valid with %d control-plane nodes", arbiters, nodes), "use 1")
 	}
 }
 
@@ -203,14 +217,16 @@ func (c *checker) checkFencing() {
 		c.required(entry.key("password"), string(credential.Password))
 		c.oneOf(entry.key("certificateVerification"), credential.CertificateVerification, "Enabled", "Disabled")
 		if c.required(entry.key("address"), credential.Address) && !isFencingAddress(credential.Address) {
-			c.fail(idFencing, entry.key("address"), fmt.Sprintf("%q is not a Redfish URL", withoutLogin(credential.Address)), "write it as in redfish+https://192.0.2.9/redfish/v1/Systems/1")
+			c.fail(idFencing, entry.key("address"), fmt.Sprintf("%q is not a Redfish URL", redactURL(credential.Address)),
+				"write it as in redfish+https://192.0.2.9/redfish/v1/Systems/1")
 		}
 		c.checkFencedHost(credential, entry)
 		keys := map[string]string{"hostName": credential.HostName, "macAddress": credential.MACAddress, "address": credential.Address}
 		for key, value := range keys {
 			if value != "" {
 				unique(seen, key+value, entry.key(key), func(first field) {
-					c.fail(idFencing, entry.key(key), fmt.Sprintf("%q is also in %s", withoutLogin(value), c.where(first)), "give each node its own")
+					c.fail(idFencing, entry.key(key), fmt.Sprintf("%q is also in %s", redactURL(value), c.where(first)),
+						"give each node its own")
 				})
 			}
 		}
@@ -228,12 +244,14 @@ func (c *checker) checkFencedHost(credential FencingCredential, at field) {
 	case credential.HostName != "":
 		allNamed := len(c.Hosts) >= c.Install.nodeCount() && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.Hostname == "" })
 		if allNamed && !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.Hostname == credential.HostName }) {
-			c.willFail(idFencing, at.key("hostName"), fmt.Sprintf("no host is named %q", credential.HostName), "use the hostname of a control-plane host")
+			c.willFail(idFencing, at.key("hostName"), fmt.Sprintf("no host is named %q", credential.HostName),
+				"use the hostname of a control-plane host")
 		}
 	case credential.MACAddress == "":
 		c.fail(idRequired, at.key("hostName"), "hostName or macAddress is required", "name the node that this BMC belongs to")
 	case !slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.HasMAC(credential.MACAddress) }):
-		c.fail(idFencing, at.key("macAddress"), fmt.Sprintf("no host has an interface with %q", credential.MACAddress), "use a MAC from hosts, or a hostName")
+		c.fail(idFencing, at.key("macAddress"), fmt.Sprintf("no host has an interface with %q", credential.MACAddress),
+			"use a MAC from hosts, or a hostName")
 	default:
 		c.needs(c.release.HasFencingByMAC(), at.key("macAddress"), "fencing credentials by MAC", "4.23")
 	}

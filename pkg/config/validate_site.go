@@ -29,13 +29,17 @@ func (c *checker) checkSite() {
 		for _, a := range host.addresses() {
 			at, address := host.addressAt(a).key("ip"), a.Prefix.Addr()
 			unique(seen, address, at, func(first field) {
-				c.willFail(idDuplicateAddress, at, fmt.Sprintf("%s is also in %s", address, c.where(first)), "give each interface its own address")
+				c.willFail(idDuplicateAddress, at, fmt.Sprintf("%s is also in %s", address, c.where(first)),
+					"give each interface its own address")
 			})
 			if vips[address] {
-				c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is also a VIP, which must be free", address), "give the VIP an address that no host has")
+				c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is also a VIP, which must be free", address),
+					"give the VIP an address that no host has")
 			}
 			if !isHostAddress(a.Prefix, address) {
-				c.willFail(idHostAddress, at, fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix), "correct the address or its prefix-length")
+				c.willFail(idHostAddress, at,
+					fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix),
+					"correct the address or its prefix-length")
 			}
 		}
 		if host.isReadable() {
@@ -59,7 +63,9 @@ func (h *Host) isReadable() bool {
 
 // usesDHCP reports whether the host may get an address of a family that the config does not show.
 func (h *Host) usesDHCP(is4 bool) bool {
-	return !h.isReadable() || slices.ContainsFunc(h.links(), func(link nmstate.Interface) bool { return is4 && link.Dynamic4 || !is4 && link.Dynamic6 })
+	return !h.isReadable() || slices.ContainsFunc(h.links(), func(link nmstate.Interface) bool {
+		return is4 && link.Dynamic4 || !is4 && link.Dynamic6
+	})
 }
 
 func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
@@ -68,14 +74,15 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 		at, message := host.at.key("networkConfig"), "the host has no address in"
 		inside := false
 		for _, a := range slices.Backward(host.addresses()) {
-			network, ok := holding(ofFamily, a.Prefix.Addr())
+			network, ok := networkContaining(ofFamily, a.Prefix.Addr())
 			inside = inside || ok
 			if ok && network.Bits() != a.Prefix.Bits() {
 				report := c.mayFail
 				if c.Install.Platform.hasVIPs() {
 					report = c.willFail
 				}
-				report(idPrefixMismatch, host.addressAt(a).key("prefix-length"), fmt.Sprintf("%s has another prefix length than the machine network %s", a.Prefix, network), "use the same in both")
+				report(idPrefixMismatch, host.addressAt(a).key("prefix-length"),
+					fmt.Sprintf("%s has a different prefix length from the machine network %s", a.Prefix, network), "use the same in both")
 			}
 			if a.Prefix.Addr().Is4() == is4 {
 				at, message = host.addressAt(a).key("ip"), a.Prefix.Addr().String()+" is outside"
@@ -86,7 +93,8 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 			if !c.Install.Platform.hasVIPs() && c.Install.ControlPlane.Count() > 1 {
 				report = c.mayFail // with the user's own load balancer, hosts may be on several networks
 			}
-			report(idOutsideMachineNetwork, at, fmt.Sprintf("%s the machine networks %v", message, ofFamily), "correct the address, or networking.machineNetwork")
+			report(idOutsideMachineNetwork, at, fmt.Sprintf("%s the machine networks %v", message, ofFamily),
+				"correct the address, or networking.machineNetwork")
 		}
 	}
 }
@@ -106,16 +114,20 @@ func (c *checker) checkRoutes(host *Host) {
 		if route.Destination.Bits() == 0 {
 			report = c.willFail
 		}
-		report(idGatewayOffSubnet, at.key(route.Path+".next-hop-address"), fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface), "correct the gateway, or the interface's address and prefix-length")
+		report(idGatewayOffSubnet, at.key(route.Path+".next-hop-address"),
+			fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface),
+			"correct the gateway, or the interface's address and prefix-length")
 	}
 	if host.usesDHCP(true) || host.usesDHCP(false) {
 		return
 	}
 	if !hasDefault {
-		c.willFail(idNoDefaultRoute, at.key("routes"), "the host has no default route, which the service insists on", "add a route to 0.0.0.0/0 or ::/0")
+		c.willFail(idNoDefaultRoute, at.key("routes"), "the host has no default route, which the service requires",
+			"add a route to 0.0.0.0/0 or ::/0")
 	}
 	if len(host.network().DNSServers()) == 0 {
-		c.mayFail(idNoDNS, at.key("dns-resolver"), "the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
+		c.mayFail(idNoDNS, at.key("dns-resolver"),
+			"the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
 	}
 }
 
@@ -131,7 +143,9 @@ func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 	at := inAgent("rendezvousIP")
 	address, err := c.rendezvousIP()
 	if err != nil {
-		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool { return h.network() != nil && !h.isReadable() })
+		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool {
+			return h.network() != nil && !h.isReadable()
+		})
 		if c.Agent.RendezvousIP == "" && !unreadable && c.Install != nil {
 			c.add(Diagnostic{
 				Severity: SeverityWarning, Check: idRendezvousIP, WillFail: true,
@@ -140,15 +154,18 @@ func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 		}
 		return
 	}
-	owner := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.holds(address) })
+	owner := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.hasAddress(address) })
 	if owner >= 0 && c.Agent.RendezvousIP == "" {
 		at = c.Hosts[owner].addressAt(c.Hosts[owner].addresses()[0]).key("ip")
 	}
-	if _, ok := holding(machineNetworks, address); !ok && len(machineNetworks) > 0 {
-		c.willFail(idOutsideMachineNetwork, at, fmt.Sprintf("the rendezvous IP %s is outside the machine networks %v", address, machineNetworks), "correct rendezvousIP, or networking.machineNetwork")
+	if _, ok := networkContaining(machineNetworks, address); !ok && len(machineNetworks) > 0 {
+		c.willFail(idOutsideMachineNetwork, at,
+			fmt.Sprintf("the rendezvous IP %s is outside the machine networks %v", address, machineNetworks),
+			"correct rendezvousIP, or networking.machineNetwork")
 	}
 	if owner >= 0 && c.Hosts[owner].Role == RoleWorker {
-		c.fail(idRendezvousIP, at, fmt.Sprintf("%s belongs to the worker in %s", address, c.where(c.Hosts[owner].at)), "use the address of a control-plane host")
+		c.fail(idRendezvousIP, at, fmt.Sprintf("%s belongs to the worker in %s", address, c.where(c.Hosts[owner].at)),
+			"use the address of a control-plane host")
 	}
 	if owner < 0 && c.Install != nil {
 		c.checkUnownedRendezvousIP(address, at)

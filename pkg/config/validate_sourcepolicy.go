@@ -20,21 +20,26 @@ func (c *checker) checkSourcePolicies() {
 		}
 		at := inInstall("imageDigestSources").index(i)
 		liveOnly := func(reason, remedy string) {
-			c.advise(idNoEffect, at.key("sourcePolicy"), "this holds during the install but does not reach the cluster, because "+reason, remedy)
+			c.advise(idNoEffect, at.key("sourcePolicy"),
+				"this applies during the install but does not reach the cluster, because "+reason, remedy)
 		}
 		canBlock := mirror.Rule{Source: source.Source, Mirrors: source.Mirrors}.CanBlock()
 		isBlocked, isUsers := usersBlocks[source.Source]
 		switch {
 		case isBlocked && (!canBlock || !c.release.HasDigestMirrorSet()):
-			c.willFail(idSourcePolicy, at.key("source"), fmt.Sprintf("a manifest in openshift/ blocks %s, which the cluster's own mirrors allow, and the two must agree", source.Source),
+			c.willFail(idSourcePolicy, at.key("source"),
+				fmt.Sprintf("a manifest in openshift/ blocks %s, which the cluster's own mirrors allow, and the two must agree",
+					source.Source),
 				"remove mirrorSourcePolicy from that manifest")
 		case source.SourcePolicy != mirror.NeverContactSource:
 		case !c.release.HasDigestMirrorSet():
-			liveOnly(fmt.Sprintf("release %s writes an ImageContentSourcePolicy, which has no such setting", c.release), "use 4.16 or later")
+			liveOnly(fmt.Sprintf("release %s writes an ImageContentSourcePolicy, which has no such setting", c.release),
+				"use 4.16 or later")
 		case !canBlock:
 			liveOnly("the source is one of its own mirrors", "remove it from mirrors")
 		case isUsers && !isBlocked:
-			liveOnly("a manifest in openshift/ allows this source, and the two must agree", "add mirrorSourcePolicy: NeverContactSource there")
+			liveOnly("a manifest in openshift/ allows this source, and the two must agree",
+				"add mirrorSourcePolicy: NeverContactSource there")
 		}
 	}
 }

@@ -26,11 +26,15 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 		entry := at.key("vcenters").index(i)
 		servers = append(servers, vcenter.Server)
 		if !c.release.HasVCenterCredentials() {
-			c.advise(idNoEffect, entry, fmt.Sprintf("this has no effect: release %s does not take a vCenter account", c.release), "use 4.15 or later, or configure the vSphere connection after the install")
+			c.advise(idNoEffect, entry,
+				fmt.Sprintf("this has no effect: release %s does not support a vCenter account", c.release),
+				"use 4.15 or later, or configure the vSphere connection after the install")
 		}
-		for _, part := range [][2]string{{"server", vcenter.Server}, {"user", vcenter.Username}, {"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")}} {
+		for _, part := range [][2]string{{"server", vcenter.Server}, {"user", vcenter.Username},
+			{"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")}} {
 			if part[1] == "" {
-				c.fail(idRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given", "give all of server, user, password and datacenters, or none")
+				c.fail(idRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given",
+					"set all of server, user, password and datacenters, or none")
 			}
 		}
 		if vcenter.Server != "" {
@@ -41,7 +45,8 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 	for i, domain := range p.FailureDomains {
 		entry := at.key("failureDomains").index(i)
 		if len(servers) > 0 && domain.Topology.Folder == "" {
-			c.fail(idRequired, entry.key("topology.folder"), "the folder is required with vCenter credentials", "add the path of the folder that holds the machines")
+			c.fail(idRequired, entry.key("topology.folder"), "the folder is required with vCenter credentials",
+				"add the path of the folder that holds the machines")
 		}
 		if domain.Name != generatedFailureDomain {
 			c.checkFailureDomain(domain, servers, entry)
@@ -63,7 +68,8 @@ func (c *checker) checkFailureDomain(domain VSphereFailureDomain, servers []stri
 	t, topology := domain.Topology, at.key("topology")
 	for _, part := range [][2]string{
 		{"name", domain.Name}, {"region", domain.Region}, {"zone", domain.Zone}, {"topology.datacenter", t.Datacenter},
-		{"topology.computeCluster", t.ComputeCluster}, {"topology.datastore", t.Datastore}, {"topology.networks", strings.Join(t.Networks, "")},
+		{"topology.computeCluster", t.ComputeCluster}, {"topology.datastore", t.Datastore},
+		{"topology.networks", strings.Join(t.Networks, "")},
 	} {
 		c.required(at.key(part[0]), part[1])
 	}
@@ -73,18 +79,21 @@ func (c *checker) checkFailureDomain(domain VSphereFailureDomain, servers []stri
 	for _, p := range t.paths() {
 		datacenter, _, found := strings.Cut(*p.value, "/"+p.kind+"/")
 		if *p.value != "" && (!found || !strings.Contains(datacenter, t.Datacenter)) {
-			c.fail(idVSphere, topology.key(p.key), fmt.Sprintf("%q is not a path in datacenter %q", *p.value, t.Datacenter), fmt.Sprintf("write /%s/%s/<name>", t.Datacenter, p.kind))
+			c.fail(idVSphere, topology.key(p.key), fmt.Sprintf("%q is not a path in datacenter %q", *p.value, t.Datacenter),
+				fmt.Sprintf("write /%s/%s/<name>", t.Datacenter, p.kind))
 		}
 	}
 	if t.ComputeCluster != "" && !strings.HasPrefix(path.Clean(t.ResourcePool), path.Clean(t.ComputeCluster)+"/") {
-		c.fail(idVSphere, topology.key("resourcePool"), fmt.Sprintf("%q is not under the cluster", t.ResourcePool), "write "+t.ComputeCluster+"/Resources/<name>")
+		c.fail(idVSphere, topology.key("resourcePool"), fmt.Sprintf("%q is not under the cluster", t.ResourcePool),
+			"write "+t.ComputeCluster+"/Resources/<name>")
 	}
 	if len(t.TagIDs) > 10 {
 		c.fail(idVSphere, topology.key("tagIDs"), fmt.Sprintf("there are %d tags", len(t.TagIDs)), "list at most 10")
 	}
 	for i, id := range t.TagIDs {
 		if !tagID.MatchString(id) {
-			c.fail(idVSphere, topology.key("tagIDs").index(i), fmt.Sprintf("%q is not a tag id", id), "write urn:vmomi:InventoryServiceTag:<uuid>:GLOBAL")
+			c.fail(idVSphere, topology.key("tagIDs").index(i), fmt.Sprintf("%q is not a tag id", id),
+				"write urn:vmomi:InventoryServiceTag:<uuid>:GLOBAL")
 		}
 	}
 	c.checkZoneTypes(domain, at)
@@ -105,14 +114,17 @@ func (c *checker) checkZoneTypes(domain VSphereFailureDomain, at field) {
 }
 
 func (c *checker) checkNodeNetwork(p *VSphere, n VSphereNodeNetwork, at field) {
-	for key, list := range map[string][]string{"networkSubnetCidr": n.NetworkSubnetCIDR, "excludeNetworkSubnetCidr": n.ExcludeNetworkSubnetCIDR} {
+	for key, list := range map[string][]string{"networkSubnetCidr": n.NetworkSubnetCIDR,
+		"excludeNetworkSubnetCidr": n.ExcludeNetworkSubnetCIDR} {
 		for i, cidr := range list {
 			if _, err := netip.ParsePrefix(cidr); err != nil {
 				c.network(at.key(key).index(i), cidr)
 			}
 		}
 	}
-	if n.Network != "" && !slices.ContainsFunc(p.FailureDomains, func(d VSphereFailureDomain) bool { return slices.Contains(d.Topology.Networks, n.Network) }) {
+	if n.Network != "" &&
+		!slices.ContainsFunc(p.FailureDomains,
+			func(d VSphereFailureDomain) bool { return slices.Contains(d.Topology.Networks, n.Network) }) {
 		c.fail(idVSphere, at.key("network"), fmt.Sprintf("%q is in no failure domain", n.Network), "use a name from topology.networks")
 	}
 }
@@ -129,13 +141,15 @@ func (c *checker) checkPoolPlatform(platform string, block json.RawMessage, at f
 		Zones                          []string
 	}
 	if json.Unmarshal(block, &pool) != nil {
-		c.fail(idValue, at, "cpus, coresPerSocket, memoryMB and osDisk.diskSizeGB must be numbers, and zones a list", "correct or remove the block")
+		c.fail(idValue, at, "cpus, coresPerSocket, memoryMB and osDisk.diskSizeGB must be numbers, and zones a list",
+			"correct or remove the block")
 	}
 	if min(pool.CPUs, pool.CoresPerSocket, pool.MemoryMB, pool.OSDisk.DiskSizeGB) < 0 {
 		c.fail(idValue, at, "a size is negative", "correct or remove the block")
 	}
 	if pool.CPUs > 0 && pool.CoresPerSocket > 0 && pool.CPUs%pool.CoresPerSocket != 0 {
-		c.fail(idValue, at.key("cpus"), fmt.Sprintf("%d is not a multiple of coresPerSocket, %d", pool.CPUs, pool.CoresPerSocket), "correct or remove the block")
+		c.fail(idValue, at.key("cpus"),
+			fmt.Sprintf("%d is not a multiple of coresPerSocket, %d", pool.CPUs, pool.CoresPerSocket), "correct or remove the block")
 	}
 	for i, zone := range pool.Zones {
 		if !slices.ContainsFunc(p.FailureDomains, func(d VSphereFailureDomain) bool { return d.Name == zone }) {

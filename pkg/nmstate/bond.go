@@ -10,7 +10,8 @@ import (
 )
 
 type bond struct {
-	Mode        string      `json:"mode" enum:"balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb" numbered:"" nm:""`
+	Mode string `json:"mode" enum:"balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb" numbered:"" nm:""`
+
 	Options     bondOptions `json:"options"`
 	Port        []string    `json:"port"`
 	Ports       []string    `json:"ports"`
@@ -72,7 +73,8 @@ func (s *State) renderBond(p *profile) {
 	for i, settings := range b.PortsConfig {
 		port := s.byName[settings.Name]
 		if port == nil || port.controller != p {
-			s.invalid(fmt.Sprintf("%s.link-aggregation.ports-config[%d]", p.path, i), fmt.Sprintf("%q is not a port of this bond", settings.Name), "list the same ports in both places")
+			s.invalid(fmt.Sprintf("%s.link-aggregation.ports-config[%d]", p.path, i),
+				fmt.Sprintf("%q is not a port of this bond", settings.Name), "list the same ports in both places")
 		} else if settings.Priority != 0 || settings.QueueID != 0 {
 			port.file.section("bond-port").fill("", settings)
 			port.file.section("bond-port").set("queue-id", settings.QueueID)
@@ -81,21 +83,24 @@ func (s *State) renderBond(p *profile) {
 }
 
 func (s *State) checkBond(p *profile, b *bond) {
-	path, options := p.path+".link-aggregation", b.Options
+	path := p.path + ".link-aggregation"
+	options := b.Options
 	inUse := func(interval *uint32) bool { return interval != nil && *interval > 0 }
 	if b.Mode == "" {
 		s.invalid(path+".mode", "a bond needs a mode", "set it to what the switch expects, such as active-backup or 802.3ad")
 	}
 	if inUse(options.MIIMon) && inUse(options.ARPInterval) {
-		s.invalid(path+".options.arp_interval", "miimon and arp_interval are both in use", "choose one way to watch the links")
+		s.invalid(path+".options.arp_interval", "miimon and arp_interval are both in use", "choose one way to monitor the links")
 	}
 	if p.MACAddress != "" && b.Mode == "active-backup" && options.FailOverMAC == "active" {
-		s.invalid(p.path+".mac-address", "with fail_over_mac: active the bond takes the MAC of its active port", "remove mac-address or that option")
+		s.invalid(p.path+".mac-address", "with fail_over_mac: active the bond takes the MAC of its active port",
+			"remove mac-address or that option")
 	}
 	s.keyfileMAC(macaddr.Normalize(options.AdActorSystem), path+".options.ad_actor_system")
 	for target := range strings.SplitSeq(options.ARPIPTarget, ",") {
 		if _, err := netip.ParseAddr(target); options.ARPIPTarget != "" && err != nil {
-			s.invalid(path+".options.arp_ip_target", fmt.Sprintf("%q is not an IP address", target), "list addresses with commas and no spaces")
+			s.invalid(path+".options.arp_ip_target", fmt.Sprintf("%q is not an IP address", target),
+				"list addresses with commas and no spaces")
 		}
 	}
 }

@@ -97,7 +97,8 @@ func (s *State) renderBridge(p *profile) {
 func (s *State) portVLANs(v *portVLAN, path string) string {
 	isTrunk := v.Mode == "trunk"
 	if isTrunk != (len(v.TrunkTags) > 0) || isTrunk && v.EnableNative != (v.Tag != 0) {
-		s.invalid(path, "the mode and the tags do not agree", "give an access port a tag, and a trunk port trunk-tags; a trunk's tag needs enable-native: true")
+		s.invalid(path, "the mode and the tags do not agree",
+			"give an access port a tag, and a trunk port trunk-tags; a trunk's tag needs enable-native: true")
 	}
 	type span struct {
 		first int
@@ -111,7 +112,7 @@ func (s *State) portVLANs(v *portVLAN, path string) string {
 		first, last := cmp.Or(tag.ID, tag.Range.Min), cmp.Or(tag.ID, tag.Range.Max)
 		switch {
 		case first == 0 || last < first:
-			s.invalid(fmt.Sprintf("%s.trunk-tags[%d]", path, i), "this names no VLAN", "give an id, or an id-range with min and max")
+			s.invalid(fmt.Sprintf("%s.trunk-tags[%d]", path, i), "the entry has no VLAN id", "set an id, or an id-range with min and max")
 		case first == last:
 			spans = append(spans, span{first, fmt.Sprint(first)})
 		default:

@@ -24,7 +24,8 @@ func (s *State) renderDNS() {
 	for i, f := range order {
 		owner := s.dnsOwner(f, zones[f])
 		if owner == nil {
-			s.invalid(dnsPath+".server", fmt.Sprintf("no interface has %s to reach %s with", f, servers[f][0]), "give an interface an address of that family, with enabled: true, or remove the server")
+			s.invalid(dnsPath+".server", fmt.Sprintf("no interface has %s to reach %s with", f, servers[f][0]),
+				"give an interface an address of that family, with enabled: true, or remove the server")
 			continue
 		}
 		sec := owner.file.section(f.String())
@@ -69,7 +70,10 @@ func (s *State) dnsOwner(f family, zone string) *profile {
 	return cmp.Or(
 		s.first(func(p *profile) bool {
 			// The written addresses, so that a wrong one is not reported twice.
-			return usable(p) && (!p.isDynamic(f) && len(p.ip(f).Addresses) > 0 || p.isDynamic(f) && (len(p.addresses[f]) > 0 || !isOn(p.ip(f).AutoDNS)))
+			if !p.isDynamic(f) {
+				return usable(p) && len(p.ip(f).Addresses) > 0
+			}
+			return usable(p) && (len(p.addresses[f]) > 0 || !isOn(p.ip(f).AutoDNS))
 		}),
 		s.first(func(p *profile) bool { return usable(p) && p.isDynamic(f) }))
 }

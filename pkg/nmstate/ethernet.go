@@ -52,7 +52,8 @@ func (s *State) renderEthernet(p *profile) {
 		if !isOn(e.AutoNegotiation) {
 			sec.fill("", e)
 		} else if e.AutoNegotiation == nil && (e.Speed != nil || e.Duplex != "") {
-			s.report(NoEffect, p.path+".ethernet", "speed and duplex have no effect while the link is negotiated", "add auto-negotiation: false, or remove them")
+			s.report(NoEffect, p.path+".ethernet", "speed and duplex have no effect while the link is negotiated",
+				"add auto-negotiation: false, or remove them")
 		}
 		s.renderSRIOV(p, e.SRIOV)
 	}
@@ -67,7 +68,8 @@ func (s *State) renderMAC(p *profile, sec section) {
 		if source := s.byName[p.CopyMACFrom]; source != nil && source.MACAddress != "" {
 			mac = strings.ToUpper(source.MACAddress)
 		} else {
-			s.invalid(p.path+".copy-mac-from", fmt.Sprintf("no interface %q with a mac-address is declared", p.CopyMACFrom), "declare it with its MAC, or set mac-address here")
+			s.invalid(p.path+".copy-mac-from", fmt.Sprintf("no interface %q with a mac-address is declared", p.CopyMACFrom),
+				"declare it with its MAC, or set mac-address here")
 		}
 	}
 	if p.Identifier != byMAC {
@@ -75,7 +77,7 @@ func (s *State) renderMAC(p *profile, sec section) {
 		return
 	}
 	if p.MACAddress == "" {
-		s.invalid(p.path+".identifier", "there is no mac-address to identify the card by", "add it, or remove identifier")
+		s.invalid(p.path+".identifier", "there is no mac-address to identify the NIC by", "add it, or remove identifier")
 	}
 	sec.set("mac-address", mac)
 }

@@ -92,7 +92,8 @@ func (s *State) renderEthtool(p *profile) {
 	if !isOn(e.Pause.Autoneg) {
 		sec.fill("pause-", e.Pause)
 	} else if e.Pause.Autoneg == nil && (e.Pause.RX != nil || e.Pause.TX != nil) {
-		s.report(NoEffect, p.path+".ethtool.pause", "rx and tx have no effect while pause frames are negotiated", "add autoneg: false, or remove them")
+		s.report(NoEffect, p.path+".ethtool.pause", "rx and tx have no effect while pause frames are negotiated",
+			"add autoneg: false, or remove them")
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Feature)) {
 		short := cmp.Or(shortFeatureNames[name], name)

@@ -37,10 +37,13 @@ func (p *profile) isDynamic(f family) bool {
 
 func (s *State) renderIP(p *profile) {
 	for _, f := range families {
-		settings, path := p.ip(f), p.path+"."+f.String()
+		settings := p.ip(f)
+		path := p.path + "." + f.String()
 		switch {
 		case !p.carriesIP() && settings.Enabled:
-			s.invalid(path+".enabled", fmt.Sprintf("%q is a port of %q and cannot have IP of its own", p.Name, p.controller.Name), "set enabled: false, and put the addresses on the controller")
+			s.invalid(path+".enabled",
+				fmt.Sprintf("%q is a port of %q and cannot have IP of its own", p.Name, p.controller.Name),
+				"set enabled: false, and put the addresses on the controller")
 		case !settings.Enabled && (settings.DHCP || len(settings.Addresses) > 0):
 			s.report(NoEffect, path+".enabled", f.String()+" is not enabled, so its addresses and dhcp have no effect", "set enabled: true")
 		case settings.Enabled:
@@ -77,13 +80,15 @@ func (s *State) renderAddresses(p *profile, f family, path string) {
 	for i, a := range p.ip(f).Addresses {
 		at := fmt.Sprintf("%s.address[%d]", path, i)
 		parsed, err := netip.ParseAddr(a.IP)
-		switch lifetime := cmp.Or(a.ValidLifeTime, a.ValidLeft, a.ValidLft, "forever"); {
+		lifetime := cmp.Or(a.ValidLifeTime, a.ValidLeft, a.ValidLft, "forever")
+		switch {
 		case err != nil || parsed.Zone() != "" || familyOf(parsed) != f:
 			s.invalid(at+".ip", fmt.Sprintf("%q is not an %s address", a.IP, f), "write the address alone, and its length in prefix-length")
 		case a.PrefixLength == nil:
 			s.invalid(at+".prefix-length", "the prefix length is missing", "add it, as in prefix-length: 24")
 		case *a.PrefixLength < 0 || *a.PrefixLength > parsed.BitLen():
-			s.invalid(at+".prefix-length", fmt.Sprintf("%d is out of range", *a.PrefixLength), fmt.Sprintf("use a number from 0 to %d", parsed.BitLen()))
+			s.invalid(at+".prefix-length", fmt.Sprintf("%d is out of range", *a.PrefixLength),
+				fmt.Sprintf("use a number from 0 to %d", parsed.BitLen()))
 		case lifetime != "forever" || f == ipv6 && parsed.IsLinkLocalUnicast():
 			s.report(NoEffect, at, a.IP+" is link-local or has a lifetime, so it is not set", "remove it, or its lifetime")
 		default:
@@ -106,13 +111,24 @@ func renderDynamic(sec section, f family, settings *ip) {
 		sec.set("dhcp-hostname", settings.CustomHostname)
 	}
 	if f == ipv4 {
-		sec.set("dhcp-client-id", cmp.Or(map[string]string{"": "mac", "ll": "mac", "iaid+duid": "duid"}[strings.ToLower(settings.ClientID)], settings.ClientID))
+		sec.set("dhcp-client-id", clientID(settings.ClientID))
 		return
 	}
 	sec.set("dhcp-duid", cmp.Or(settings.DUID, "ll"))
 	sec.set("dhcp-iaid", "mac")
 	sec.set("ra-timeout", forever)
 	sec.set("token", settings.Token)
+}
+
+// clientID translates nmstate's names for a DHCP client id to NetworkManager's.
+func clientID(id string) string {
+	switch strings.ToLower(id) {
+	case "", "ll":
+		return "mac"
+	case "iaid+duid":
+		return "duid"
+	}
+	return id
 }
 
 // finishIP sets each family's method, which depends on its routes too.

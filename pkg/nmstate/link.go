@@ -76,7 +76,9 @@ func (s *State) renderVLAN(p *profile) {
 	if v.Protocol == "802.1ad" {
 		sec.set("protocol", v.Protocol)
 	}
-	sec.set("flags", digit(isOn(v.ReorderHeaders))+2*digit(v.Registration == "gvrp")+4*digit(v.LooseBinding)+8*digit(v.Registration == "mvrp"))
+	flags := digit(isOn(v.ReorderHeaders))
+	flags += 2*digit(v.Registration == "gvrp") + 4*digit(v.LooseBinding) + 8*digit(v.Registration == "mvrp")
+	sec.set("flags", flags)
 }
 
 func (s *State) renderInfiniBand(p *profile) {
@@ -99,7 +101,7 @@ func (s *State) renderInfiniBand(p *profile) {
 func (s *State) parent(p *profile, name, path string) string {
 	switch parent := s.byName[name]; {
 	case !validName.MatchString(name) || parent == p:
-		s.invalid(path, fmt.Sprintf("%q cannot be the base interface", name), "name the card or bond that this one is on")
+		s.invalid(path, fmt.Sprintf("%q cannot be the base interface", name), "name the NIC or bond that this one is on")
 	case parent == nil:
 		s.undeclared(path, name)
 	default:

@@ -1,6 +1,16 @@
 // Package nmstate turns an NMState document into NetworkManager keyfiles, as
 // `nmstatectl gc` does. It renders ethernet, bond, VLAN, Linux bridge, VRF,
 // InfiniBand, dummy and loopback interfaces, with routes, rules and DNS.
+//
+// [Parse] never fails. [State.Problems] lists what is wrong with the document, and
+// [State.Keyfiles] returns the profiles unless a problem is [Invalid] or [Unsupported].
+// Its error is then that [Problem], which [errors.As] finds. The other methods describe
+// the interfaces, routes and DNS servers. Nothing here reads or changes this machine's network.
+//
+// # Compatibility
+//
+// Exported names are kept in later releases. An unsupported setting may become
+// supported, structs may gain fields, and the wording of messages may change.
 package nmstate
 
 import (
@@ -38,6 +48,7 @@ type Problem struct {
 	Value string
 }
 
+// Error returns "path: message; remedy".
 func (p Problem) Error() string {
 	return strings.TrimPrefix(fmt.Sprintf("%s: %s; %s", p.Path, p.Message, p.Remedy), ": ")
 }
@@ -54,8 +65,8 @@ type Interface struct {
 	// Path is where the document declares it, or first names it as a port.
 	Path       string
 	Name, Type string
-	// MAC is in lower case, or empty. MatchesByMAC is set when it finds the card;
-	// otherwise the card is given that address.
+	// MAC is in lower case, or empty. MatchesByMAC is set when it finds the NIC;
+	// otherwise the NIC is given that address.
 	MAC          string
 	MatchesByMAC bool
 	// Addresses holds the static addresses in use, IPv4 first.
@@ -80,12 +91,12 @@ type Route struct {
 
 // State is a parsed NMState document.
 type State struct {
-	tidy     json.RawMessage
-	doc      document
-	profiles []*profile
-	byName   map[string]*profile
-	routes   []Route
-	problems []Problem
+	normalized json.RawMessage
+	doc        document
+	profiles   []*profile
+	byName     map[string]*profile
+	routes     []Route
+	problems   []Problem
 }
 
 // Parse reads a document in YAML or JSON. Problems lists all that is wrong with it.
@@ -96,7 +107,7 @@ func Parse(text []byte) *State {
 	case problem != nil:
 		s.invalid("", problem.Message, problem.Remedy)
 	case len(documents) != 1:
-		s.invalid("", fmt.Sprintf("there are %d YAML documents", len(documents)), "give exactly one")
+		s.invalid("", fmt.Sprintf("there are %d YAML documents", len(documents)), "use exactly one")
 	default:
 		s.decode(documents[0])
 		s.render()
@@ -107,14 +118,14 @@ func Parse(text []byte) *State {
 var macField = regexp.MustCompile(`"mac-address":"[^"\\]*"`)
 
 func (s *State) decode(source *yamldoc.Document) {
-	tidy, problems := source.Decode(&s.doc)
-	s.tidy = macField.ReplaceAllFunc(tidy, func(field []byte) []byte {
+	normalized, problems := source.Decode(&s.doc)
+	s.normalized = macField.ReplaceAllFunc(normalized, func(field []byte) []byte {
 		return fmt.Appendf(nil, `"mac-address":"%s"`, macaddr.Normalize(strings.Split(string(field), `"`)[3]))
 	})
 	for _, p := range problems {
 		switch {
 		case strings.HasSuffix(p.Path, ".slaves"):
-			s.invalid(p.Path, "nmstate no longer takes this key", `rename it to "port"`)
+			s.invalid(p.Path, "nmstate no longer supports this key", `rename it to "port"`)
 		case p.Kind == yamldoc.UnknownKey:
 			s.report(Unsupported, p.Path, "bareboot does not know this key", p.Remedy)
 		default:
@@ -146,7 +157,7 @@ func (s *State) render() {
 func (s *State) Problems() []Problem { return slices.Clone(s.problems) }
 
 // JSON returns the document with keys, numbers, booleans and MACs in their plain forms.
-func (s *State) JSON() []byte { return slices.Clone(s.tidy) }
+func (s *State) JSON() []byte { return slices.Clone(s.normalized) }
 
 // Keyfiles returns the profiles, sorted by name. The error is the first Problem
 // that is Invalid or Unsupported.

@@ -2,7 +2,6 @@ package nmstate_test
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +84,9 @@ func TestNetworkManagerAcceptsEveryKeyfile(t *testing.T) {
 	nmcli := testenv.Program(t, "nmcli")
 	cases := recordedCases(t)
 	cases["everything-else"] = nmstate.Parse([]byte(everythingElse))
+	for name, c := range renderings {
+		cases[name] = nmstate.Parse([]byte(c.document))
+	}
 	for dir, state := range cases {
 		files, err := state.Keyfiles()
 		if err != nil && filepath.Base(dir) != ovsCase {
@@ -141,7 +143,8 @@ func TestProblems(t *testing.T) {
 		{"interfaces: [{name: b, type: bond, link-aggregation: {mode: 1, options: {miimon: 1, arp_interval: 1}}}]", nmstate.Invalid, "both in use"},
 		{"interfaces: [" + static + ", {name: b, type: bond, link-aggregation: {mode: 1, port: [eno1]}}]", nmstate.Invalid, "cannot have IP"},
 		{"interfaces: [{name: e, ipv6: {enabled: true, autoconf: true}}]", nmstate.Invalid, "autoconf"},
-		{"{interfaces: [" + static + "], routes: {config: [{destination: 0.0.0.0/0, next-hop-interface: eno2}]}}", nmstate.Invalid, `"eno2", which is not declared`},
+		{"{interfaces: [" + static + "], routes: {config: [{destination: 0.0.0.0/0, next-hop-interface: eno2}]}}",
+			nmstate.Invalid, `"eno2", which is not declared`},
 		{"{interfaces: [" + static + "], routes: {config: [{destination: '::/0', next-hop-interface: eno1}]}}", nmstate.Invalid, "ipv6 is not enabled"},
 		{"{interfaces: [" + static + "], dns-resolver: {config: {server: ['2001:db8::1']}}}", nmstate.Invalid, "no interface has ipv6"},
 		{"interfaces: []", nmstate.Invalid, "no interface gets a profile"},
@@ -175,7 +178,8 @@ route-rules: {config: [{ip-to: 198.51.100.0/24}]}`)).Keyfiles()
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(everythingElse))
-	f.Add([]byte("{interfaces: [{name: e, ipv6: {enabled: 1, dhcp: 1}}], routes: {config: [{destination: '::1', route-type: blackhole}]}, route-rules: {config: [{family: ipv4}]}, dns-resolver: {config: {server: ['fe80::1%e'], search: [a]}}}"))
+	f.Add([]byte("{interfaces: [{name: e, ipv6: {enabled: 1, dhcp: 1}}], routes: {config: [{destination: '::1', route-type: blackhole}]}, " +
+		"route-rules: {config: [{family: ipv4}]}, dns-resolver: {config: {server: ['fe80::1%e'], search: [a]}}}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		files, _ := nmstate.Parse(text).Keyfiles()
 		for _, file := range files {
@@ -184,10 +188,4 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
-}
-
-func Example() {
-	files, err := nmstate.Parse([]byte("interfaces: [{name: eno1, ipv4: {enabled: true, dhcp: true}}]")).Keyfiles()
-	fmt.Println(files[0].Name, err)
-	// Output: eno1.nmconnection <nil>
 }

@@ -81,7 +81,8 @@ func (s *State) declareProfiles() {
 		path := fmt.Sprintf("interfaces[%d]", i)
 		switch {
 		case entry.Name != "" && last[entry.Name] != i && !strings.HasPrefix(entry.Type, "ovs-"):
-			s.report(NoEffect, path+".name", fmt.Sprintf("a later entry is also named %q, and replaces this one", entry.Name), "merge the two, or rename one")
+			s.report(NoEffect, path+".name",
+				fmt.Sprintf("a later entry is also named %q, and replaces this one", entry.Name), "merge the two, or rename one")
 		case entry.State != "absent" && entry.State != "ignore":
 			s.declare(entry, path)
 		}
@@ -126,7 +127,7 @@ func (s *State) declare(entry iface, path string) *profile {
 func (s *State) checkType(p *profile) {
 	switch {
 	case slices.Contains(otherTypes, p.Type):
-		// Its keys are not ours to judge.
+		// nmstatectl checks its keys.
 		s.problems = slices.DeleteFunc(s.problems, func(found Problem) bool { return strings.HasPrefix(found.Path, p.path+".") })
 		s.report(Unsupported, p.path+".type", fmt.Sprintf("bareboot cannot render type %q", p.Type), nmstatectlRemedy)
 		return
@@ -143,20 +144,21 @@ func (s *State) checkType(p *profile) {
 		{"vrf", typeVRF, p.VRF != nil}, {"infiniband", typeInfiniBand, p.InfiniBand != nil},
 	} {
 		if block.isSet && p.Type != block.owner {
-			s.invalid(p.path+"."+block.key, fmt.Sprintf("this block does not belong to type %q", p.Type), "set type: "+block.owner+", or remove the block")
+			s.invalid(p.path+"."+block.key, fmt.Sprintf("this block does not belong to type %q", p.Type),
+				"set type: "+block.owner+", or remove the block")
 		}
 	}
 }
 
 func (s *State) checkName(p *profile) {
 	const remedy = "use letters, digits, dots and dashes"
-	isCard := p.Type == typeEthernet || p.Type == typeInfiniBand
+	isNIC := p.Type == typeEthernet || p.Type == typeInfiniBand
 	switch {
 	case p.Name == "":
 		s.invalid(p.path+".name", "the name is missing", "name the interface")
 	case !validName.MatchString(p.Name):
 		s.invalid(p.path+".name", fmt.Sprintf("%q is not an interface name", p.Name), remedy)
-	case !isCard && len(p.device()) > maxDeviceName:
+	case !isNIC && len(p.device()) > maxDeviceName:
 		s.invalid(p.path+".name", fmt.Sprintf("%q is longer than the kernel allows", p.Name), "use at most 15 characters")
 	case !validName.MatchString(strings.ReplaceAll(p.id(), " ", "-")):
 		s.invalid(p.path+".profile-name", fmt.Sprintf("%q cannot be a file name", p.id()), remedy)
@@ -208,8 +210,10 @@ func (s *State) attachPorts() {
 		if p.Controller == "" {
 			continue
 		}
-		if controller := s.byName[p.Controller]; controller == nil || controller.Type == typeEthernet || controller.Type == typeVLAN {
-			s.invalid(p.path+".controller", fmt.Sprintf("%q is not a declared bond, bridge or VRF", p.Controller), s.nameRemedy(p.Controller))
+		controller := s.byName[p.Controller]
+		if controller == nil || controller.Type == typeEthernet || controller.Type == typeVLAN {
+			s.invalid(p.path+".controller", fmt.Sprintf("%q is not a declared bond, bridge or VRF", p.Controller),
+				s.nameRemedy(p.Controller))
 		} else {
 			s.attach(p, controller, p.path+".controller")
 		}
@@ -219,7 +223,7 @@ func (s *State) attachPorts() {
 func (s *State) attach(port, controller *profile, path string) {
 	switch {
 	case port == controller:
-		s.invalid(path, fmt.Sprintf("%q cannot be its own port", port.Name), "list the cards that it joins")
+		s.invalid(path, fmt.Sprintf("%q cannot be its own port", port.Name), "list the NICs that it joins")
 	case port.controller != nil && port.controller != controller:
 		s.invalid(path, fmt.Sprintf("%q is already a port of %q", port.Name, port.controller.Name), "give each port to one controller")
 	default:

@@ -93,7 +93,8 @@ func (s *State) routeOwner(r route, f family, path string) *profile {
 	case owner == nil:
 		s.invalid(path, fmt.Sprintf("the route goes through %q, which is not declared", r.Interface), s.nameRemedy(r.Interface))
 	case !owner.isEnabled(f):
-		s.invalid(path, fmt.Sprintf("the route goes through %q, where %s is not enabled", r.Interface, f), "name the interface that holds the address, or set enabled: true on it")
+		s.invalid(path, fmt.Sprintf("the route goes through %q, where %s is not enabled", r.Interface, f),
+			"name the interface that holds the address, or set enabled: true on it")
 	default:
 		return owner
 	}
@@ -163,7 +164,8 @@ func (s *State) ruleSelectors(r rule, path string) (f family, text string, ok bo
 			return f, "", false
 		}
 		own := familyOf(network.Addr()).String()
-		if name = cmp.Or(name, own); name != own {
+		name = cmp.Or(name, own)
+		if name != own {
 			s.invalid(path, "the rule mixes IPv4 and IPv6", "write one rule for each family")
 		}
 		text += fmt.Sprintf(" %s %s", side[0], network)
@@ -215,7 +217,8 @@ func (s *State) network(text, path string) (netip.Prefix, bool) {
 func (s *State) optionalAddress(text string, f family, path string) netip.Addr {
 	parsed, err := netip.ParseAddr(text)
 	if text != "" && (err != nil || parsed.Zone() != "" || familyOf(parsed) != f) {
-		s.invalid(path, fmt.Sprintf("%q is not an %s address", text, f), "write an address of the destination's family, with no prefix length")
+		s.invalid(path, fmt.Sprintf("%q is not an %s address", text, f),
+			"write an address of the destination's family, with no prefix length")
 		return netip.Addr{}
 	}
 	return parsed

@@ -72,7 +72,8 @@ func (sec section) fill(prefix string, settings any) {
 		if key == "" {
 			key = prefix + field.Tag.Get("json")
 		}
-		if fieldValue = reflect.Indirect(fieldValue); asDigit {
+		fieldValue = reflect.Indirect(fieldValue)
+		if asDigit {
 			sec.set(key, digit(fieldValue.Bool()))
 		} else {
 			sec.set(key, fieldValue.Interface())

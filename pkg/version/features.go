@@ -16,13 +16,13 @@ func (v Version) IsNewerThanKnown() bool {
 // third-party network plugin too.
 func (v Version) AlwaysNeedsHostPrefix() bool { return !v.atLeast(4, 15) && !v.hasBackport(4, 14, 8) }
 
-// HasExternalCloudController reports whether the service takes
+// HasExternalCloudController reports whether the service accepts
 // platform.external.cloudControllerManager.
 func (v Version) HasExternalCloudController() bool {
 	return v.atLeast(4, 15) || v.hasBackport(4, 14, 11)
 }
 
-// HasColonInPassword reports whether the service takes a pull secret in which
+// HasColonInPassword reports whether the service accepts a pull secret in which
 // a password has a colon.
 func (v Version) HasColonInPassword() bool {
 	return v.atLeast(4, 16) || v.hasBackport(4, 15, 19) || v.hasBackport(4, 14, 31)
@@ -38,11 +38,11 @@ func (v Version) HasISCSIBoot() bool { return v.atLeast(4, 15) }
 // multi-architecture release, for which it needs skopeo.
 func (v Version) HasMultiArchLookup() bool { return v.atLeast(4, 15) }
 
-// HasBMCOverrides reports whether the service takes the hosts' BMCs and the
+// HasBMCOverrides reports whether the service accepts the hosts' BMCs and the
 // provisioning network's addresses.
 func (v Version) HasBMCOverrides() bool { return v.atLeast(4, 15) }
 
-// HasVCenterCredentials reports whether the service takes vCenter accounts.
+// HasVCenterCredentials reports whether the service accepts vCenter accounts.
 func (v Version) HasVCenterCredentials() bool { return v.atLeast(4, 15) }
 
 // ReadsVIPLists reports whether the client reads apiVIPs and ingressVIPs. Older
@@ -72,7 +72,7 @@ func (v Version) HasAddNodes() bool { return v.atLeast(4, 17) }
 func (v Version) HasWatcherAuth() bool { return v.atLeast(4, 18) }
 
 // ResumesRegistration reports whether registering a cluster again completes a
-// try that failed halfway. Older clients skip the overrides and extra manifests.
+// attempt that failed halfway. Older clients skip the overrides and extra manifests.
 func (v Version) ResumesRegistration() bool {
 	return v.atLeast(4, 21) || v.hasBackport(4, 20, 8) || v.hasBackport(4, 19, 25) || v.hasBackport(4, 18, 35)
 }
@@ -80,12 +80,12 @@ func (v Version) ResumesRegistration() bool {
 // HasLargeControlPlane reports whether four or five control-plane nodes work.
 func (v Version) HasLargeControlPlane() bool { return v.atLeast(4, 18) }
 
-// HasTrustBundlePolicy reports whether the service takes additionalTrustBundlePolicy.
+// HasTrustBundlePolicy reports whether the service accepts additionalTrustBundlePolicy.
 func (v Version) HasTrustBundlePolicy() bool {
 	return v.atLeast(4, 20) || v.hasBackport(4, 19, 2) || v.hasBackport(4, 18, 20)
 }
 
-// HasFeatureGates reports whether the service takes featureGates.
+// HasFeatureGates reports whether the service accepts featureGates.
 func (v Version) HasFeatureGates() bool { return v.atLeast(4, 19) }
 
 // HasUserLoadBalancer reports whether the service lets the user serve the VIPs.
@@ -101,13 +101,15 @@ func (v Version) HasArbiter() bool { return v.atLeast(4, 19) }
 // nodes' OS image in memory, beside the control plane's images.
 func (v Version) PullsNodeImageToBootstrap() bool { return v.atLeast(4, 19) }
 
-// HasArbiterHardware reports whether the service takes hardware minimums for
+// HasArbiterHardware reports whether the service accepts hardware minimums for
 // arbiters. Without that, an arbiter must meet a worker's.
 func (v Version) HasArbiterHardware() bool { return v.atLeast(4, 20) }
 
 // ReadsAllNMStateDocuments reports whether the client registers every
 // NMStateConfig. Older ones read the first, which is enough to keep each
 // host's own network.
+//
+// Deprecated: Nothing depends on the answer, and it is no longer maintained.
 func (v Version) ReadsAllNMStateDocuments() bool { return v.atLeast(4, 22) || v.hasBackport(4, 21, 10) }
 
 // VerifiesReleaseSignature reports whether the nodes refuse a release image of

@@ -1,5 +1,15 @@
 // Package version holds an OpenShift or OKD release version and answers, by
 // feature, what that release can do.
+//
+// [Parse] a version, then ask for a feature, as in [Version.HasArbiter], instead of
+// comparing numbers: some features were backported, and depend on the patch number.
+// "The service" below is the release's assisted-service, and "the client" is the
+// program that registers the cluster with it.
+//
+// # Compatibility
+//
+// Exported names are kept in later releases, including those marked as deprecated.
+// An answer may be corrected when more is known about a release.
 package version
 
 import (
@@ -7,6 +17,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // Version is the version of a release. The zero Version stands for a release
@@ -22,7 +34,8 @@ var pattern = regexp.MustCompile(`^(\d{1,3})\.(\d{1,3})\.(\d{1,4})(-[0-9A-Za-z][
 func Parse(text string) (Version, error) {
 	match := pattern.FindStringSubmatch(text)
 	if match == nil {
-		return Version{}, fmt.Errorf("%q is not a release version: write all three numbers, as in 4.20.2 or 4.19.0-okd-scos.6", text)
+		return Version{}, hint.Errorf("%q is not a release version", text).
+			WithHint("write all three numbers, as in 4.20.2 or 4.19.0-okd-scos.6")
 	}
 	// The pattern allows only short runs of digits.
 	major, _ := strconv.Atoi(match[1])

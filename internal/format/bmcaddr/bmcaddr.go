@@ -9,13 +9,17 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // ErrNotRedfish is wrapped by the error for a driver that has no virtual media.
 var ErrNotRedfish = errors.New("booting from an ISO needs Redfish")
 
 var (
-	drivers      = []string{"redfish", "redfish-virtualmedia", "redfish-uefihttp", "idrac-virtualmedia", "idrac-redfish", "ilo5-virtualmedia", "ilo5-redfish"}
+	drivers = []string{
+		"redfish", "redfish-virtualmedia", "redfish-uefihttp", "idrac-virtualmedia", "idrac-redfish", "ilo5-virtualmedia", "ilo5-redfish",
+	}
 	otherDrivers = []string{"ipmi", "libvirt", "idrac", "ibmc", "ilo4", "ilo4-virtualmedia", "ilo5", "irmc"}
 )
 
@@ -40,12 +44,12 @@ func Parse(text string) (Address, error) {
 	case slices.Contains(otherDrivers, driver):
 		return Address{}, fmt.Errorf("%s cannot attach media, and %w", driver, ErrNotRedfish)
 	case !slices.Contains(drivers, driver) || !slices.Contains([]string{"", "http", "https"}, transport):
-		return Address{}, errors.New("its scheme is not one for Redfish")
+		return Address{}, errors.New("its scheme is not a Redfish scheme")
 	}
 	parsed, err := url.Parse(cmp.Or(transport, "https") + "://" + rest)
 	switch {
-	case strings.Contains(rest, "@"): // a / in the password would hide the login from the parser
-		return Address{}, errors.New("it holds a login, which belongs in username and password")
+	case strings.Contains(rest, "@"): // a / in the password would hide the credentials from the parser
+		return Address{}, hint.New("it contains credentials", "put them in username and password")
 	case err != nil || parsed.Hostname() == "":
 		return Address{}, errors.New("it has no valid host and port")
 	}

@@ -18,7 +18,8 @@ func TestParse(t *testing.T) {
 		assert.NoError(t, err, text)
 		assert.Equal(t, want, address.String())
 	}
-	for text, want := range map[string]string{"ipmi://192.0.2.1": "needs Redfish", "ftp://bmc": "scheme", "redfish+ftp://bmc": "scheme", "redfish://": "host", "https://a:b@bmc": "login"} {
+	for text, want := range map[string]string{"ipmi://192.0.2.1": "needs Redfish", "ftp://bmc": "scheme",
+		"redfish+ftp://bmc": "scheme", "redfish://": "host", "https://a:b@bmc": "credentials"} {
 		_, err := bmcaddr.Parse(text)
 		assert.ErrorContains(t, err, want, text)
 	}

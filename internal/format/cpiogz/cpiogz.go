@@ -22,20 +22,20 @@ type File struct {
 	Data []byte
 }
 
-// WithFolders lists each folder before its files: the kernel skips a file whose folder it has not seen.
+// WithFolders lists each directory before its files: the kernel skips a file whose directory it has not seen.
 func WithFolders(files []File) []File {
 	var all []File
 	seen := map[string]bool{".": true, "/": true}
-	var addFolder func(string)
-	addFolder = func(name string) {
+	var addDir func(string)
+	addDir = func(name string) {
 		if !seen[name] {
 			seen[name] = true
-			addFolder(path.Dir(name))
+			addDir(path.Dir(name))
 			all = append(all, File{Path: name, Mode: fs.ModeDir | 0o755})
 		}
 	}
 	for _, file := range files {
-		addFolder(path.Dir(file.Path))
+		addDir(path.Dir(file.Path))
 		all = append(all, file)
 	}
 	return all
@@ -47,8 +47,8 @@ func Pack(files []File) ([]byte, error) {
 	compressor := gzip.NewWriter(&buffer)
 	archive := cpio.NewWriter(compressor)
 	for _, file := range files {
-		kind := map[fs.FileMode]cpio.FileMode{0: cpio.TypeReg, fs.ModeDir: cpio.TypeDir, fs.ModeSymlink: cpio.TypeSymlink}[file.Mode.Type()]
-		if err := archive.WriteHeader(&cpio.Header{Name: file.Path, Mode: kind | cpio.FileMode(file.Mode.Perm()), Size: int64(len(file.Data))}); err != nil {
+		header := &cpio.Header{Name: file.Path, Mode: cpioMode(file.Mode), Size: int64(len(file.Data))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(file.Data); err != nil {
@@ -57,6 +57,17 @@ func Pack(files []File) ([]byte, error) {
 	}
 	err := errors.Join(archive.Close(), compressor.Close())
 	return buffer.Bytes(), err
+}
+
+func cpioMode(mode fs.FileMode) cpio.FileMode {
+	permissions := cpio.FileMode(mode.Perm())
+	switch mode.Type() {
+	case fs.ModeDir:
+		return permissions | cpio.TypeDir
+	case fs.ModeSymlink:
+		return permissions | cpio.TypeSymlink
+	}
+	return permissions | cpio.TypeReg
 }
 
 // Unpack returns the content of the members by path, of the first archive and up to a limit in bytes.
@@ -74,8 +85,12 @@ func Unpack(packed io.Reader, limit int64) (map[string][]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if files[header.Name], err = io.ReadAll(archive); err != nil {
+		files[header.Name], err = io.ReadAll(archive)
+		if err != nil {
 			return nil, err
+		}
+		if int64(len(files[header.Name])) < header.Size {
+			return nil, io.ErrUnexpectedEOF
 		}
 	}
 }

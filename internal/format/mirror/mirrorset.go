@@ -51,7 +51,8 @@ func (r Rules) ClusterSet(usersBlocks map[string]bool) []byte {
 		entry := setEntry{Source: rule.Source, Mirrors: rule.Mirrors}
 		isBlocked, isUsers := usersBlocks[rule.Source]
 		if (isBlocked || !isUsers && rule.NeverContactSource) && rule.CanBlock() {
-			entry.Policy, isNeeded = NeverContactSource, true
+			entry.Policy = NeverContactSource
+			isNeeded = true
 		}
 		entries = append(entries, entry)
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // registriesConf is version 2 of containers-registries.conf(5).
@@ -69,17 +71,18 @@ func ParseRegistriesConf(data []byte) (Rules, []Loss, error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		for _, key := range unknown.Errors {
 			line, _ := key.Position()
-			losses = append(losses, Loss{Message: fmt.Sprintf("line %d: %s is not passed on", line, strings.Join(key.Key(), ".")), Remedy: inImageConfig})
+			message := fmt.Sprintf("line %d: %s is not passed on", line, strings.Join(key.Key(), "."))
+			losses = append(losses, Loss{Message: message, Remedy: inImageConfig})
 		}
 	} else if err != nil {
 		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := decodeErr.Position()
 			err = fmt.Errorf("line %d, column %d: %w", line, column, err)
 		}
-		return nil, nil, fmt.Errorf("%w; write TOML as in containers-registries.conf(5)", err)
+		return nil, nil, hint.Wrap(err, "write TOML as in containers-registries.conf(5)")
 	}
 	if len(conf.Version1) > 0 {
-		return nil, nil, errors.New("[registries.*] tables belong to version 1 of the format: write a [[registry]] table for each source")
+		return nil, nil, hint.New("[registries.*] tables belong to version 1 of the format", "write a [[registry]] table for each source")
 	}
 	if len(conf.SearchRegistries) > 0 {
 		losses = append(losses, Loss{Message: "unqualified-search-registries is not passed on", Remedy: inImageConfig})
@@ -91,7 +94,8 @@ func ParseRegistriesConf(data []byte) (Rules, []Loss, error) {
 			return nil, nil, fmt.Errorf("[[registry]] number %d: %w", i+1, err)
 		}
 		lost := entry.losses(rule.Source)
-		if losses = append(losses, lost...); len(rule.Mirrors) > 0 || len(lost) == 0 {
+		losses = append(losses, lost...)
+		if len(rule.Mirrors) > 0 || len(lost) == 0 {
 			rules = append(rules, rule)
 		}
 	}
@@ -103,14 +107,14 @@ const inImageConfig = "remove it, or set its counterpart in the cluster's image.
 func (r registry) rule() (Rule, error) {
 	rule := Rule{Source: cmp.Or(r.Prefix, r.Location), NeverContactSource: r.Blocked}
 	if rule.Source == "" {
-		return Rule{}, errors.New("no location: set it to the repository that is mirrored")
+		return Rule{}, hint.New("no location", "set it to the repository that is mirrored")
 	}
 	for _, mirror := range r.Mirrors {
 		switch {
 		case mirror.Location == "":
-			return Rule{}, errors.New("a [[registry.mirror]] has no location: set it to the mirror's repository")
+			return Rule{}, hint.New("a [[registry.mirror]] has no location", "set it to the mirror's repository")
 		case !slices.Contains([]string{"", "all", "digest-only", "tag-only"}, mirror.PullFrom):
-			return Rule{}, fmt.Errorf("invalid pull-from-mirror %q: write all, digest-only or tag-only", mirror.PullFrom)
+			return Rule{}, hint.Errorf("invalid pull-from-mirror %q", mirror.PullFrom).WithHint("write all, digest-only or tag-only")
 		case mirror.PullFrom != "tag-only":
 			rule.Mirrors = append(rule.Mirrors, mirror.Location)
 		}
@@ -139,7 +143,8 @@ func (r registry) losses(source string) []Loss {
 		case "tag-only":
 			losses = append(losses, Loss{Message: fmt.Sprintf("the tag-only mirror %s is left out", each.Location), Remedy: forTags})
 		case "all":
-			losses = append(losses, Loss{Message: fmt.Sprintf("the mirror %s is used for pulls by digest only", each.Location), Remedy: forTags})
+			message := fmt.Sprintf("the mirror %s is used for pulls by digest only", each.Location)
+			losses = append(losses, Loss{Message: message, Remedy: forTags})
 		}
 	}
 	if r.DigestOnly != nil && !*r.DigestOnly && slices.ContainsFunc(r.Mirrors, func(m endpoint) bool { return m.PullFrom == "" }) {

@@ -38,8 +38,8 @@ func Normalize(text string) string {
 	if json.Unmarshal([]byte(joined), &parsed) != nil {
 		return text
 	}
-	tidy, _ := json.MarshalIndent(parsed, "", "  ") // it was JSON a moment ago
-	return string(tidy)
+	normalized, _ := json.MarshalIndent(parsed, "", "  ") // it was JSON a moment ago
+	return string(normalized)
 }
 
 // Parse reads a pull secret.
@@ -53,7 +53,7 @@ func Parse(text string) (Secret, error) {
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("the pull secret is missing")
 	case isSyntax && strings.ContainsAny(text, "“”"):
-		return nil, errors.New("the pull secret has curly quotes, which JSON does not take")
+		return nil, errors.New("the pull secret has curly quotes, which JSON does not support")
 	case isSyntax:
 		return nil, fmt.Errorf("the pull secret is not JSON, at character %d of %d", syntaxErr.Offset, len(text))
 	case err != nil || len(file.Auths) == 0:

@@ -20,20 +20,17 @@ const (
 var anyType = reflect.TypeFor[any]()
 
 // Decode fills a value by its json tags, and leaves out what has a problem. It
-// also returns the document as tidy JSON: known keys are spelt as their tags,
+// also returns the document as normalized JSON: known keys are spelled as their tags,
 // scalars have their fields' types, and unknown keys stay as they were written.
 //
 // A string tagged `text:"json"` also takes a mapping, which becomes its JSON.
 func (d *Document) Decode(into any) (json.RawMessage, []Problem) {
 	r := reader{places: d.places, counts: map[Kind]int{}}
-	tidy, err := json.Marshal(r.value(d.root, reflect.TypeOf(into), ""))
-	if err == nil {
-		err = json.Unmarshal(tidy, into)
-	}
-	if err != nil {
+	normalized, err := json.Marshal(r.value(d.root, reflect.TypeOf(into), ""))
+	if err != nil || json.Unmarshal(normalized, into) != nil {
 		r.report(WrongType, d.root, "", "a value has a type that its field cannot hold", "check the file against the reference")
 	}
-	return tidy, r.problems
+	return normalized, r.problems
 }
 
 type reader struct {
@@ -44,7 +41,8 @@ type reader struct {
 }
 
 func (r *reader) report(kind Kind, node *yaml.Node, path, message, remedy string) {
-	if r.counts[kind]++; r.counts[kind] > maxProblems {
+	r.counts[kind]++
+	if r.counts[kind] > maxProblems {
 		return
 	}
 	r.problems = append(r.problems, Problem{Place: placeOf(node), Kind: kind, Path: path, Message: message, Remedy: remedy})
@@ -65,7 +63,9 @@ func (r *reader) value(node *yaml.Node, want reflect.Type, path string) any {
 	isList := node.Kind == yaml.SequenceNode
 	switch kind := want.Kind(); {
 	case isList && kind == reflect.Slice && len(node.Content) > maxListLength:
-		r.report(WrongType, node, path, fmt.Sprintf("the list has %d entries, over the limit of %d", len(node.Content), maxListLength), "shorten it; a cluster has at most 2000 hosts")
+		r.report(WrongType, node, path,
+			fmt.Sprintf("the list has %d entries, over the limit of %d", len(node.Content), maxListLength),
+			"shorten it; a cluster has at most 2000 hosts")
 		return nil
 	case isList && kind == reflect.Slice:
 		return r.list(node, want.Elem(), path)
@@ -163,7 +163,7 @@ func (r *reader) entries(node *yaml.Node, path string, spell func(string) string
 		case key.Kind != yaml.ScalarNode:
 			r.report(Syntax, key, path, "a key is a list or a mapping, as an unfilled {{ template }} is", "fill it in, or "+quotingRemedy)
 		case repeated:
-			r.report(Syntax, key, join(path, name), fmt.Sprintf("duplicate key, first given on line %d", first), "keep one of the two")
+			r.report(Syntax, key, join(path, name), fmt.Sprintf("duplicate key, first used on line %d", first), "keep one of the two")
 		default:
 			lines[name] = key.Line
 			result = append(result, entry{name, key, value})
@@ -188,7 +188,7 @@ func (r *reader) mergedEntries(node *yaml.Node, path string, spell func(string) 
 			result = append(result, r.mergedEntries(resolve(item), path, spell)...)
 		}
 	default:
-		r.report(Syntax, node, path, "<< merges only mappings", "give it an alias of one, as in <<: *defaults")
+		r.report(Syntax, node, path, "<< merges only mappings", "use an alias of one, as in <<: *defaults")
 	}
 	return result
 }

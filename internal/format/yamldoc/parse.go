@@ -89,7 +89,8 @@ func ReadAll(r io.Reader) ([]byte, error) {
 // Parse returns the documents of a file, without the empty ones.
 func Parse(text []byte) ([]*Document, *Problem) {
 	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxLinesAndCommas {
-		return nil, &Problem{Place: Place{1, 1}, Message: fmt.Sprintf("the file is over the limit of %d lines and commas", maxLinesAndCommas),
+		message := fmt.Sprintf("the file is over the limit of %d lines and commas", maxLinesAndCommas)
+		return nil, &Problem{Place: Place{1, 1}, Message: message,
 			Remedy: "check that it is the right file; a cluster has at most 2000 hosts"}
 	}
 	var documents []*Document
@@ -115,14 +116,14 @@ func Parse(text []byte) ([]*Document, *Problem) {
 // checkLimits walks the document with its aliases expanded, until budget is spent.
 func checkLimits(node *yaml.Node, depth int, budget *int) *Problem {
 	const nodeCost = 16
-	*budget -= nodeCost + len(node.Value)
+	*budget -= nodeCost + len(resolve(node).Value)
 	switch {
 	case depth > maxDepth:
 		return &Problem{Place: placeOf(node), Message: fmt.Sprintf("nesting is over the limit of %d levels", maxDepth),
 			Remedy: "flatten it, and check that no alias is inside its own anchor"}
 	case *budget < 0:
-		return &Problem{Place: placeOf(node), Message: fmt.Sprintf("with its aliases expanded, the file is over the limit of %d MiB", maxExpandedSize>>20),
-			Remedy: "use fewer aliases of aliases"}
+		message := fmt.Sprintf("with its aliases expanded, the file is over the limit of %d MiB", maxExpandedSize>>20)
+		return &Problem{Place: placeOf(node), Message: message, Remedy: "use fewer aliases of aliases"}
 	}
 	for _, child := range resolve(node).Content {
 		if problem := checkLimits(child, depth+1, budget); problem != nil {
@@ -179,7 +180,8 @@ func explain(err error, lines []string) *Problem {
 		line, _, _ := strings.Cut(lines[i], "#")
 		switch {
 		case tabIndent.MatchString(line):
-			return &Problem{Place: Place{i + 1, strings.Index(line, "\t") + 1}, Message: "the line is indented with a tab", Remedy: "indent with spaces"}
+			place := Place{i + 1, strings.Index(line, "\t") + 1}
+			return &Problem{Place: place, Message: "the line is indented with a tab", Remedy: "indent with spaces"}
 		case strings.ContainsAny(line, curlyQuotes):
 			return &Problem{Place: Place{i + 1, strings.IndexAny(line, curlyQuotes) + 1}, Message: curlyMessage, Remedy: curlyRemedy}
 		case strings.Contains(line, nbsp):

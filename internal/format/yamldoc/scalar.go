@@ -98,8 +98,13 @@ var (
 )
 
 func (r *reader) wrongType(node *yaml.Node, want reflect.Type, path string) {
-	found := map[yaml.Kind]string{yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a mapping"}[node.Kind]
-	if node.Kind == yaml.ScalarNode && quotable.MatchString(node.Value) && !secretPath.MatchString(path) {
+	found := "a single value"
+	switch {
+	case node.Kind == yaml.SequenceNode:
+		found = "a list"
+	case node.Kind == yaml.MappingNode:
+		found = "a mapping"
+	case quotable.MatchString(node.Value) && !secretPath.MatchString(path):
 		found = strconv.Quote(node.Value)
 	}
 	var expected, remedy string
@@ -109,7 +114,7 @@ func (r *reader) wrongType(node *yaml.Node, want reflect.Type, path string) {
 	case reflect.Slice:
 		expected, remedy = "a list", `put each item on a line of its own, after "- "`
 	case reflect.String:
-		expected, remedy = "text", "give one value, in single quotes if it has brackets or colons"
+		expected, remedy = "text", "write one value, in single quotes if it has brackets or colons"
 	case reflect.Bool:
 		expected, remedy = "a boolean", "write true or false"
 	default:

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// The folders of an asset directory that hold manifests, and their files.
+// The directories of an asset directory that hold manifests, and their files.
 const (
 	Folder                  = "cluster-manifests"
 	AgentClusterInstallFile = "agent-cluster-install.yaml"
@@ -28,7 +28,8 @@ const (
 )
 
 // Files lists what Folder may hold.
-var Files = []string{AgentClusterInstallFile, ClusterDeploymentFile, ClusterImageSetFile, InfraEnvFile, NMStateConfigFile, OperatorsFile, PullSecretFile}
+var Files = []string{AgentClusterInstallFile, ClusterDeploymentFile, ClusterImageSetFile, InfraEnvFile, NMStateConfigFile,
+	OperatorsFile, PullSecretFile}
 
 // File is one file's bare name and content.
 type File struct {
@@ -36,7 +37,7 @@ type File struct {
 	Data []byte
 }
 
-// secretPattern errs towards secrecy. It judges the text, so that it also
+// secretPattern errs towards secrecy. It matches the text, so that it also
 // covers raw fields: passwords of BMCs, vCenter, Prism and 802.1X, MACsec and
 // IPsec keys, Ignition, and credentials in a URL.
 var secretPattern = regexp.MustCompile(`(?i)dockerconfigjson|password|\bpsk\b|mka-cak|ignitionConfigOverride|://[^/\s]*@`)

@@ -226,7 +226,7 @@ type NMStateConfigSpec struct {
 	Interfaces []Interface     `json:"interfaces"`
 }
 
-// Interface ties a name in an NMState document to a network card.
+// Interface ties a name in an NMState document to a NIC.
 type Interface struct {
 	Name       string `json:"name"`
 	MACAddress string `json:"macAddress"`

@@ -1,4 +1,4 @@
-// Package isotest makes stand-in CoreOS live ISOs for tests. They have the
+// Package isotest makes fake CoreOS live ISOs for tests. They have the
 // real layout and embed areas, with stubs for kernel and boot loaders, so they
 // do not boot.
 package isotest

@@ -59,7 +59,8 @@ type sharedFile struct{ inMinimal, inFull, size int64 }
 
 func sharedFiles(full, minimal *iso.Image) []sharedFile {
 	var files []sharedFile
-	for _, path := range []string{"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/efiboot.img", "images/ignition.img", "isolinux/ldlinux.c32"} {
+	for _, path := range []string{"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/efiboot.img",
+		"images/ignition.img", "isolinux/ldlinux.c32"} {
 		inFull, _ := locate(full, path)
 		if inMinimal, size := locate(minimal, path); size > 0 {
 			files = append(files, sharedFile{inMinimal, inFull, size})
@@ -75,7 +76,8 @@ func pack(minimal []byte, files []sharedFile) ([]byte, error) {
 	var done int64
 	for _, file := range files {
 		recipe = appendNumbers(recipe, file.inMinimal/sectorSize, file.inFull/sectorSize, file.size)
-		gaps, done = append(gaps, minimal[done:file.inMinimal]...), file.inMinimal+file.size
+		gaps = append(gaps, minimal[done:file.inMinimal]...)
+		done = file.inMinimal + file.size
 	}
 	var packed bytes.Buffer
 	stream, err := xz.NewWriter(&packed)

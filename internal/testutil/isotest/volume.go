@@ -76,6 +76,8 @@ func (v *volume) head(id string) []byte {
 		copy(at(17)[7:], "EL TORITO SPECIFICATION")
 		le.PutUint32(at(17)[71:], catalogSector)
 		copy(at(catalogSector), catalog)
+	} else {
+		copy(at(17), at(18)[:2*sectorSize]) // without a boot record, the later descriptors move up
 	}
 	for tree := range 2 {
 		copy(at(pathTableSector+2*int64(tree)), v.pathTable(tree, le))
