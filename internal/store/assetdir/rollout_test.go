@@ -12,8 +12,7 @@ import (
 
 func stateOf(t *testing.T, text string) State {
 	dir := t.TempDir()
-	require.NoError(t, os.Mkdir(filepath.Join(dir, Folder), 0o700))
-	require.NoError(t, os.WriteFile(Path(dir, StateFile), []byte(text), 0o600))
+	writeFiles(t, dir, map[string]string{StateFile: text})
 	state, err := ReadState(dir)
 	require.NoError(t, err)
 	return state
@@ -30,7 +29,8 @@ func TestEveryKeyOfARolloutIsKept(t *testing.T) {
 func TestRecordsOfTheFirstReleaseGetTheirStates(t *testing.T) {
 	state := stateOf(t, `{"format": 1,
 		"install": {"hosts": [{"name": "master-0", "macs": ["a", "a2"]}]},
-		"rollout": {"launches": {"a": {"url": "u", "on": true}, "b": {"url": "u"}, "c": {"url": "u", "ejected": true}, "d": {"on": true, "restarted": true}}},
+		"rollout": {"launches": {"a": {"url": "u", "on": true}, "b": {"url": "u"},
+			"c": {"url": "u", "ejected": true}, "d": {"on": true, "restarted": true}}},
 		"nodes": {"clusterID": "id", "cluster": "name", "rollout": {"launches": {"w": {"url": "u", "on": true}}}}}`)
 	states := map[string]HostState{}
 	for key, record := range state.Rollout.Records {
@@ -43,7 +43,7 @@ func TestRecordsOfTheFirstReleaseGetTheirStates(t *testing.T) {
 	assert.Equal(t, []HostID{{MACs: []string{"w"}}}, state.Nodes.Rollout.Added)
 }
 
-func TestUpdateDoesNotBringBackAMovedDirectory(t *testing.T) {
+func TestUpdateDoesNotRecreateAMovedDirectory(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "gone")
 	assert.Error(t, Update(t.Context(), dir, func(*State) error { return nil }))
 	assert.NoDirExists(t, dir)
