@@ -18,12 +18,19 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
+// resolver is the part of *net.Resolver that a target uses.
+type resolver interface {
+	LookupHost(ctx context.Context, name string) ([]string, error)
+	LookupAddr(ctx context.Context, address string) ([]string, error)
+}
+
 // target is a host that is expected to join.
 type target struct {
 	assetdir.HostID
 	// names and addresses are those that the config, DNS or the host's own service give it.
 	names, addresses []string
 	service          *assisted.Client
+	dns              resolver
 	// seen is the service's last description of it.
 	seen status.Host
 	// observed is what the last poll of that service showed.
@@ -33,7 +40,7 @@ type target struct {
 }
 
 func newTarget(host assetdir.HostID) *target {
-	t := &target{HostID: host, seen: missingHost(host)}
+	t := &target{HostID: host, dns: net.DefaultResolver, seen: missingHost(host)}
 	t.seen.Role = config.RoleWorker
 	t.learn([]string{host.Name}, t.seen.Addresses)
 	return t
@@ -57,10 +64,10 @@ func (t *target) resolve(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	if len(t.names) > 0 && len(t.addresses) == 0 {
-		addresses, _ := net.DefaultResolver.LookupHost(ctx, t.names[0])
+		addresses, _ := t.dns.LookupHost(ctx, t.names[0])
 		t.learn(nil, addresses)
 	} else if len(t.names) == 0 && len(t.addresses) > 0 {
-		names, _ := net.DefaultResolver.LookupAddr(ctx, t.addresses[0])
+		names, _ := t.dns.LookupAddr(ctx, t.addresses[0])
 		for _, name := range names {
 			short, _, _ := strings.Cut(name, ".")
 			t.learn([]string{name, short}, nil)
