@@ -72,15 +72,15 @@ func (f fixture) empty(name string) string {
 
 type cost struct{ seconds, mib float64 }
 
-// touchMemory has free memory backed by the hypervisor. One that takes idle pages
-// back makes any run that meets them two to five times slower.
+// touchMemory makes the hypervisor back the free memory. A hypervisor that reclaims idle
+// pages makes any run that touches them two to five times slower.
 func touchMemory(b *testing.B, size int) {
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE)
 	require.NoError(b, err)
 	require.NoError(b, unix.Munmap(memory))
 }
 
-// measure runs a command on a quiet disk. GNU time gives its own peak memory, where wait4 would give this process's.
+// measure runs a command on a quiet disk. GNU time reports the command's peak memory, whereas wait4 would report this process's.
 func (f fixture) measure(line ...string) cost {
 	require.NoError(f.b, exec.Command("sync").Run())
 	if f.isLarge {
@@ -104,12 +104,15 @@ func (f fixture) create(what string, hosts int, more ...string) cost {
 // medians runs the contenders in turn, and returns each one's median time and highest memory.
 // A first round warms the caches, and the order rotates, since a run slows the one after it.
 func medians(rounds int, contenders ...func() cost) []cost {
-	times, result := make([][]float64, len(contenders)), make([]cost, len(contenders))
+	times := make([][]float64, len(contenders))
+	result := make([]cost, len(contenders))
 	for round := range rounds + 1 {
 		for turn := range contenders {
 			i := (turn + round) % len(contenders)
-			if c := contenders[i](); round > 0 {
-				times[i], result[i].mib = append(times[i], c.seconds), max(result[i].mib, c.mib)
+			c := contenders[i]()
+			if round > 0 {
+				times[i] = append(times[i], c.seconds)
+				result[i].mib = max(result[i].mib, c.mib)
 			}
 		}
 	}
@@ -122,7 +125,8 @@ func medians(rounds int, contenders ...func() cost) []cost {
 
 func atMost(b *testing.B, unit string, value, limit float64) {
 	b.ReportMetric(0, "ns/op")
-	if b.ReportMetric(value, unit); value > limit {
+	b.ReportMetric(value, unit)
+	if value > limit {
 		b.Errorf("%s is %.2f, over the target of %.2f", unit, value, limit)
 	}
 }
@@ -141,14 +145,19 @@ func BenchmarkImage(b *testing.B) {
 func BenchmarkCacheFill(b *testing.B) {
 	f := newFixture(b, largeISO)
 	blobs, _ := filepath.Glob(f.dir + "/sha256/*")
-	layer := blobs[slices.IndexFunc(blobs, func(path string) bool { info, _ := os.Stat(path); return info.Size() > largeISO })]
+	layer := blobs[slices.IndexFunc(blobs, func(path string) bool {
+		info, _ := os.Stat(path)
+		return info.Size() > largeISO
+	})]
 	c := medians(3, func() cost {
 		f.empty("cache")
 		return f.create("image", 3)
 	}, func() cost { return f.create("image", 3) }, func() cost {
-		return f.measure("sh", "-c", `oc image extract --insecure --path "/coreos/coreos-x86_64.iso:$0" "$1" && sync`, f.empty("assets"), f.Components["machine-os-images"])
+		return f.measure("sh", "-c", `oc image extract --insecure --path "/coreos/coreos-x86_64.iso:$0" "$1" && sync`,
+			f.empty("assets"), f.Components["machine-os-images"])
 	}, func() cost {
-		return f.measure("sh", "-c", `curl --silent --fail --output "$0" "$1" && sync`, f.empty("assets")+"/layer", fmt.Sprintf("http://%s/v2/ocp/components/blobs/sha256:%s", f.host, filepath.Base(layer)))
+		return f.measure("sh", "-c", `curl --silent --fail --output "$0" "$1" && sync`,
+			f.empty("assets")+"/layer", fmt.Sprintf("http://%s/v2/ocp/components/blobs/sha256:%s", f.host, filepath.Base(layer)))
 	})
 	fill := c[0].seconds - c[1].seconds
 	b.ReportMetric(fill, "s")
@@ -160,7 +169,7 @@ func BenchmarkCacheFill(b *testing.B) {
 func BenchmarkHosts(b *testing.B) {
 	f := newFixture(b, 0)
 	f.create("image", 3)
-	// With the keys made and the release locked, only the work for the hosts is left.
+	// With the keys generated and the release locked, only the work for the hosts is left.
 	rebuild := func(hosts int) func() cost {
 		return func() cost {
 			f.create("image", hosts)

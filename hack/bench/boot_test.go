@@ -24,10 +24,11 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// The rival runs in a process of its own, as serve does.
+// The baseline server runs in a process of its own, as serve does.
 func TestMain(m *testing.M) {
 	if path := os.Getenv("BENCH_SERVE_FILE"); path != "" {
-		fmt.Println(httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) })).URL + "/agent.iso")
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) }))
+		fmt.Println(server.URL + "/agent.iso")
 		select {}
 	}
 	m.Run()
@@ -51,7 +52,8 @@ func readRanges(b *testing.B, url string) cost {
 	start := time.Now()
 	for client := range uint64(clients) {
 		group.Go(func() {
-			transport, random := &http.Transport{}, rand.New(rand.NewPCG(client, 0))
+			transport := &http.Transport{}
+			random := rand.New(rand.NewPCG(client, 0))
 			defer transport.CloseIdleConnections()
 			for range ranges {
 				request, _ := http.NewRequest(http.MethodGet, url, nil)
@@ -73,10 +75,10 @@ func BenchmarkServe(b *testing.B) {
 	f := newFixture(b, largeISO)
 	f.create("image", 3, "--base-iso", f.base)
 	ours := exec.CommandContext(b.Context(), bareboot, "agent", "serve", "--listen", "127.0.0.1:0", "--dir", f.dir+"/assets")
-	rival := exec.CommandContext(b.Context(), "/proc/self/exe")
-	rival.Env = []string{"BENCH_SERVE_FILE=" + f.dir + "/assets/agent.x86_64.iso"}
-	ourURL, rivalURL := startServer(b, ours), startServer(b, rival)
-	c := medians(pairs, func() cost { return readRanges(b, ourURL) }, func() cost { return readRanges(b, rivalURL) })
+	baseline := exec.CommandContext(b.Context(), "/proc/self/exe")
+	baseline.Env = []string{"BENCH_SERVE_FILE=" + f.dir + "/assets/agent.x86_64.iso"}
+	ourURL, baselineURL := startServer(b, ours), startServer(b, baseline)
+	c := medians(pairs, func() cost { return readRanges(b, ourURL) }, func() cost { return readRanges(b, baselineURL) })
 	b.ReportMetric(2000/c[0].seconds, "MiB/s")
 	atMost(b, "x-ServeFile-time", c[0].seconds/c[1].seconds, 1/0.9)
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", ours.Process.Pid))
@@ -94,8 +96,9 @@ func BenchmarkBoot(b *testing.B) {
 	defer image.Close()
 	boot := func(count int) func() cost {
 		return func() cost {
-			dir, list := f.assets(20), "defaults: {username: "+bmctest.Username+", password: "+bmctest.Password+"}\nhosts:\n"
-			// The gate looks for signs of life at the hosts' addresses.
+			dir := f.assets(20)
+			list := "defaults: {username: " + bmctest.Username + ", password: " + bmctest.Password + "}\nhosts:\n"
+			// The gate probes the hosts' addresses, so they are moved to loopback.
 			hosts, _ := os.ReadFile(dir + "/agent-config.yaml")
 			require.NoError(b, os.WriteFile(dir+"/agent-config.yaml", []byte(strings.ReplaceAll(string(hosts), "10.0.", "127.9.")), 0o600))
 			for _, host := range config.Load(dir, config.Sources{}).Hosts[:count] {
@@ -124,6 +127,7 @@ func BenchmarkMedia(b *testing.B) {
 	minimal := testenv.SetYAML(b, testenv.SetYAML(b, string(text), "minimalISO", true), "bootArtifactsBaseURL", "http://192.0.2.1")
 	require.NoError(b, os.WriteFile(dir+"/agent-config.yaml", []byte(minimal), 0o600))
 	for _, what := range []string{"image", "pxe-files", "config-image", "cluster-manifests", "unconfigured-ignition"} {
-		atMost(b, "MiB-"+strings.Replace(what, "image", "iso", 1), f.measure(bareboot, "agent", "create", what, "--release", f.ByTag, "--dir", dir).mib, memoryMiB)
+		c := f.measure(bareboot, "agent", "create", what, "--release", f.ByTag, "--dir", dir)
+		atMost(b, "MiB-"+strings.Replace(what, "image", "iso", 1), c.mib, memoryMiB)
 	}
 }

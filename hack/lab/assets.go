@@ -19,7 +19,7 @@ import (
 // Object is a YAML mapping.
 type Object = map[string]any
 
-// UseExample makes the asset directory from one of examples/, with the lab's
+// UseExample creates the asset directory from one of examples/, with the lab's
 // registry as its mirror, the lab's CA and key, and minimums that small guests meet.
 func (l *Lab) UseExample(name string) error {
 	if err := os.CopyFS(l.Assets(), os.DirFS(filepath.Join(testenv.Root(), "examples", name))); err != nil {
@@ -27,10 +27,14 @@ func (l *Lab) UseExample(name string) error {
 	}
 	site := Object{"sshKey": string(ssh.MarshalAuthorizedKey(l.sshKey.PublicKey()))}
 	small := Object{"cpuCores": 1, "memoryMiB": 256, "diskGB": 20}
-	settings := Object{"release": l.Release, "hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small}}
+	settings := Object{
+		"release":          l.Release,
+		"hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small},
+	}
 	if l.Release == "" {
 		settings["release"] = releasetest.ReleaseSource + "@" + l.pushed.Digest
-		site["additionalTrustBundle"], site["imageDigestSources"] = l.ca.PEM(), []Object{
+		site["additionalTrustBundle"] = l.ca.PEM()
+		site["imageDigestSources"] = []Object{
 			{"source": releasetest.ReleaseSource, "mirrors": []string{Registry + "/ocp/release"}},
 			{"source": releasetest.ComponentSource, "mirrors": []string{Registry + "/ocp/components"}},
 		}
@@ -39,7 +43,8 @@ func (l *Lab) UseExample(name string) error {
 		if err != nil {
 			return err
 		}
-		site["pullSecret"], site["proxy"] = string(secret), Object{"httpsProxy": ProxyURL, "noProxy": ".example.com"}
+		site["pullSecret"] = string(secret)
+		site["proxy"] = Object{"httpsProxy": ProxyURL, "noProxy": ".example.com"}
 		if l.BaseISO != basePath() {
 			settings["baseISO"] = l.BaseISO
 		}
@@ -47,16 +52,18 @@ func (l *Lab) UseExample(name string) error {
 	return errors.Join(l.Set("install-config.yaml", site), l.Set("bareboot.yaml", settings))
 }
 
-// Set replaces top-level keys of a YAML file in the asset directory, which it creates if need be.
+// Set replaces top-level keys of a YAML file in the asset directory, and creates the file if it is missing.
 func (l *Lab) Set(file string, values Object) error {
 	return l.Edit(file, func(document Object) { maps.Copy(document, values) })
 }
 
 // Edit changes a YAML file in the asset directory.
 func (l *Lab) Edit(file string, change func(Object)) error {
-	path, document := filepath.Join(l.Assets(), file), Object{}
+	path := filepath.Join(l.Assets(), file)
+	document := Object{}
 	text, _ := os.ReadFile(path)
-	if err := errors.Join(yaml.Unmarshal(append(text, "\n"...), &document), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	parseErr := yaml.Unmarshal(append(text, "\n"...), &document)
+	if err := errors.Join(parseErr, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
 		return err
 	}
 	if document == nil {
@@ -67,7 +74,7 @@ func (l *Lab) Edit(file string, change func(Object)) error {
 	return errors.Join(err, os.WriteFile(path, text, 0o600))
 }
 
-// Embed returns the path of the base ISO with an Ignition config, as the maker of an appliance would build it.
+// Embed writes the base ISO with an embedded Ignition config, as an appliance builder would, and returns its path.
 func (l *Lab) Embed(configPath string) (string, error) {
 	config, readErr := os.ReadFile(configPath)
 	base, err := iso.Open(l.BaseISO)

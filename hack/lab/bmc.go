@@ -12,7 +12,7 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 )
 
-// AddWithBMC racks a server with a stand-in BMC that drives it, and lists that in bmc.yaml.
+// AddWithBMC adds a server with a fake BMC that controls it, and lists the BMC in bmc.yaml.
 func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
 	guest, err := l.Add(m)
 	if err != nil {
@@ -24,16 +24,19 @@ func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
 	}
 	controller := bmctest.Plain(fmt.Sprint(m.Number), macs...)
 	controller.Machine = guest
-	guest.change(func() { guest.rebootsIntoCD = controller.Reboot })
+	guest.locked(func() { guest.rebootsIntoCD = controller.Reboot })
 	listener, err := tls.Listen("tcp", Gateway+":0", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Gateway)}})
 	if err != nil {
 		return nil, nil, err
 	}
 	serve(listener, controller)
 	guest.BMC = listener.Addr().String()
-	return guest, controller, errors.Join(os.WriteFile(filepath.Join(l.Assets(), "bmc-ca.pem"), []byte(l.ca.PEM()), 0o644), l.Edit("bmc.yaml", func(file Object) {
+	writeErr := os.WriteFile(filepath.Join(l.Assets(), "bmc-ca.pem"), []byte(l.ca.PEM()), 0o644)
+	editErr := l.Edit("bmc.yaml", func(file Object) {
 		hosts, _ := file["hosts"].([]any)
 		file["defaults"] = Object{"username": bmctest.Username, "password": bmctest.Password, "caFile": "bmc-ca.pem"}
-		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": "redfish-virtualmedia://" + guest.BMC + bmctest.SystemPath})
-	}))
+		address := "redfish-virtualmedia://" + guest.BMC + bmctest.SystemPath
+		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": address})
+	})
+	return guest, controller, errors.Join(writeErr, editErr)
 }

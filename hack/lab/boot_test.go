@@ -15,11 +15,12 @@ import (
 
 const rendezvous = "192.168.111.20"
 
-// Every lab pulls from a TLS mirror with a private CA and a login.
+// Every lab pulls from a TLS mirror with a private CA and credentials.
 func TestWaitForFollowsAnInstallFromCDUnderUEFI(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		guest := s.boot(lab.Machine{Number: 1, UEFI: true}, s.createImage())
-		wait, cluster := s.start("agent", "wait-for", "install-complete", "--timeout", "15m"), s.BecomeCluster(guest)
+		wait := s.start("agent", "wait-for", "install-complete", "--timeout", "15m")
+		cluster := s.BecomeCluster(guest)
 		s.await(guest, "Hostname set to sno-0", "Pulled the release image", "the database is up", "the service is up",
 			"Registered the cluster", "Registered the infra-env", "reported the inventory", "stage Rebooting")
 		s.must(<-cluster)
@@ -94,10 +95,13 @@ func TestIPv6Only(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		const address = "fd00:111::20"
 		s.must(s.Set("install-config.yaml", lab.Object{"networking": lab.Object{
-			"machineNetwork": []lab.Object{{"cidr": lab.Network6}}, "serviceNetwork": []string{"fd02::/112"}, "clusterNetwork": []lab.Object{{"cidr": "fd01::/48", "hostPrefix": 64}},
+			"machineNetwork": []lab.Object{{"cidr": lab.Network6}},
+			"serviceNetwork": []string{"fd02::/112"},
+			"clusterNetwork": []lab.Object{{"cidr": "fd01::/48", "hostPrefix": 64}},
 		}}))
 		s.must(s.Edit("agent-config.yaml", func(config lab.Object) {
-			config["rendezvousIP"], hostsOf(config)[0]["networkConfig"] = address, lab.Object{
+			config["rendezvousIP"] = address
+			hostsOf(config)[0]["networkConfig"] = lab.Object{
 				"interfaces": []lab.Object{{"name": "eno1", "type": "ethernet", "state": "up", "ipv4": lab.Object{"enabled": false},
 					"ipv6": lab.Object{"enabled": true, "address": []lab.Object{{"ip": address, "prefix-length": 64}}}}},
 				"dns-resolver": lab.Object{"config": lab.Object{"server": []string{lab.Gateway6}}},
@@ -105,7 +109,8 @@ func TestIPv6Only(t *testing.T) {
 			}
 		}))
 		guest := s.boot(lab.Machine{Number: 1}, s.createImage())
-		wait, cluster := s.start("agent", "wait-for", "bootstrap-complete", "--timeout", "15m"), s.BecomeCluster(guest)
+		wait := s.start("agent", "wait-for", "bootstrap-complete", "--timeout", "15m")
+		cluster := s.BecomeCluster(guest)
 		s.must(<-cluster)
 		s.contains(wait(), "reached installation stage Writing image to disk", "The bootstrap is complete.")
 	})

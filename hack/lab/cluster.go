@@ -21,9 +21,9 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
-// BecomeCluster plays the end of an install. When the rendezvous host has booted its
-// disk, it starts a stand-in Kubernetes API from the signers that the image brought
-// to that host. The channel gets the first failure, or nil once every host is a Node.
+// BecomeCluster simulates the end of an install. When the rendezvous host has booted its
+// disk, it starts a fake Kubernetes API from the signers that the image brought
+// to that host. The channel receives the first failure, or nil once every host is a Node.
 func (l *Lab) BecomeCluster(rendezvous *Guest) <-chan error {
 	done := make(chan error, 1)
 	go func() {
@@ -87,8 +87,8 @@ func (m member) node() kubetest.Object {
 		}
 	}
 	_ = json.Unmarshal([]byte(m.Inventory), &inventory)
-	for _, card := range inventory.Interfaces {
-		prefixes := slices.Concat(card.IPv4, card.IPv6)
+	for _, nic := range inventory.Interfaces {
+		prefixes := slices.Concat(nic.IPv4, nic.IPv6)
 		if len(prefixes) > 0 {
 			return kubetest.Node(m.Name, m.Role, prefixes[0].Addr().String())
 		}
@@ -96,11 +96,11 @@ func (m member) node() kubetest.Object {
 	return kubetest.Node(m.Name, m.Role, netip.IPv4Unspecified().String())
 }
 
-// join shows a host in the service and in Kubernetes, but only once it runs from its disk.
+// join reports a host as joined to the service and to Kubernetes, once it runs from its disk.
 func (c *cluster) join(m member) error {
 	i := slices.IndexFunc(c.guests, func(g *Guest) bool { return strings.Contains(m.Inventory, g.MAC(0)) })
 	if i < 0 {
-		return fmt.Errorf("host %s is none of the guests", m.Name)
+		return fmt.Errorf("host %s does not match any guest", m.Name)
 	}
 	if err := c.guests[i].AwaitInstalled(); err != nil {
 		return err
@@ -108,8 +108,8 @@ func (c *cluster) join(m member) error {
 	if c.guests[i] == c.rendezvous {
 		return c.startAPI(m.node())
 	}
-	// A worker may come up after the service has gone.
-	if err := until(c.ctx, "the service to take the stage Joined", func() bool {
+	// A worker may come up after the service has stopped.
+	if err := poll(c.ctx, "the service to accept the stage Joined", func() bool {
 		return c.rendezvous.History().Resets > 0 ||
 			c.call(http.MethodPut, c.hostsPath()+"/"+m.ID+"/progress", Object{"current_stage": "Joined"}, nil) == nil
 	}); err != nil {
@@ -128,7 +128,7 @@ func (c *cluster) startAPI(first kubetest.Object) error {
 	if err != nil {
 		return err
 	}
-	log.Print("lab: starting the stand-in for the installed cluster's API")
+	log.Print("lab: starting the installed cluster's fake API")
 	name := c.state.Identity.Cluster
 	c.API = kubetest.ServeStandin(listener, c.signers, "api."+name)
 	defer close(c.apiIsUp)
@@ -147,7 +147,7 @@ func (c *cluster) readSigners() error {
 	return err
 }
 
-// call asks the service on the rendezvous host, as the cluster's controller does: with the agents' token.
+// call sends a request to the service on the rendezvous host with the agents' token, as the cluster's controller does.
 func (c *cluster) call(method, path string, body, reply any) error {
 	data, _ := json.Marshal(body)
 	url := fmt.Sprintf("http://%s/api/assisted-install/v2%s", netip.AddrPortFrom(c.state.Install.RendezvousIP, 8090), path)

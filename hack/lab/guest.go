@@ -21,7 +21,7 @@ import (
 
 const (
 	qemu = "qemu-system-x86_64"
-	// What a guest writes goes to a temporary file, which ends with QEMU.
+	// A guest's writes go to a temporary file, which is removed when QEMU exits.
 	blankDisk = "driver=null-co,size=120G,read-zeroes=on,snapshot=on"
 )
 
@@ -46,9 +46,9 @@ func (m Machine) MAC(port int) string { return fmt.Sprintf("52:54:00:00:%02x:%02
 type Guest struct {
 	Machine
 	// BMC is the host:port of its BMC, if it has one.
-	BMC    string
-	lab    *Lab
-	folder string
+	BMC string
+	lab *Lab
+	dir string
 
 	mutex   sync.Mutex
 	replies *json.Decoder
@@ -56,26 +56,27 @@ type Guest struct {
 	power
 }
 
-// Add racks a server, powered off.
+// Add adds a server, powered off.
 func (l *Lab) Add(m Machine) (*Guest, error) {
 	m.Ports = max(m.Ports, 1)
-	g := &Guest{Machine: m, lab: l, folder: filepath.Join(l.Dir, fmt.Sprint("guest-", m.Number))}
-	if err := os.Mkdir(g.folder, 0o755); err != nil {
+	g := &Guest{Machine: m, lab: l, dir: filepath.Join(l.Dir, fmt.Sprint("guest-", m.Number))}
+	if err := os.Mkdir(g.dir, 0o755); err != nil {
 		return nil, err
 	}
 	if m.Script != "" {
-		if err := l.offerScript(m.Script); err != nil {
+		if err := l.setBootScript(m.Script); err != nil {
 			return nil, err
 		}
 	}
 	command := exec.CommandContext(l.ctx, qemu, g.arguments()...)
-	command.Dir, command.Stderr = g.folder, os.Stderr
+	command.Dir = g.dir
+	command.Stderr = os.Stderr
 	for port := range m.Ports {
-		cable, err := plug(fmt.Sprintf("guest%d-%d", m.Number, port), m.VLAN)
+		socket, err := newSwitchPort(fmt.Sprintf("guest%d-%d", m.Number, port), m.VLAN)
 		if err != nil {
 			return nil, err
 		}
-		command.ExtraFiles = append(command.ExtraFiles, cable)
+		command.ExtraFiles = append(command.ExtraFiles, socket)
 	}
 	if err := command.Start(); err != nil {
 		return nil, err
@@ -85,14 +86,15 @@ func (l *Lab) Add(m Machine) (*Guest, error) {
 	if err := errors.Join(eventsErr, err); err != nil {
 		return nil, err
 	}
-	g.monitor, g.replies, l.guests = monitor, json.NewDecoder(monitor), append(l.guests, g)
+	g.monitor, g.replies = monitor, json.NewDecoder(monitor)
+	l.guests = append(l.guests, g)
 	go g.followEvents(events)
 	return g, g.qmp("qmp_capabilities", Object{}, nil)
 }
 
 func (g *Guest) connect(socket string) (connection net.Conn, err error) {
-	err = until(g.lab.ctx, "QEMU", func() bool {
-		connection, _ = net.Dial("unix", filepath.Join(g.folder, socket))
+	err = poll(g.lab.ctx, "QEMU", func() bool {
+		connection, _ = net.Dial("unix", filepath.Join(g.dir, socket))
 		return connection != nil
 	})
 	return connection, err
@@ -112,17 +114,19 @@ func (g *Guest) arguments() []string {
 		-device virtio-scsi-pci -drive if=none,id=medium2,media=cdrom,readonly=on -device scsi-cd,id=cd2,drive=medium2`,
 		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number, blankDisk))
 	for port := range g.Ports {
-		card := fmt.Sprintf("virtio-net-pci,netdev=port%d,mac=%s,romfile=", port, g.MAC(port))
+		nic := fmt.Sprintf("virtio-net-pci,netdev=port%d,mac=%s,romfile=", port, g.MAC(port))
 		if g.Script != "" && port == 0 {
-			card = strings.TrimSuffix(card, "romfile=") + "bootindex=3"
+			nic = strings.TrimSuffix(nic, "romfile=") + "bootindex=3"
 		}
-		arguments = append(arguments, "-netdev", fmt.Sprintf("socket,id=port%d,fd=%d", port, 3+port), "-device", card)
+		arguments = append(arguments, "-netdev", fmt.Sprintf("socket,id=port%d,fd=%d", port, 3+port), "-device", nic)
 	}
 	if g.UEFI {
 		arguments = append(arguments, "-bios", "/usr/share/ovmf/OVMF.fd")
 	}
 	if g.Stick != "" { // SeaBIOS tries only the first disk
-		arguments = append(arguments, "-device", "qemu-xhci", "-drive", "if=none,id=stick,format=raw,readonly=on,file="+g.Stick, "-device", "usb-storage,drive=stick,bootindex=0")
+		arguments = append(arguments, "-device", "qemu-xhci",
+			"-drive", "if=none,id=stick,format=raw,readonly=on,file="+g.Stick,
+			"-device", "usb-storage,drive=stick,bootindex=0")
 	}
 	return arguments
 }
@@ -153,11 +157,11 @@ func (g *Guest) qmp(command string, arguments Object, result any) error {
 
 // Insert puts a file, or an image at an HTTP URL, in the CD drive.
 func (g *Guest) Insert(image string) error {
-	err := g.insert("cd", image)
-	if err == nil {
-		g.change(func() { g.hasMedium = true })
+	if err := g.insert("cd", image); err != nil {
+		return err
 	}
-	return err
+	g.locked(func() { g.hasMedium = true })
+	return nil
 }
 
 // InsertSecond puts a file in a drive that the server does not boot from.
@@ -167,28 +171,28 @@ func (g *Guest) insert(drive, image string) error {
 	return g.qmp("blockdev-change-medium", Object{"id": drive, "filename": image, "format": "raw"}, nil)
 }
 
-// Frozen runs a function while no time passes for the server.
+// Frozen runs a function while the server is paused.
 func (g *Guest) Frozen(meanwhile func()) error {
 	err := g.qmp("stop", Object{}, nil)
 	meanwhile()
 	return errors.Join(err, g.qmp("cont", Object{}, nil))
 }
 
-// Journal returns the stand-in OS's journal so far.
+// Journal returns the fake OS's journal so far.
 func (g *Guest) Journal() string { return g.log("journal.log") }
 
 // Console returns what the serial console has shown so far.
 func (g *Guest) Console() string { return g.log("console.log") }
 
 func (g *Guest) log(name string) string {
-	text, _ := os.ReadFile(filepath.Join(g.folder, name))
+	text, _ := os.ReadFile(filepath.Join(g.dir, name))
 	return strings.ReplaceAll(string(text), "\r", "")
 }
 
 // Await returns the first match of a pattern in the journal or on the console, once there is one.
 func (g *Guest) Await(pattern string) (match string, err error) {
 	expression := regexp.MustCompile(pattern)
-	err = until(g.lab.ctx, fmt.Sprintf("%q on guest %d", pattern, g.Number), func() bool {
+	err = poll(g.lab.ctx, fmt.Sprintf("%q on guest %d", pattern, g.Number), func() bool {
 		match = expression.FindString(g.Journal() + g.Console())
 		return match != ""
 	})
@@ -197,13 +201,18 @@ func (g *Guest) Await(pattern string) (match string, err error) {
 
 // AwaitOnConsole waits until the console shows a text.
 func (g *Guest) AwaitOnConsole(text string) error {
-	return until(g.lab.ctx, fmt.Sprintf("%q on the console of guest %d", text, g.Number), func() bool { return strings.Contains(g.Console(), text) })
+	return poll(g.lab.ctx, fmt.Sprintf("%q on the console of guest %d", text, g.Number), func() bool {
+		return strings.Contains(g.Console(), text)
+	})
 }
 
 // SSH runs a command as core on the host with that address.
 func (l *Lab) SSH(address, command string) (string, error) {
 	client, err := ssh.Dial("tcp", net.JoinHostPort(address, "22"), &ssh.ClientConfig{
-		User: "core", Auth: []ssh.AuthMethod{ssh.PublicKeys(l.sshKey)}, HostKeyCallback: ssh.InsecureIgnoreHostKey(), Timeout: time.Minute,
+		User:            "core",
+		Auth:            []ssh.AuthMethod{ssh.PublicKeys(l.sshKey)},
+		HostKeyCallback: ssh.InsecureIgnoreHostKey(),
+		Timeout:         time.Minute,
 	})
 	if err != nil {
 		return "", err

@@ -16,8 +16,8 @@ import (
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 )
 
-// holdBack has the host fail a check until release is called, so that the install cannot start.
-func (s scene) holdBack() (release func()) {
+// blockInstall makes the host fail a check until unblock is called, so that the install cannot start.
+func (s scene) blockInstall() (unblock func()) {
 	s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[0]["rootDeviceHints"] = lab.Object{"serialNumber": "absent"} }))
 	return func() {
 		s.ssh(rendezvous, "echo 'serialNumber: first1' | sudo tee /etc/assisted/hostconfig/sno-0/root-device-hints.yaml")
@@ -26,7 +26,7 @@ func (s scene) holdBack() (release func()) {
 
 func TestHealsUntilTheInstallStarts(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		release := s.holdBack()
+		unblock := s.blockInstall()
 		s.must(s.Set("openshift/fail-preparation-2-times.yaml", configMap("")))
 		image := s.createImage()
 		s.RegistryIsDown.Store(true)
@@ -44,8 +44,8 @@ func TestHealsUntilTheInstallStarts(t *testing.T) {
 		s.ssh(rendezvous, "sudo podman kill bareboot-database")
 		s.await(guest, twice("Registered cluster sno"), "restarting the agent", twice("reported the inventory"))
 
-		release()
-		s.await(guest, `preparation failed \(try 2 of 5\): the stand-in was told to fail request 2`,
+		unblock()
+		s.await(guest, `preparation failed \(try 2 of 5\): the fake was told to fail request 2`,
 			`Installing 1 hosts, with the extra manifests \[fail-preparation-2-times-0.yaml\]`, "stage Rebooting")
 		s.counts(guest.Journal(), "Refused an install request", 0)
 	})
@@ -71,19 +71,20 @@ func TestPreparationIsTriedABoundedNumberOfTimes(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		s.must(s.Set("openshift/fail-preparation-99-times.yaml", configMap("")))
 		guest := s.boot(lab.Machine{Number: 1}, s.createImage())
-		s.await(guest, "preparation failed 5 times, so it is not tried again: the stand-in was told to fail request 5")
-		s.contains(s.fails(5, "agent", "wait-for", "bootstrap-complete", "--timeout", "5m"), "is not tried again: the stand-in was told to fail request 5")
+		s.await(guest, "preparation failed 5 times, so it is not tried again: the fake was told to fail request 5")
+		s.contains(s.fails(5, "agent", "wait-for", "bootstrap-complete", "--timeout", "5m"),
+			"is not tried again: the fake was told to fail request 5")
 		s.counts(guest.Journal(), "Updated status of the cluster to preparing", 5)
 	})
 }
 
 func TestNothingRestartsOnceTheInstallHasStarted(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		release := s.holdBack()
+		unblock := s.blockInstall()
 		guest := s.boot(lab.Machine{Number: 1}, s.createImage())
 		s.await(guest, "reported the inventory")
 		s.ssh(rendezvous, "sudo pkill -STOP -x agent")
-		release()
+		unblock()
 		s.await(guest, "The install has started")
 		s.ssh(rendezvous, "sudo pkill -KILL -x agent")
 		s.await(guest, "the agent ended during the install, and is not started again")
@@ -99,15 +100,18 @@ func TestConsoleNamesWhatIsWrong(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
 		s.must(s.Edit("install-config.yaml", func(config lab.Object) {
 			components := config["imageDigestSources"].([]any)[1].(lab.Object)
-			components["mirrors"], components["sourcePolicy"] = []string{"mirror.example.com/components"}, "NeverContactSource"
+			components["mirrors"] = []string{"mirror.example.com/components"}
+			components["sourcePolicy"] = "NeverContactSource"
 		}))
 		s.bareboot("agent", "create", "image", "--base-iso", s.BaseISO)
-		stranger := lab.Machine{Number: 9}
-		s.must(s.Lease(stranger.MAC(0), "192.168.111.29"))
-		guest := s.boot(stranger, filepath.Join(s.Assets(), "agent.x86_64.iso"))
+		unlisted := lab.Machine{Number: 9}
+		s.must(s.Lease(unlisted.MAC(0), "192.168.111.29"))
+		guest := s.boot(unlisted, filepath.Join(s.Assets(), "agent.x86_64.iso"))
 		s.await(guest, "PROBLEM: cannot pull the agent image: DNS does not resolve the registry")
 		s.ssh("192.168.111.29", "sudo date --set 2020-02-02")
-		for _, line := range []string{"PROBLEM: this host's clock says 2020-02-02", "MACs seen: " + stranger.MAC(0), "DNS does not resolve", "This is not the rendezvous host"} {
+		for _, line := range []string{
+			"PROBLEM: this host's clock says 2020-02-02", "MACs seen: " + unlisted.MAC(0), "DNS does not resolve", "This is not the rendezvous host",
+		} {
 			s.must(guest.AwaitOnConsole(line))
 		}
 	})
@@ -115,13 +119,16 @@ func TestConsoleNamesWhatIsWrong(t *testing.T) {
 
 func TestGatherMasksSecrets(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		s.holdBack()
+		s.blockInstall()
 		guest := s.boot(lab.Machine{Number: 1}, s.createImage())
 		s.await(guest, "reported the inventory")
 		state, err := assetdir.ReadState(s.Assets())
 		s.must(err)
 		id := state.Identity
-		secrets := []string{"dXNlcjpwYXNzd29yZA==", id.Tokens.User, id.Tokens.Agent, id.KubeadminHash, strings.Split(id.Signers["kube-apiserver-lb-signer"].Key, "\n")[3]}
+		secrets := []string{
+			"dXNlcjpwYXNzd29yZA==", id.Tokens.User, id.Tokens.Agent, id.KubeadminHash,
+			strings.Split(id.Signers["kube-apiserver-lb-signer"].Key, "\n")[3],
+		}
 		s.ssh(rendezvous, "sudo sh -c 'cat /root/.docker/config.json /etc/bareboot/*.header /opt/agent/tls/* | systemd-cat'")
 		onHost := s.ssh(rendezvous, "agent-gather 2>/dev/null && tar -xOf agent-gather-*.tar.xz")
 		s.bareboot("agent", "gather", "--key", s.SSHKeyFile())

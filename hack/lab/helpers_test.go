@@ -47,11 +47,13 @@ func inLab(t *testing.T, example string, options lab.Options, scenario func(scen
 }
 
 func (s scene) showLogsOnFailure() {
+	if !s.t.Failed() {
+		return
+	}
 	logs, _ := filepath.Glob(filepath.Join(s.Dir, "guest-*", "*.log"))
 	for _, path := range logs {
-		if text, _ := os.ReadFile(path); s.t.Failed() {
-			s.t.Logf("the end of %s:\n%s", path, text[max(len(text)-6000, 0):])
-		}
+		text, _ := os.ReadFile(path)
+		s.t.Logf("the end of %s:\n%s", path, text[max(len(text)-6000, 0):])
 	}
 }
 
@@ -62,13 +64,13 @@ func (s scene) must(err error) {
 	}
 }
 
-// bareboot runs a command that must succeed, and returns all that it printed.
+// bareboot runs a command that must succeed, and returns its output.
 func (s scene) bareboot(arguments ...string) string {
 	s.t.Helper()
 	return s.start(arguments...)()
 }
 
-// start runs a command in the background. The function waits for its success.
+// start runs a command in the background. The returned function waits for it to succeed, and returns its output.
 func (s scene) start(arguments ...string) func() string {
 	s.t.Helper()
 	var output bytes.Buffer
@@ -84,13 +86,14 @@ func (s scene) start(arguments ...string) func() string {
 	}
 }
 
-// fails runs a command that must end with an exit code, and returns all that it printed.
+// fails runs a command that must end with an exit code, and returns its output.
 func (s scene) fails(code int, arguments ...string) string {
 	s.t.Helper()
 	command := s.Command(arguments...)
 	command.Stdout, command.Stderr = nil, nil
 	output, _ := command.CombinedOutput()
-	if log.Print(string(output)); command.ProcessState.ExitCode() != code {
+	log.Print(string(output))
+	if command.ProcessState.ExitCode() != code {
 		s.t.Fatalf("%s, want exit code %d", command.ProcessState, code)
 	}
 	return string(output)

@@ -20,10 +20,10 @@ func IsIsolated() bool { return os.Getenv(isolatedVariable) != "" && os.Getpid()
 
 // Isolate does what needs the outside network, and returns a command that runs
 // this program again in namespaces of its own. Nothing there has a route out,
-// and when that process ends the kernel ends all that it started.
+// and when that process exits the kernel kills every process that it started.
 func Isolate(ctx context.Context, arguments ...string) (*exec.Cmd, error) {
 	if os.Geteuid() != 0 {
-		return nil, errors.New("the lab needs root, for its network; run it through make, which uses sudo")
+		return nil, errors.New("the lab needs root to set up its network; run it through make, which uses sudo")
 	}
 	if _, err := os.Stat(program("standin")); err != nil {
 		return nil, errors.New("bin/standin is missing; run the lab through make, which builds it")
@@ -34,7 +34,9 @@ func Isolate(ctx context.Context, arguments ...string) (*exec.Cmd, error) {
 	command := exec.CommandContext(ctx, "/proc/self/exe", arguments...)
 	command.Env = append(os.Environ(), isolatedVariable+"=1", acceleratorVariable+"="+accelerator(ctx))
 	command.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+		Cloneflags:   syscall.CLONE_NEWNET | syscall.CLONE_NEWPID,
+		Unshareflags: syscall.CLONE_NEWNS,
+		Pdeathsig:    syscall.SIGKILL,
 	}
 	return command, nil
 }

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package lab boots bareboot's images in QEMU, on a network with no route out.
-// Its OS and its release are stand-ins for RHCOS and OpenShift.
+// Its OS and its release are fakes of RHCOS and OpenShift.
 package lab
 
 import (
@@ -19,17 +19,17 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
-// Options replaces the stand-ins.
+// Options configures the fakes, or replaces them with real parts.
 type Options struct {
-	// Version is the release that the stand-ins act as. The default is 4.20.0.
+	// Version is the release that the fakes imitate. The default is 4.20.0.
 	Version string
 	// BaseISO is the path of a live ISO, such as a real RHCOS one.
 	BaseISO string
-	// Images is a folder of <tag>.tar, as `podman save` writes them, for tags such as agent-installer-api-server.
+	// Images is a directory of <tag>.tar, as `podman save` writes them, for tags such as agent-installer-api-server.
 	Images string
 	// Release is a real release, which the guests pull through this machine with PullSecret, a path.
 	Release, PullSecret string
-	// MemoryMiB and CPUs are each guest's. The defaults suit the stand-ins.
+	// MemoryMiB and CPUs set the size of each guest. The defaults suit the fakes.
 	MemoryMiB, CPUs int
 }
 
@@ -40,7 +40,7 @@ type Lab struct {
 	*site
 	// Dir holds the asset directory and the logs.
 	Dir string
-	// API is the installed cluster's, once BecomeCluster has succeeded.
+	// API is the installed cluster's fake API, once BecomeCluster has succeeded.
 	API *kubetest.Standin
 
 	ctx         context.Context
@@ -51,7 +51,7 @@ type Lab struct {
 // Start brings up the network and the registry, in a working directory.
 func Start(ctx context.Context, dir string, options Options) (*Lab, error) {
 	if !IsIsolated() {
-		return nil, fmt.Errorf("the lab runs only in namespaces of its own")
+		return nil, fmt.Errorf("the lab must run in its own namespaces")
 	}
 	l := &Lab{Options: options, Dir: dir, ctx: ctx, accelerator: os.Getenv(acceleratorVariable)}
 	if l.BaseISO == "" {
@@ -91,8 +91,8 @@ func run(name string, arguments ...string) error {
 	return nil
 }
 
-// until polls, for as long as a slow machine may need for one step of a guest.
-func until(ctx context.Context, what string, isDone func() bool) error {
+// poll calls isDone until it returns true. The timeout allows for one step of a guest on a slow machine.
+func poll(ctx context.Context, what string, isDone func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	for !isDone() {

@@ -43,12 +43,12 @@ func (b background) output() string {
 	return string(text)
 }
 
-// await returns the first word that has the text.
+// await waits for the text to be printed, and returns the first word that contains it.
 func (b background) await(text string) string {
 	b.s.t.Helper()
 	for end := time.Now().Add(10 * time.Minute); !strings.Contains(b.output(), text); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(end) || strings.Contains(b.output(), "\nerror: ") {
-			b.s.t.Fatalf("%q never came", text)
+			b.s.t.Fatalf("%q was never printed", text)
 		}
 	}
 	for word := range strings.FieldsSeq(b.output()) {
@@ -59,7 +59,7 @@ func (b background) await(text string) string {
 	return ""
 }
 
-func (s scene) rack(machine lab.Machine) (*lab.Guest, *bmctest.BMC) {
+func (s scene) addWithBMC(machine lab.Machine) (*lab.Guest, *bmctest.BMC) {
 	guest, controller, err := s.AddWithBMC(machine)
 	s.must(err)
 	return guest, controller
@@ -67,7 +67,8 @@ func (s scene) rack(machine lab.Machine) (*lab.Guest, *bmctest.BMC) {
 
 func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKill func(kill func()), flags ...string) {
 	line := append([]string{"agent", "create", "cluster", "--yes"}, flags...)
-	first, cluster := s.inBackground(line...), s.BecomeCluster(guest)
+	first := s.inBackground(line...)
+	cluster := s.BecomeCluster(guest)
 	first.await("powered on")
 	s.contains(first.output(), "nothing on the network has it", "all 5 images are present", "the server has "+guest.MAC(0))
 	s.await(guest, "the service is up")
@@ -86,9 +87,9 @@ func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKi
 
 func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		guest, controller := s.rack(lab.Machine{Number: 1, UEFI: true})
+		guest, controller := s.addWithBMC(lab.Machine{Number: 1, UEFI: true})
 		s.killAndResume(guest, controller, func(kill func()) {
-			// QEMU fails a read at once, where a BMC tries again for a while.
+			// QEMU fails a read at once, whereas a BMC retries for a while.
 			s.must(guest.Frozen(kill))
 		})
 		s.contains(guest.Console(), "bareboot: sno-0, for cluster sno.example.com", "This is the rendezvous host.")
@@ -107,16 +108,17 @@ func TestSingleNodeWithTheCDFirst(t *testing.T) { installDespite(t, bmctest.Quir
 
 func installDespite(t *testing.T, fault bmctest.Quirks, liveBoots int) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		guest, controller := s.rack(lab.Machine{Number: 1})
+		guest, controller := s.addWithBMC(lab.Machine{Number: 1})
 		controller.Change(func() { controller.Quirks = fault })
-		install, cluster := s.inBackground("agent", "create", "cluster", "--yes"), s.BecomeCluster(guest)
+		install := s.inBackground("agent", "create", "cluster", "--yes")
+		cluster := s.BecomeCluster(guest)
 		install.await("powered on")
 		s.must(<-cluster)
 		s.must(install.Wait())
 		s.wasInstalledOnce(guest, liveBoots)
 		state := controller.State()
 		if len(state.Images) > 0 || state.Override == "Cd" || state.Power != "On" {
-			s.t.Errorf("the BMC ends as %+v", state)
+			s.t.Errorf("the BMC's final state is %+v", state)
 		}
 	})
 }
@@ -125,7 +127,7 @@ func installDespite(t *testing.T, fault bmctest.Quirks, liveBoots int) {
 func TestCreateClusterResumesBesideServeWithMinimalISO(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {
 		s.useOneHostOnABond()
-		guest, controller := s.rack(lab.Machine{Number: 1, Ports: 2, VLAN: 100})
+		guest, controller := s.addWithBMC(lab.Machine{Number: 1, Ports: 2, VLAN: 100})
 		server := s.inBackground("agent", "serve", "--minimal")
 		server.await("-minimal.iso")
 		s.killAndResume(guest, controller, func(kill func()) { kill() })
@@ -135,7 +137,11 @@ func TestCreateClusterResumesBesideServeWithMinimalISO(t *testing.T) {
 
 // useOneHostOnABond turns the three-node example into a single node.
 func (s scene) useOneHostOnABond() {
-	s.must(s.Set("install-config.yaml", lab.Object{"metadata": lab.Object{"name": "sno"}, "controlPlane": lab.Object{"name": "master", "replicas": 1}, "platform": lab.Object{"none": lab.Object{}}}))
+	s.must(s.Set("install-config.yaml", lab.Object{
+		"metadata":     lab.Object{"name": "sno"},
+		"controlPlane": lab.Object{"name": "master", "replicas": 1},
+		"platform":     lab.Object{"none": lab.Object{}},
+	}))
 	s.must(s.Edit("agent-config.yaml", func(config lab.Object) {
 		hostsOf(config)[0]["hostname"] = "sno-0"
 		config["hosts"] = hostsOf(config)[:1]
@@ -178,7 +184,7 @@ func takeConfigImage(t *testing.T, networkComesLater bool) {
 	})
 }
 
-// The README's way through an air-gapped site. The rendezvous host has no BMC, and is booted last.
+// This follows the README's steps for an air-gapped site. The rendezvous host has no BMC, and is booted last.
 func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {
 		onBond := func(number int) lab.Machine { return lab.Machine{Number: number, Ports: 2, VLAN: 100} }
@@ -186,12 +192,13 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 		var guests []*lab.Guest
 		var controllers []*bmctest.BMC
 		for number := 2; number <= 3; number++ {
-			guest, controller := s.rack(onBond(number))
+			guest, controller := s.addWithBMC(onBond(number))
 			guests, controllers = append(guests, guest), append(controllers, controller)
 			sheet += fmt.Sprintf("master-%d;master;%s;%s;%s;192.168.111.2%[1]d;\r\n", number-1, guest.BMC, bmctest.Username, bmctest.Password)
 		}
 		s.must(errors.Join(os.WriteFile(s.Dir+"/hosts.csv", []byte(sheet), 0o600), s.FreeAPIAddress()))
-		s.bareboot("agent", "discover", "--hosts", s.Dir+"/hosts.csv", "--force", "--bmc-ca", s.Assets()+"/bmc-ca.pem", "--gateway", lab.Gateway, "--dns", lab.Gateway, "--bond", "active-backup", "--vlan", "100")
+		s.bareboot("agent", "discover", "--hosts", s.Dir+"/hosts.csv", "--force", "--bmc-ca", s.Assets()+"/bmc-ca.pem",
+			"--gateway", lab.Gateway, "--dns", lab.Gateway, "--bond", "active-backup", "--vlan", "100")
 		s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[1]["rootDeviceHints"] = lab.Object{"serialNumber": "second2"} }))
 		install := s.inBackground("agent", "create", "cluster", "--yes")
 		for _, guest := range guests {
@@ -201,7 +208,8 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))
 		first := s.boot(onBond(1), install.await("agent.x86_64.iso"))
 		cluster := s.BecomeCluster(first)
-		s.await(first, "the service is up", "Installing 3 hosts", "Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
+		s.await(first, "the service is up", "Installing 3 hosts",
+			"Host master-0: role=master bootstrap=true", "Host master-1: role=master bootstrap=false disk="+hinted+"\n")
 		s.must(<-cluster)
 		s.must(errors.Join(install.Wait(), s.API.Close()))
 		s.wasInstalledOnce(first, 1)
@@ -213,7 +221,8 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 		var worker lab.Object
 		s.must(s.Edit("agent-config.yaml", func(config lab.Object) {
 			text, _ := yaml.Marshal(hostsOf(config)[0])
-			s.must(yaml.Unmarshal([]byte(strings.NewReplacer("master-0", "worker-0", "master", "worker", rendezvous, workerAddress, "00:00:01:", "00:00:05:").Replace(string(text))), &worker))
+			toWorker := strings.NewReplacer("master-0", "worker-0", "master", "worker", rendezvous, workerAddress, "00:00:01:", "00:00:05:")
+			s.must(yaml.Unmarshal([]byte(toWorker.Replace(string(text))), &worker))
 		}))
 		s.addNode(onBond(5), worker)
 	})
@@ -230,10 +239,11 @@ func TestAddedNodeJoinsARealAPI(t *testing.T) {
 	})
 }
 
-// addNode boots a host by Redfish, and after its install plays its kubelet.
+// addNode boots a host by Redfish, and after its install acts as its kubelet.
 func (s scene) addNode(machine lab.Machine, host lab.Object) {
-	api, name := s.runningCluster(), host["hostname"].(string)
-	guest, controller := s.rack(machine)
+	api := s.runningCluster()
+	name := host["hostname"].(string)
+	guest, controller := s.addWithBMC(machine)
 	s.must(s.Set("nodes-config.yaml", lab.Object{"hosts": []lab.Object{host}}))
 	adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
 	adding.await("powered on")
@@ -242,17 +252,21 @@ func (s scene) addNode(machine lab.Machine, host lab.Object) {
 	s.counts(guest.Journal(), "Registered the cluster", 1)
 	s.must(api.Submit("client", kubetest.ClientCSR(name)))
 	adding.await("Approved the client CSR")
-	s.must(errors.Join(api.Submit("serving", kubetest.ServingCSR(name, workerAddress)), api.Apply(kubetest.Node(name, "worker", workerAddress)), adding.Wait()))
+	s.must(errors.Join(
+		api.Submit("serving", kubetest.ServingCSR(name, workerAddress)),
+		api.Apply(kubetest.Node(name, "worker", workerAddress)),
+		adding.Wait(),
+	))
 	s.contains(adding.output(), name+": ejected", "Approved the serving CSR", "Every new node is Ready")
 	s.wasBootedOnceAndEjected(guest, controller)
 }
 
-// wasInstalledOnce also holds that the guest rebooted by itself, and kept its medium for as long as it ran from it.
+// wasInstalledOnce also checks that the guest rebooted by itself, and kept its medium for as long as it ran from it.
 func (s scene) wasInstalledOnce(guest *lab.Guest, liveBoots int) {
 	s.t.Helper()
 	got, want := guest.History(), lab.History{LiveBoots: liveBoots, InstallsBegun: 1, DisksWritten: 1, Resets: 1}
 	if got != want {
-		s.t.Errorf("guest %d ends as %+v, want %+v", guest.Number, got, want)
+		s.t.Errorf("the history of guest %d is %+v, want %+v", guest.Number, got, want)
 	}
 }
 
@@ -260,11 +274,11 @@ func (s scene) wasBootedOnceAndEjected(guest *lab.Guest, controller *bmctest.BMC
 	s.t.Helper()
 	s.wasInstalledOnce(guest, 1)
 	if state := controller.State(); len(state.Boots) != 1 || len(state.Images)+state.Sessions > 0 {
-		s.t.Errorf("the BMC ends as %+v", state)
+		s.t.Errorf("the BMC's final state is %+v", state)
 	}
 }
 
-// runningCluster starts a real API that says what the directory's install would.
+// runningCluster starts a real API server with the objects that the asset directory's install would create.
 func (s scene) runningCluster() *kubetest.Real {
 	var given struct {
 		PullSecret, AdditionalTrustBundle string
@@ -281,6 +295,7 @@ func (s scene) runningCluster() *kubetest.Real {
 	api := kubetest.StartReal(s.t, lab.APIAddress+":6443", signers, "api."+domain)
 	s.must(api.Apply(append(kubetest.Running(domain, locked.Version.String(), locked.Image, given.PullSecret),
 		kubetest.New("v1", "ConfigMap", "openshift-config/user-ca-bundle", lab.Object{"data": lab.Object{"ca-bundle.crt": given.AdditionalTrustBundle}}),
-		kubetest.New("config.openshift.io/v1", "ImageDigestMirrorSet", "mirrors", lab.Object{"spec": lab.Object{"imageDigestMirrors": given.ImageDigestSources}}))...))
+		kubetest.New("config.openshift.io/v1", "ImageDigestMirrorSet", "mirrors",
+			lab.Object{"spec": lab.Object{"imageDigestMirrors": given.ImageDigestSources}}))...))
 	return api
 }

@@ -41,8 +41,11 @@ func (l *Lab) startNetwork() error {
 		}
 	}
 	resolver := filepath.Join(l.Dir, "resolv.conf")
-	if err := errors.Join(os.WriteFile(resolver, []byte("nameserver "+Gateway+"\n"), 0o644),
-		unix.Mount(resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""), unix.Mount("proc", "/proc", "proc", 0, "")); err != nil {
+	if err := errors.Join(
+		os.WriteFile(resolver, []byte("nameserver "+Gateway+"\n"), 0o644),
+		unix.Mount(resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""),
+		unix.Mount("proc", "/proc", "proc", 0, ""),
+	); err != nil {
 		return err
 	}
 	options := []string{
@@ -62,25 +65,27 @@ func (l *Lab) startNetwork() error {
 	return errors.Join(os.WriteFile(filepath.Join(l.Dir, "leases"), nil, 0o644), l.dnsmasq.Start())
 }
 
-// FreeAPIAddress gives up the API VIP until BecomeCluster, for a preflight that looks at it.
+// FreeAPIAddress releases the API VIP until BecomeCluster, for the preflight check that it is unused.
 func (l *Lab) FreeAPIAddress() error {
 	return run("ip", "address", "delete", APIAddress+"/24", "dev", "site")
 }
 
-// Lease has DHCP answer a MAC. It answers no other, so that a static address cannot work by luck.
+// Lease adds a DHCP lease for a MAC. Other MACs get none, so that DHCP cannot hide a broken static address.
 func (l *Lab) Lease(mac, address string) error {
-	return errors.Join(appendTo(filepath.Join(l.Dir, "leases"), mac+","+address+"\n"), l.dnsmasq.Process.Signal(unix.SIGHUP))
+	err := appendTo(filepath.Join(l.Dir, "leases"), mac+","+address+"\n")
+	return errors.Join(err, l.dnsmasq.Process.Signal(unix.SIGHUP))
 }
 
-// offerScript has DHCP name a script to iPXE, which alone gets an address without a lease.
-func (l *Lab) offerScript(url string) error {
-	return errors.Join(appendTo(filepath.Join(l.Dir, "options"), "tag:ipxe,option:bootfile-name,"+url+"\n"), l.dnsmasq.Process.Signal(unix.SIGHUP))
+// setBootScript makes DHCP offer a script to iPXE, the only client that gets an address without a lease.
+func (l *Lab) setBootScript(url string) error {
+	err := appendTo(filepath.Join(l.Dir, "options"), "tag:ipxe,option:bootfile-name,"+url+"\n")
+	return errors.Join(err, l.dnsmasq.Process.Signal(unix.SIGHUP))
 }
 
-// plug returns a cable to the site's switch, as a socket for QEMU. A port with
+// newSwitchPort adds a port to the site's switch, and returns a socket for QEMU. A port with
 // a VLAN carries only frames tagged for it. The tags are handled here, since
 // the kernels of build machines often lack 802.1Q.
-func plug(name string, vlan uint16) (*os.File, error) {
+func newSwitchPort(name string, vlan uint16) (*os.File, error) {
 	descriptor, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -90,38 +95,39 @@ func plug(name string, vlan uint16) (*os.File, error) {
 		return nil, err
 	}
 	request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI)
-	if err := errors.Join(unix.IoctlIfreq(descriptor, unix.TUNSETIFF, request), run("ip", "link", "set", name, "master", "site", "up")); err != nil {
+	tapErr := unix.IoctlIfreq(descriptor, unix.TUNSETIFF, request)
+	if err := errors.Join(tapErr, run("ip", "link", "set", name, "master", "site", "up")); err != nil {
 		return nil, err
 	}
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	port, cable := os.NewFile(uintptr(descriptor), name), os.NewFile(uintptr(ends[0]), name)
+	port, socket := os.NewFile(uintptr(descriptor), name), os.NewFile(uintptr(ends[0]), name)
 	var tag []byte
 	if vlan != 0 {
 		tag = binary.BigEndian.AppendUint16([]byte{0x81, 0}, vlan)
 	}
-	const addresses = 12
-	go forward(port, cable, func(frame []byte) []byte { return slices.Insert(frame, addresses, tag...) })
-	go forward(cable, port, func(frame []byte) []byte {
-		if !bytes.HasPrefix(frame[addresses:], tag) {
+	const tagOffset = 12 // after the two MAC addresses
+	go forward(port, socket, func(frame []byte) []byte { return slices.Insert(frame, tagOffset, tag...) })
+	go forward(socket, port, func(frame []byte) []byte {
+		if !bytes.HasPrefix(frame[tagOffset:], tag) {
 			return nil
 		}
-		return slices.Delete(frame, addresses, addresses+len(tag))
+		return slices.Delete(frame, tagOffset, tagOffset+len(tag))
 	})
 	return os.NewFile(uintptr(ends[1]), name), nil
 }
 
 func forward(from io.Reader, to io.Writer, change func([]byte) []byte) {
-	const header = 14
+	const headerSize = 14
 	buffer := make([]byte, 1<<16)
 	for {
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
 		}
-		if n >= header {
+		if n >= headerSize {
 			_, _ = to.Write(change(buffer[:n])) // a switch may drop frames
 		}
 	}

@@ -17,21 +17,22 @@ import (
 type system int
 
 const (
-	nothing system = iota
+	poweredOff system = iota
 	liveSystem
-	// The stand-in installer writes nothing that boots, so QEMU is paused for this one.
+	// The fake installer writes nothing that boots, so QEMU is paused for this one.
 	installedSystem
 )
 
-// rebootPatience covers the installer's delay of a minute, and an orderly shutdown under emulation.
-const rebootPatience = 3 * time.Minute
+// rebootTimeout covers the installer's delay of a minute, and an orderly shutdown under emulation.
+const rebootTimeout = 3 * time.Minute
 
 // power is the part of a server's state that QEMU does not know.
 type power struct {
 	powerMutex sync.Mutex
 	runs       system
 	hasMedium  bool
-	// rebootsIntoCD is the BMC's say in a reboot. Without it a written disk comes first, as the installer arranges.
+	// rebootsIntoCD asks the BMC whether a reboot boots the CD. If it is nil, a written disk
+	// comes first, as the installer arranges.
 	rebootsIntoCD func() bool
 	// journalAtBoot is the journal's length when the firmware last started.
 	journalAtBoot int
@@ -42,49 +43,50 @@ type power struct {
 type History struct {
 	// LiveBoots counts the boots of anything but the installed disk.
 	LiveBoots int
-	// InstallsBegun and DisksWritten are the stand-in installer's.
+	// InstallsBegun and DisksWritten count the steps of the fake installer.
 	InstallsBegun, DisksWritten int
-	// Resets counts the reboots that the live system carried through.
+	// Resets counts the reboots that the live system completed.
 	Resets int
-	// EarlyEjects counts the media that were taken from under a live system.
+	// EarlyEjects counts the media that were ejected while a live system was running from them.
 	EarlyEjects int
 }
 
-func (g *Guest) change(change func()) {
+// locked calls f with powerMutex held.
+func (g *Guest) locked(f func()) {
 	g.powerMutex.Lock()
 	defer g.powerMutex.Unlock()
-	change()
+	f()
 }
 
 // History returns the counts so far.
 func (g *Guest) History() (history History) {
-	g.change(func() { history = g.history })
+	g.locked(func() { history = g.history })
 	journal := g.Journal()
 	history.InstallsBegun = strings.Count(journal, "installer: began")
 	history.DisksWritten = strings.Count(journal, "installer: wrote the disk")
 	return history
 }
 
-// hasBootableDisk reports whether the last install got through its write.
+// hasBootableDisk reports whether the last install finished writing the disk.
 func (g *Guest) hasBootableDisk() bool {
 	journal := g.Journal()
 	return strings.LastIndex(journal, "installer: wrote the disk") > strings.LastIndex(journal, "installer: began")
 }
 
 func (g *Guest) running() (runs system) {
-	g.change(func() { runs = g.runs })
+	g.locked(func() { runs = g.runs })
 	return runs
 }
 
 // IsOn reports whether the server has power.
-func (g *Guest) IsOn() bool { return g.running() != nothing }
+func (g *Guest) IsOn() bool { return g.running() != poweredOff }
 
 // Eject empties the CD drive, even if the guest is reading it.
 func (g *Guest) Eject() error {
-	g.change(func() {
+	g.locked(func() {
 		if g.hasMedium && g.runs == liveSystem {
 			g.history.EarlyEjects++
-			log.Printf("lab: guest %d lost its medium while it ran from it", g.Number)
+			log.Printf("lab: guest %d was running from its medium when that was ejected", g.Number)
 		}
 		g.hasMedium = false
 	})
@@ -106,25 +108,26 @@ func (g *Guest) PowerOn() error {
 func (g *Guest) PowerOff() error {
 	g.powerMutex.Lock()
 	defer g.powerMutex.Unlock()
-	g.runs = nothing
+	g.runs = poweredOff
 	return g.qmp("stop", Object{}, nil)
 }
 
-// boot settles what the server runs next. The caller holds powerMutex.
+// boot decides what the server runs next. The caller holds powerMutex.
 func (g *Guest) boot(prefersCD bool) {
 	if !prefersCD && g.hasBootableDisk() {
 		g.runs = installedSystem
 		log.Printf("lab: guest %d boots its disk", g.Number)
 		return
 	}
-	g.runs, g.journalAtBoot = liveSystem, len(g.Journal())
+	g.runs = liveSystem
+	g.journalAtBoot = len(g.Journal())
 	g.history.LiveBoots++
 	if g.history.LiveBoots > 1 {
 		log.Printf("lab: guest %d boots the image again", g.Number)
 	}
 }
 
-// followEvents acts on what the guest does to its own power, until QEMU ends.
+// followEvents handles the resets and shutdowns that the guest initiates, until QEMU exits.
 func (g *Guest) followEvents(monitor net.Conn) {
 	_ = json.NewEncoder(monitor).Encode(Object{"execute": "qmp_capabilities"})
 	events := json.NewDecoder(monitor)
@@ -138,17 +141,18 @@ func (g *Guest) followEvents(monitor net.Conn) {
 		}
 		switch {
 		case message.Data.Guest && message.Event == "RESET":
-			g.noteReset()
+			g.handleReset()
 		case message.Data.Guest && message.Event == "SHUTDOWN":
-			g.change(func() { g.runs = nothing })
+			g.locked(func() { g.runs = poweredOff })
 		}
 	}
 }
 
-func (g *Guest) noteReset() {
+func (g *Guest) handleReset() {
 	g.powerMutex.Lock()
 	// Firmware resets the machine too, before any system has logged a line.
-	isReboot, askBMC := g.runs == liveSystem && len(g.Journal()) > g.journalAtBoot, g.rebootsIntoCD
+	isReboot := g.runs == liveSystem && len(g.Journal()) > g.journalAtBoot
+	askBMC := g.rebootsIntoCD
 	g.powerMutex.Unlock()
 	if !isReboot {
 		return
@@ -168,22 +172,24 @@ func (g *Guest) noteReset() {
 	}
 }
 
-// AwaitInstalled waits until the server runs from its disk. It fails if the reboot hangs, or a second install begins.
+// AwaitInstalled waits until the server runs from its disk.
+// It fails if the reboot hangs, or a second install begins.
 func (g *Guest) AwaitInstalled() error {
 	var failure error
-	lastWell := time.Now()
-	err := until(g.lab.ctx, fmt.Sprintf("guest %d to boot its disk", g.Number), func() bool {
+	lastHealthy := time.Now()
+	err := poll(g.lab.ctx, fmt.Sprintf("guest %d to boot its disk", g.Number), func() bool {
 		history := g.History()
 		if history.Resets >= strings.Count(g.Journal(), "installer: asked for the reboot") {
-			lastWell = time.Now()
+			lastHealthy = time.Now()
 		}
 		switch {
 		case history.InstallsBegun > 1:
 			failure = fmt.Errorf("guest %d began a second install: %+v", g.Number, history)
 		case g.running() == installedSystem:
 			return true
-		case time.Since(lastWell) > rebootPatience:
-			failure = fmt.Errorf("guest %d hangs, with no reset %s after its stage Rebooting: %+v", g.Number, rebootPatience, history)
+		case time.Since(lastHealthy) > rebootTimeout:
+			failure = fmt.Errorf("guest %d did not reset within %s of the stage Rebooting: %+v",
+				g.Number, rebootTimeout, history)
 		}
 		return failure != nil
 	})

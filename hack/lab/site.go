@@ -28,9 +28,9 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
-// site is the services on the gateway.
+// site holds the services on the gateway.
 type site struct {
-	// RegistryIsDown has the registry answer 503.
+	// RegistryIsDown makes the registry respond with 503.
 	RegistryIsDown atomic.Bool
 
 	dnsmasq *exec.Cmd
@@ -39,7 +39,7 @@ type site struct {
 	pushed  releasetest.Pushed
 }
 
-// SSHKeyFile returns the path of the key that the hosts let in.
+// SSHKeyFile returns the path of the key that the hosts authorize.
 func (l *Lab) SSHKeyFile() string { return filepath.Join(l.Dir, "id_ed25519") }
 
 func (l *Lab) startSite() error {
@@ -48,7 +48,8 @@ func (l *Lab) startSite() error {
 	block, _ := ssh.MarshalPrivateKey(key, "")
 	l.ca = testca.New()
 	blobs := filepath.Join(l.Dir, "registry")
-	if err := errors.Join(os.WriteFile(l.SSHKeyFile(), pem.EncodeToMemory(block), 0o600), os.Mkdir(blobs, 0o700)); err != nil {
+	keyErr := os.WriteFile(l.SSHKeyFile(), pem.EncodeToMemory(block), 0o600)
+	if err := errors.Join(keyErr, os.Mkdir(blobs, 0o700)); err != nil {
 		return err
 	}
 	listener, err := tls.Listen("tcp", ":443", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Registry)}})
@@ -76,16 +77,20 @@ func serve(listener net.Listener, handler http.Handler) {
 
 func (l *Lab) pushRelease() error {
 	version := cmp.Or(l.Version, "4.20.0")
-	// One layer for both, so that a guest under emulation unpacks it once.
+	// Both images share one layer, so that a guest under emulation unpacks it once.
 	files := []releasetest.File{
 		{Path: "standin", From: program("standin")}, {Path: "standin-version", Text: version},
 		{Path: "etc/passwd", Text: "root:x:0:0::/:\npostgres:x:26:26::/:\n"},
 	}
-	for _, name := range []string{"assisted-service", "usr/local/bin/agent-installer-client", "usr/bin/agent", "bin/bash", "bin/cp"} {
+	links := []string{"assisted-service", "usr/local/bin/agent-installer-client", "usr/bin/agent", "bin/bash", "bin/cp"}
+	for _, name := range links {
 		files = append(files, releasetest.File{Path: name, Link: "/standin"})
 	}
 	components := map[string]v1.Image{}
-	for tag, command := range map[string]string{"agent-installer-api-server": "/assisted-service", "agent-installer-node-agent": "/usr/bin/agent"} {
+	for tag, command := range map[string]string{
+		"agent-installer-api-server": "/assisted-service",
+		"agent-installer-node-agent": "/usr/bin/agent",
+	} {
 		image, err := releasetest.Image("amd64", v1.Config{Cmd: []string{command}, Env: []string{"PATH=/bin"}}, files)
 		if err != nil {
 			return err
@@ -95,7 +100,7 @@ func (l *Lab) pushRelease() error {
 	if l.Images != "" {
 		archives, _ := filepath.Glob(filepath.Join(l.Images, "*.tar"))
 		if len(archives) == 0 {
-			return errors.New(l.Images + " has no <tag>.tar")
+			return errors.New(l.Images + " contains no <tag>.tar files")
 		}
 		for _, path := range archives {
 			image, err := tarball.ImageFromPath(path, nil)
@@ -105,7 +110,11 @@ func (l *Lab) pushRelease() error {
 			components[strings.TrimSuffix(filepath.Base(path), ".tar")] = image
 		}
 	}
-	if err := until(l.ctx, "DNS", func() bool { _, err := net.LookupHost(Registry); return err == nil }); err != nil {
+	resolves := func() bool {
+		_, err := net.LookupHost(Registry)
+		return err == nil
+	}
+	if err := poll(l.ctx, "DNS", resolves); err != nil {
 		return err
 	}
 	var err error

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// ProxyURL is the guests' way to a real release. It exists only with Options.Release.
+// ProxyURL is the proxy through which the guests pull a real release. It exists only with Options.Release.
 const ProxyURL = "http://" + Gateway + ":3128"
 
 const uplinkVariable = "BAREBOOT_LAB_UPLINK"
@@ -26,18 +26,20 @@ func OpenUplink(dir string) error {
 	}
 	serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect {
-			http.Error(w, "the lab's proxy carries only HTTPS", http.StatusMethodNotAllowed)
+			http.Error(w, "the lab's proxy supports only HTTPS", http.StatusMethodNotAllowed)
 			return
 		}
-		far, err := net.DialTimeout("tcp", r.Host, 30*time.Second)
+		upstream, err := net.DialTimeout("tcp", r.Host, 30*time.Second)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}
-		if near, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-			join(near, far)
+		client, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
 		}
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		relay(client, upstream)
 	}))
 	return os.Setenv(uplinkVariable, path)
 }
@@ -48,18 +50,23 @@ func startProxy() error {
 		return err
 	}
 	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("unix", os.Getenv(uplinkVariable)); err == nil {
-				go join(near, far)
-			} else {
-				near.Close()
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
 			}
+			upstream, err := net.Dial("unix", os.Getenv(uplinkVariable))
+			if err != nil {
+				client.Close()
+				continue
+			}
+			go relay(client, upstream)
 		}
 	}()
 	return nil
 }
 
-func join(a, b net.Conn) {
+func relay(a, b net.Conn) {
 	go func() {
 		_, _ = io.Copy(a, b)
 		a.Close()

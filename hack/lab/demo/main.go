@@ -20,13 +20,14 @@ import (
 
 func main() {
 	var options lab.Options
-	flag.StringVar(&options.BaseISO, "base-iso", "", "a live ISO in place of the stand-in OS")
-	flag.StringVar(&options.Images, "images", "", "a folder of <tag>.tar in place of the stand-in images")
+	flag.StringVar(&options.BaseISO, "base-iso", "", "a live ISO in place of the fake OS")
+	flag.StringVar(&options.Images, "images", "", "a directory of <tag>.tar in place of the fake images")
 	flag.StringVar(&options.Version, "version", "", "the version of the lab's release (default 4.20.0)")
-	flag.StringVar(&options.Release, "release", "", "a real release; the guest then reaches HTTPS sites through this machine")
+	flag.StringVar(&options.Release, "release", "",
+		"a real release; the guest then reaches HTTPS sites through this machine")
 	flag.StringVar(&options.PullSecret, "pull-secret", "", "the pull secret's file, for --release")
 	flag.IntVar(&options.MemoryMiB, "memory", 0, "the guest's memory in MiB")
-	flag.IntVar(&options.CPUs, "cpus", 0, "the guest's processors")
+	flag.IntVar(&options.CPUs, "cpus", 0, "the guest's number of CPUs")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -42,7 +43,7 @@ func main() {
 
 func isolate(ctx context.Context, options lab.Options) error {
 	if (options.Release == "") != (options.PullSecret == "") {
-		return errors.New("give --release and --pull-secret together")
+		return errors.New("--release and --pull-secret must be used together")
 	}
 	describe(options)
 	dir, err := os.MkdirTemp("/var/tmp", "bareboot-demo-")
@@ -60,21 +61,23 @@ func isolate(ctx context.Context, options lab.Options) error {
 	if err != nil {
 		return err
 	}
-	command.Env, command.Stdout, command.Stderr = append(command.Env, "LAB_DIR="+dir), os.Stdout, os.Stderr
+	command.Env = append(command.Env, "LAB_DIR="+dir)
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
 	return command.Run()
 }
 
 func describe(options lab.Options) {
 	log.Print("Real: bareboot, its image, and the guest's firmware, Ignition, systemd, NetworkManager and podman.")
-	log.Print("Stand-in: the BMC, which drives QEMU.")
+	log.Print("Fake: the BMC, which drives QEMU.")
 	if options.Release != "" {
 		return
 	}
 	if options.BaseISO == "" {
-		log.Print("Stand-in: the OS is Debian in the shape of RHCOS.")
+		log.Print("Fake: the OS is Debian, laid out like RHCOS.")
 	}
 	if options.Images == "" {
-		log.Print("Stand-in: the release, with its database, service and agent, and the installed cluster. Nothing is really installed.")
+		log.Print("Fake: the release, with its database, service and agent, and the installed cluster. " +
+			"Nothing is really installed.")
 	}
 }
 
@@ -91,7 +94,7 @@ func install(ctx context.Context, options lab.Options) error {
 	if err != nil {
 		return err
 	}
-	log.Print("lab: the guest is racked and off; under emulation its install takes a few minutes")
+	log.Print("lab: the guest is ready and powered off; under emulation its install takes a few minutes")
 	go showJournal(guest)
 	if options.Release == "" && options.Images == "" {
 		l.BecomeCluster(guest)
@@ -99,15 +102,15 @@ func install(ctx context.Context, options lab.Options) error {
 	return l.Command("agent", "create", "cluster", "--yes").Run()
 }
 
-var ourLine = regexp.MustCompile(`bareboot-[a-z]+\[\d+\]: (.*)`)
+var unitLine = regexp.MustCompile(`bareboot-[a-z]+\[\d+\]: (.*)`)
 
-// showJournal prints what our units say on the guest.
+// showJournal prints what bareboot's units log on the guest.
 func showJournal(guest *lab.Guest) {
 	for shown := 0; ; time.Sleep(time.Second) {
 		journal := guest.Journal()
 		journal = journal[:strings.LastIndex(journal, "\n")+1]
-		for _, match := range ourLine.FindAllStringSubmatch(journal[min(shown, len(journal)):], -1) {
-			if !strings.Contains(match[1], " level=info ") { // the real service's chatter
+		for _, match := range unitLine.FindAllStringSubmatch(journal[min(shown, len(journal)):], -1) {
+			if !strings.Contains(match[1], " level=info ") { // skip the real service's routine messages
 				log.Print("host: ", match[1])
 			}
 		}

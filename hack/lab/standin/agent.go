@@ -19,60 +19,67 @@ import (
 )
 
 func runAgent() error {
-	url, env, image := flag.String("url", "", ""), flag.String("infra-env-id", "", ""), flag.String("agent-version", "", "")
+	url := flag.String("url", "", "")
+	env := flag.String("infra-env-id", "", "")
+	image := flag.String("agent-version", "", "")
 	flag.Bool("insecure", false, "")
 	flag.Parse()
 	if _, err := os.Stat("/run/systemd/system"); err != nil || os.Getuid() != 0 {
-		return errors.New("the agent runs on the host, as root")
+		return errors.New("the agent must run on the host, as root")
 	}
 	// The real agent runs its steps from this image.
 	if err := exec.Command("podman", "image", "exists", *image).Run(); err != nil {
 		return fmt.Errorf("--agent-version is not an image on this host: %w", err)
 	}
-	c := caller{strings.TrimSuffix(*url, "/") + apiPath + "/infra-envs/" + *env + "/hosts", "X-Secret-Key", os.Getenv("PULL_SECRET_TOKEN")}
-	found := takeInventory()
+	hostsURL := strings.TrimSuffix(*url, "/") + apiPath + "/infra-envs/" + *env + "/hosts"
+	c := caller{hostsURL, "X-Secret-Key", os.Getenv("PULL_SECRET_TOKEN")}
+	found := collectInventory()
 	text, _ := json.Marshal(found)
 	serial, _ := os.ReadFile("/sys/class/dmi/id/product_uuid")
 	id := uuid.NewSHA1(uuid.Nil, serial).String()
-	insist(func() error { return c.call(http.MethodPost, "", host{ID: id, Inventory: string(text)}, nil) })
+	retry(func() error { return c.call(http.MethodPost, "", host{ID: id, Inventory: string(text)}, nil) })
 	log.Printf("reported the inventory of %s", found.Hostname)
 	report := func(stage, info string) {
-		insist(func() error { return c.call(http.MethodPut, "/"+id+"/progress", step{stage, info}, nil) })
+		retry(func() error { return c.call(http.MethodPut, "/"+id+"/progress", step{stage, info}, nil) })
 	}
 	for ; ; time.Sleep(3 * time.Second) {
 		var next instruction
-		insist(func() error { return c.call(http.MethodGet, "/"+id+"/instructions", nil, &next) })
+		retry(func() error { return c.call(http.MethodGet, "/"+id+"/instructions", nil, &next) })
 		if next.Stage == "" {
 			continue
 		}
 		if next.Disk == "" && len(found.Disks) > 0 {
 			next.Disk = found.Disks[0].Path
 		}
-		if err := carryOut(next, report); err != nil {
+		if err := runStage(next, report); err != nil {
 			return err
 		}
 	}
 }
 
-// insist tries until the service answers. If it refuses, the real agent sleeps for good.
-func insist(try func() error) {
-	for err := try(); err != nil; err = try() {
+// retry calls try until it succeeds. Like the real agent, it sleeps forever if the service rejects the request.
+func retry(try func() error) {
+	for {
+		err := try()
+		if err == nil {
+			return
+		}
 		if refused, ok := errors.AsType[refusal](err); ok && refused.status < 500 {
-			log.Printf("refused, so sleeping for good: %v", err)
+			log.Printf("the request was rejected; sleeping forever: %v", err)
 			time.Sleep(1000 * time.Hour)
 		}
 		time.Sleep(3 * time.Second)
 	}
 }
 
-func cards() (found []card) {
+func listNICs() (found []nic) {
 	links, _ := net.Interfaces()
 	for _, link := range links {
 		if link.HardwareAddr == nil {
 			continue
 		}
-		described := card{Name: link.Name, MAC: link.HardwareAddr.String()}
-		// The real agent reports a bond's port by its own address.
+		described := nic{Name: link.Name, MAC: link.HardwareAddr.String()}
+		// The real agent reports a bond's port by its permanent address.
 		if own, err := os.ReadFile("/sys/class/net/" + link.Name + "/bonding_slave/perm_hwaddr"); err == nil {
 			described.MAC = strings.TrimSpace(string(own))
 		}
@@ -89,8 +96,8 @@ func cards() (found []card) {
 	return found
 }
 
-func takeInventory() inventory {
-	found := inventory{Interfaces: cards()}
+func collectInventory() inventory {
+	found := inventory{Interfaces: listNICs()}
 	found.Hostname, _ = os.Hostname()
 	found.CPU.Count = runtime.NumCPU()
 	memory, _ := os.ReadFile("/proc/meminfo")
@@ -102,7 +109,8 @@ func takeInventory() inventory {
 	for i := range found.Disks {
 		found.Disks[i].Bootable = isWritten(found.Disks[i].Path)
 		for _, link := range links {
-			if target, _ := filepath.EvalSymlinks(link); target == found.Disks[i].Path && found.Disks[i].ByPath == "" {
+			target, _ := filepath.EvalSymlinks(link)
+			if target == found.Disks[i].Path && found.Disks[i].ByPath == "" {
 				found.Disks[i].ByPath = link
 			}
 		}

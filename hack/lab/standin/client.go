@@ -21,14 +21,21 @@ type client struct{ caller }
 
 func runClient() error {
 	token := os.Getenv("USER_AUTH_TOKEN")
-	if !played.hasPersonas() {
+	if !fakeRelease.hasPersonas() {
 		token = os.Getenv("AGENT_AUTH_TOKEN")
 	}
 	c := client{caller{strings.TrimSuffix(os.Getenv("SERVICE_BASE_URL"), "/") + apiPath, "Authorization", token}}
-	subcommand, known := map[string]func([]cluster) error{
-		"registerCluster": c.registerCluster, "registerInfraEnv": c.registerInfraEnv, "configure": c.configure, "importCluster": c.importCluster,
-	}[os.Args[len(os.Args)-1]]
-	if !known {
+	var subcommand func([]cluster) error
+	switch os.Args[len(os.Args)-1] {
+	case "registerCluster":
+		subcommand = c.registerCluster
+	case "registerInfraEnv":
+		subcommand = c.registerInfraEnv
+	case "configure":
+		subcommand = c.configure
+	case "importCluster":
+		subcommand = c.importCluster
+	default:
 		return errors.New("unknown subcommand")
 	}
 	var clusters []cluster
@@ -38,7 +45,7 @@ func runClient() error {
 	return subcommand(clusters)
 }
 
-// manifest has the fields that the stand-in reads, of all kinds.
+// manifest has the fields that the fake reads from manifests of any kind.
 type manifest struct {
 	Metadata   struct{ Labels, Annotations map[string]string }
 	StringData map[string]string
@@ -60,23 +67,27 @@ func readManifest(name string, into *manifest) error {
 	return yaml.Unmarshal(text, into)
 }
 
-// The real client leaves a note there, and fails if it cannot.
-func leaveNote() error { return os.WriteFile("/etc/assisted/client_config", nil, 0o644) }
+// The real client writes this file, and fails if it cannot.
+func writeClientConfig() error { return os.WriteFile("/etc/assisted/client_config", nil, 0o644) }
 
 func (c client) registerCluster(clusters []cluster) error {
 	var deployment, install, imageSet, secret manifest
-	if err := errors.Join(readManifest("cluster-deployment", &deployment), readManifest("agent-cluster-install", &install),
-		readManifest("cluster-image-set", &imageSet), readManifest("pull-secret", &secret)); err != nil {
+	if err := errors.Join(
+		readManifest("cluster-deployment", &deployment),
+		readManifest("agent-cluster-install", &install),
+		readManifest("cluster-image-set", &imageSet),
+		readManifest("pull-secret", &secret),
+	); err != nil {
 		return err
 	}
-	if err := played.checkPlatform(install); err != nil {
+	if err := fakeRelease.checkPlatform(install); err != nil {
 		return err
 	}
 	wanted := registration{PullSecret: secret.StringData[".dockerconfigjson"], cluster: cluster{
 		Name: deployment.Spec.ClusterName, BaseDomain: deployment.Spec.BaseDomain,
 		ControlPlane: install.Spec.ProvisionRequirements.ControlPlaneAgents, ReleaseImage: imageSet.Spec.ReleaseImage,
 	}}
-	if len(clusters) > 0 && !played.resumesRegistration() {
+	if len(clusters) > 0 && !fakeRelease.resumesRegistration() {
 		return nil
 	}
 	if len(clusters) == 0 {
@@ -99,10 +110,11 @@ func (c client) registerCluster(clusters []cluster) error {
 			return err
 		}
 	}
-	return leaveNote()
+	return writeClientConfig()
 }
 
-var mirrorTable = regexp.MustCompile(`(?s)\[\[registry\]\].*?location = ["'](.+?)["'].*?\[\[registry\.mirror\]\]\s*location = ["'](.+?)["']`)
+var mirrorTable = regexp.MustCompile(
+	`(?s)\[\[registry\]\].*?location = ["'](.+?)["'].*?\[\[registry\.mirror\]\]\s*location = ["'](.+?)["']`)
 
 // inspectRelease needs what the real client's oc needs: the mirrors, the CA bundle and the pull secret.
 func inspectRelease(image, pullSecret string) error {
@@ -125,7 +137,8 @@ func inspectRelease(image, pullSecret string) error {
 		Auths map[string]struct{ Auth string }
 	}
 	_ = json.Unmarshal([]byte(pullSecret), &secret)
-	return caller{"https://" + registry, "Authorization", "Basic " + secret.Auths[registry].Auth}.call(http.MethodGet, "/v2/"+strings.Replace(path, "@", "/manifests/", 1), nil, nil)
+	c := caller{"https://" + registry, "Authorization", "Basic " + secret.Auths[registry].Auth}
+	return c.call(http.MethodGet, "/v2/"+strings.Replace(path, "@", "/manifests/", 1), nil, nil)
 }
 
 func (c client) registerInfraEnv(clusters []cluster) error {
@@ -134,7 +147,7 @@ func (c client) registerInfraEnv(clusters []cluster) error {
 		return err
 	}
 	if len(clusters) != 1 {
-		return fmt.Errorf("found %d clusters, not one", len(clusters))
+		return fmt.Errorf("found %d clusters, expected one", len(clusters))
 	}
 	var env, secret, network manifest
 	if err := errors.Join(readManifest("infraenv", &env), readManifest("pull-secret", &secret)); err != nil {
@@ -142,17 +155,20 @@ func (c client) registerInfraEnv(clusters []cluster) error {
 	}
 	var install manifest
 	_ = readManifest("agent-cluster-install", &install) // there is none when adding nodes
-	switch isFull := os.Getenv("IMAGE_TYPE_ISO") != "minimal-iso"; {
+	isFull := os.Getenv("IMAGE_TYPE_ISO") != "minimal-iso"
+	switch {
 	case len(env.Spec.AdditionalTrustBundle) > 65535:
 		return errors.New("the trust bundle is over 65535 characters")
 	case isFull && install.Spec.External.PlatformName == "oci", !isFull && env.Spec.CPUArchitecture == "s390x":
 		return errors.New("that type of image is not allowed on this platform or architecture")
 	}
 	isStatic := readManifest("nmstateconfig", &network) == nil
-	if labels := network.Metadata.Labels; isStatic && (len(labels) == 0 || !maps.Equal(labels, env.Spec.NMStateConfigLabelSelector.MatchLabels)) {
+	labels := network.Metadata.Labels
+	if isStatic && (len(labels) == 0 || !maps.Equal(labels, env.Spec.NMStateConfigLabelSelector.MatchLabels)) {
 		return errors.New("infraEnv and nmStateConfig labels do not match")
 	}
-	return errors.Join(c.call(http.MethodPost, "/infra-envs", infraEnv{ClusterID: clusters[0].ID, Architecture: env.Spec.CPUArchitecture, StaticNetwork: isStatic}, nil), leaveNote())
+	wanted := infraEnv{ClusterID: clusters[0].ID, Architecture: env.Spec.CPUArchitecture, StaticNetwork: isStatic}
+	return errors.Join(c.call(http.MethodPost, "/infra-envs", wanted, nil), writeClientConfig())
 }
 
 // importCluster adds a cluster on every run, as the real one does.

@@ -15,7 +15,7 @@ import (
 
 const failuresFile = "/var/run/agent-installer/host-config-failures"
 
-// configure returns once every described host has reported and has its role and disk.
+// configure returns once every configured host has reported and has its role and disk.
 func (c client) configure([]cluster) error {
 	hostsPath := "/infra-envs/" + os.Getenv("INFRA_ENV_ID") + "/hosts"
 	lists, _ := filepath.Glob("/etc/assisted/hostconfig/*/mac_addresses")
@@ -28,7 +28,7 @@ func (c client) configure([]cluster) error {
 		for _, list := range lists {
 			text, _ := os.ReadFile(list)
 			macs := strings.Fields(string(text))
-			if os.Getenv("WORKFLOW_TYPE") == "addnodes" && !(inventory{Interfaces: cards()}).hasMAC(macs...) {
+			if os.Getenv("WORKFLOW_TYPE") == "addnodes" && !(inventory{Interfaces: listNICs()}).hasMAC(macs...) {
 				continue
 			}
 			i := slices.IndexFunc(hosts, func(h *host) bool { return h.inventory().hasMAC(macs...) })
@@ -39,7 +39,10 @@ func (c client) configure([]cluster) error {
 			update, err := readHostConfig(filepath.Dir(list), hosts[i].inventory())
 			if errors.Is(err, errNoDisk) {
 				waiting = append(waiting, fmt.Sprintf("Host %s: %v", hosts[i].Name, err))
-			} else if err = errors.Join(err, c.call(http.MethodPatch, hostsPath+"/"+hosts[i].ID, update, nil)); err != nil {
+				continue
+			}
+			patchErr := c.call(http.MethodPatch, hostsPath+"/"+hosts[i].ID, update, nil)
+			if err := errors.Join(err, patchErr); err != nil {
 				return err
 			}
 		}
@@ -54,18 +57,20 @@ func (c client) configure([]cluster) error {
 
 var errNoDisk = errors.New("no disk matches the root device hints")
 
-func readHostConfig(folder string, found inventory) (update host, err error) {
-	role, _ := os.ReadFile(folder + "/role")
-	if update.Role = strings.TrimSpace(string(role)); !slices.Contains([]string{"", "master", "worker", "arbiter"}, update.Role) {
+func readHostConfig(dir string, found inventory) (update host, err error) {
+	role, _ := os.ReadFile(dir + "/role")
+	update.Role = strings.TrimSpace(string(role))
+	if !slices.Contains([]string{"", "master", "worker", "arbiter"}, update.Role) {
 		return host{}, fmt.Errorf("unknown role %q", role)
 	}
-	text, _ := os.ReadFile(folder + "/root-device-hints.yaml")
+	text, _ := os.ReadFile(dir + "/root-device-hints.yaml")
 	var hints struct{ DeviceName, SerialNumber string }
 	if err := yaml.UnmarshalStrict(text, &hints); err != nil {
-		return host{}, fmt.Errorf("the stand-in knows only deviceName and serialNumber: %w", err)
+		return host{}, fmt.Errorf("the fake supports only deviceName and serialNumber: %w", err)
 	}
 	for _, d := range found.Disks {
-		if slices.Contains([]string{"", d.Path, d.ByPath}, hints.DeviceName) && slices.Contains([]string{"", d.Serial}, hints.SerialNumber) {
+		if slices.Contains([]string{"", d.Path, d.ByPath}, hints.DeviceName) &&
+			slices.Contains([]string{"", d.Serial}, hints.SerialNumber) {
 			update.Disk = d.Path
 			return update, nil
 		}

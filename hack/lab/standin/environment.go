@@ -19,7 +19,7 @@ import (
 
 const caBundle = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 
-// service holds what the service reads at its start.
+// service holds what the service reads at startup.
 type service struct {
 	key      *ecdsa.PublicKey
 	releases []map[string]any
@@ -43,25 +43,29 @@ func (s *service) readEnvironment() error {
 			errs = append(errs, fmt.Errorf("%s must be %s", name, want))
 		}
 	}
-	for _, name := range []string{"SERVICE_BASE_URL", "IMAGE_SERVICE_BASE_URL", "INFRA_ENV_ID", "AGENT_DOCKER_IMAGE", "INSTALLER_IMAGE", "CONTROLLER_IMAGE"} {
+	for _, name := range []string{
+		"SERVICE_BASE_URL", "IMAGE_SERVICE_BASE_URL", "INFRA_ENV_ID",
+		"AGENT_DOCKER_IMAGE", "INSTALLER_IMAGE", "CONTROLLER_IMAGE",
+	} {
 		if os.Getenv(name) == "" {
 			errs = append(errs, fmt.Errorf("%s is empty", name))
 		}
 	}
 	var osImages []map[string]any
 	_, bundleErr := os.Stat(caBundle)
-	return errors.Join(append(errs, bundleErr, os.MkdirAll(manifestFolder, 0o755), s.readKey(), s.readHardware(), s.readSigners(),
+	return errors.Join(append(errs, bundleErr, os.MkdirAll(manifestDir, 0o755),
+		s.readKey(), s.readHardware(), s.readSigners(),
 		readList("RELEASE_IMAGES", &s.releases, "openshift_version", "cpu_architecture", "url", "version"),
 		readList("OS_IMAGES", &osImages, "openshift_version", "cpu_architecture", "url", "version"))...)
 }
 
 func readList(variable string, list *[]map[string]any, keys ...string) error {
 	if err := json.Unmarshal([]byte(os.Getenv(variable)), list); err != nil || len(*list) == 0 {
-		return fmt.Errorf("%s is not a JSON list with an entry", variable)
+		return fmt.Errorf("%s must be a non-empty JSON list", variable)
 	}
 	for _, key := range keys {
 		if value := (*list)[0][key]; value == nil || value == "" {
-			return fmt.Errorf("%s lacks %s", variable, key)
+			return fmt.Errorf("%s is missing %s", variable, key)
 		}
 	}
 	return nil
@@ -71,13 +75,14 @@ func (s *service) readKey() error {
 	switch kind := os.Getenv("AUTH_TYPE"); {
 	case kind == "none":
 		return nil
-	case kind != "agent-installer-local" || !played.checksTokens():
+	case kind != "agent-installer-local" || !fakeRelease.checksTokens():
 		return fmt.Errorf("invalid authenticator type %q", kind)
 	}
 	text, err := base64.StdEncoding.DecodeString(os.Getenv("EC_PUBLIC_KEY_PEM"))
-	if err == nil {
-		s.key, err = jwt.ParseECPublicKeyFromPEM(text)
+	if err != nil {
+		return err
 	}
+	s.key, err = jwt.ParseECPublicKeyFromPEM(text)
 	return err
 }
 
@@ -99,15 +104,17 @@ func (s *service) readHardware() error {
 	return nil
 }
 
-// readSigners is stricter than the real installer, which would make signers of its own without a word.
+// readSigners is stricter than the real installer, which would silently generate its own signers.
 func (s *service) readSigners() error {
-	folder := os.Getenv("EPHEMERAL_INSTALLER_CLUSTER_TLS_CERTS_OVERRIDE_DIR")
+	dir := os.Getenv("EPHEMERAL_INSTALLER_CLUSTER_TLS_CERTS_OVERRIDE_DIR")
 	if isAddingNodes() {
 		return nil
 	}
 	s.signers = map[string]string{}
-	for _, name := range []string{"admin-kubeconfig", "kube-apiserver-lb", "kube-apiserver-localhost", "kube-apiserver-service-network"} {
-		base := filepath.Join(folder, name+"-signer")
+	for _, name := range []string{
+		"admin-kubeconfig", "kube-apiserver-lb", "kube-apiserver-localhost", "kube-apiserver-service-network",
+	} {
+		base := filepath.Join(dir, name+"-signer")
 		certificate, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		pair, err := tls.X509KeyPair(certificate, key)
@@ -120,7 +127,7 @@ func (s *service) readSigners() error {
 		}
 		s.signers[name+".crt"], s.signers[name+".key"] = string(certificate), string(key)
 	}
-	if hash, _ := os.ReadFile(filepath.Join(folder, "kubeadmin-password.hash")); len(hash) != 60 {
+	if hash, _ := os.ReadFile(filepath.Join(dir, "kubeadmin-password.hash")); len(hash) != 60 {
 		return errors.New("kubeadmin-password.hash is not a bare bcrypt hash")
 	}
 	return nil
@@ -128,7 +135,7 @@ func (s *service) readSigners() error {
 
 func isAddingNodes() bool { return strings.Contains(os.Getenv("SERVICE_BASE_URL"), "//127.0.0.1:") }
 
-// checkPullSecret wants a login for each registry that is not declared public.
+// checkPullSecret requires credentials for each registry that is not declared public.
 func checkPullSecret(secret, releaseImage string) error {
 	var parsed struct {
 		Auths map[string]struct{ Auth []byte }
@@ -137,12 +144,16 @@ func checkPullSecret(secret, releaseImage string) error {
 		return errors.New("pull secret must contain auths")
 	}
 	for registry, entry := range parsed.Auths {
-		if colons := strings.Count(string(entry.Auth), ":"); colons == 0 || colons > 1 && !played.takesColonInPassword() {
+		colons := strings.Count(string(entry.Auth), ":")
+		if colons == 0 || colons > 1 && !fakeRelease.allowsColonInPassword() {
 			return fmt.Errorf("the auth of %s is not user:password", registry)
 		}
 	}
 	public := strings.Split(os.Getenv("PUBLIC_CONTAINER_REGISTRIES"), ",")
-	for _, image := range []string{releaseImage, os.Getenv("AGENT_DOCKER_IMAGE"), os.Getenv("INSTALLER_IMAGE"), os.Getenv("CONTROLLER_IMAGE"), os.Getenv("OPENSHIFT_INSTALL_RELEASE_IMAGE_MIRROR")} {
+	for _, image := range []string{
+		releaseImage, os.Getenv("AGENT_DOCKER_IMAGE"), os.Getenv("INSTALLER_IMAGE"), os.Getenv("CONTROLLER_IMAGE"),
+		os.Getenv("OPENSHIFT_INSTALL_RELEASE_IMAGE_MIRROR"),
+	} {
 		registry, _, _ := strings.Cut(image, "/")
 		if _, known := parsed.Auths[registry]; !known && image != "" && !slices.Contains(public, registry) {
 			return fmt.Errorf("pull secret must contain auth for %q", registry)

@@ -11,11 +11,11 @@ import (
 	"time"
 )
 
-// diskLabel is all that an install writes. It has no boot signature, so the firmware passes the disk over.
-const diskLabel = "written by the stand-in installer"
+// diskLabel is all that an install writes. It has no boot signature, so the firmware skips the disk.
+const diskLabel = "written by the fake installer"
 
-// carryOut plays one stage of assisted-installer. The lab counts the lines that start with "installer:".
-func carryOut(next instruction, report func(stage, info string)) error {
+// runStage simulates one stage of assisted-installer. The lab counts the lines that start with "installer:".
+func runStage(next instruction, report func(stage, info string)) error {
 	if next.Stage == starting {
 		if err := startInstaller(next); err != nil {
 			return err
@@ -36,10 +36,10 @@ func startInstaller(next instruction) error {
 		profiles, _ := filepath.Glob("/etc/NetworkManager/system-connections/*")
 		log.Printf("would copy the profiles %v", profiles)
 	}
-	output, err := exec.Command("podman", "create", "--quiet", "--authfile", "/root/.docker/config.json", "--network=host",
-		"--name", "assisted-installer", next.InstallerImage).CombinedOutput()
+	output, err := exec.Command("podman", "create", "--quiet", "--authfile", "/root/.docker/config.json",
+		"--network=host", "--name", "assisted-installer", next.InstallerImage).CombinedOutput()
 	if err != nil {
-		return fmt.Errorf("the orchestrator: %w: %s", err, output)
+		return fmt.Errorf("cannot create the installer container: %w: %s", err, output)
 	}
 	// The real one wipes the disk at this point.
 	log.Print("installer: began")

@@ -1,6 +1,6 @@
-// Command standin acts, by the name it is run under, as the programs of a
-// release that the hosts start. It refuses what the real ones refuse, and
-// installs nothing. It shares no code with bareboot, so as not to share its mistakes.
+// Command standin is a fake of the release's programs that the hosts start; the
+// name it is run under selects the program. It rejects what the real ones reject, and
+// installs nothing. It shares no code with bareboot, so that it cannot share its bugs.
 package main
 
 import (
@@ -22,12 +22,21 @@ const apiPath = "/api/assisted-install/v2"
 func main() {
 	name := filepath.Base(os.Args[0])
 	log.SetFlags(0)
-	log.SetPrefix("stand-in " + name + ": ")
-	program, known := map[string]func() error{
-		"assisted-service": runService, "agent-installer-client": runClient, "agent": runAgent, "bash": runDatabase, "cp": runCopy,
-	}[name]
-	if !known {
-		log.Fatal("no program has this name")
+	log.SetPrefix("fake " + name + ": ")
+	var program func() error
+	switch name {
+	case "assisted-service":
+		program = runService
+	case "agent-installer-client":
+		program = runClient
+	case "agent":
+		program = runAgent
+	case "bash":
+		program = runDatabase
+	case "cp":
+		program = runCopy
+	default:
+		log.Fatal("unknown program name")
 	}
 	if err := program(); err != nil {
 		log.Fatalf("level=fatal %v", err)
@@ -65,7 +74,7 @@ func runDatabase() error {
 	}))
 }
 
-// refusal is an HTTP status that is not a success.
+// refusal is an HTTP error response.
 type refusal struct {
 	status int
 	reason string
@@ -77,7 +86,7 @@ func refuse(status int, format string, args ...any) error {
 	return refusal{status, fmt.Sprintf(format, args...)}
 }
 
-// caller sends JSON. Like the real programs, it follows the proxy variables.
+// caller sends JSON requests. Like the real programs, it honors the proxy variables.
 type caller struct{ base, header, token string }
 
 func (c caller) call(method, path string, body, reply any) error {
@@ -97,7 +106,8 @@ func (c caller) call(method, path string, body, reply any) error {
 		return err
 	}
 	defer response.Body.Close()
-	if data, err = io.ReadAll(response.Body); err != nil {
+	data, err = io.ReadAll(response.Body)
+	if err != nil {
 		return err
 	}
 	if response.StatusCode >= 300 {

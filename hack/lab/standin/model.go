@@ -69,7 +69,7 @@ type step struct {
 
 type inventory struct {
 	Hostname   string `json:"hostname"`
-	Interfaces []card `json:"interfaces"`
+	Interfaces []nic  `json:"interfaces"`
 	Disks      []disk `json:"disks"`
 	CPU        struct {
 		Count int `json:"count"`
@@ -79,7 +79,7 @@ type inventory struct {
 	} `json:"memory"`
 }
 
-type card struct {
+type nic struct {
 	IPv4 []string `json:"ipv4_addresses"`
 	IPv6 []string `json:"ipv6_addresses"`
 	Name string   `json:"name"`
@@ -95,7 +95,7 @@ type disk struct {
 }
 
 func (i inventory) hasMAC(macs ...string) bool {
-	return slices.ContainsFunc(i.Interfaces, func(c card) bool { return slices.Contains(macs, c.MAC) })
+	return slices.ContainsFunc(i.Interfaces, func(n nic) bool { return slices.Contains(macs, n.MAC) })
 }
 
 type event struct {
@@ -106,11 +106,12 @@ type event struct {
 	ClusterID string    `json:"cluster_id"`
 }
 
-// note records an event, and logs it for the lab.
-func (s *state) note(name, format string, args ...any) {
+// recordEvent records an event, and logs it for the lab.
+func (s *state) recordEvent(name, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	log.Print(message)
-	s.Events = append(s.Events, event{time.Now().UTC().Truncate(time.Millisecond), name, "info", message, s.Clusters[0].ID})
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	s.Events = append(s.Events, event{now, name, "info", message, s.Clusters[0].ID})
 }
 
 // instruction is the service's answer to an agent's poll.

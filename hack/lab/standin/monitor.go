@@ -29,7 +29,8 @@ func (s *service) monitor(st *state) {
 	}
 }
 
-// preparationTime is short, but for a second install: the real service takes minutes, in which that can be stopped.
+// preparationTime is short, except for a second install: the real service takes minutes,
+// which leaves time to stop it.
 func preparationTime(c *cluster) time.Duration {
 	for _, h := range c.Hosts {
 		if slices.ContainsFunc(h.inventory().Disks, func(d disk) bool { return d.Bootable }) {
@@ -40,15 +41,18 @@ func preparationTime(c *cluster) time.Duration {
 }
 
 func (s *state) setCluster(c *cluster, status, info string) {
-	if c.StatusInfo = info; c.Status != status {
-		c.Status, c.Since = status, time.Now()
-		s.note("cluster_status_updated", "Updated status of the cluster to %s", status)
+	c.StatusInfo = info
+	if c.Status != status {
+		c.Status = status
+		c.Since = time.Now()
+		s.recordEvent("cluster_status_updated", "Updated status of the cluster to %s", status)
 	}
 }
 
 func (s *state) setHost(h *host, status, info string) {
-	if h.StatusInfo = info; h.Status != status {
-		s.note("host_status_updated", "Host %s: updated status from %s to %s (%s)", h.Name, h.Status, status, info)
+	h.StatusInfo = info
+	if h.Status != status {
+		s.recordEvent("host_status_updated", "Host %s: updated status from %s to %s (%s)", h.Name, h.Status, status, info)
 		h.Status = status
 	}
 }
@@ -74,25 +78,33 @@ func unless(ok bool, format string, args ...any) string {
 }
 
 func (s *service) validate(st *state, c *cluster) {
-	masters, allKnown := 0, true
+	masters := 0
+	allKnown := true
 	for _, h := range c.Hosts {
 		if isInstalling(h.Status) || h.Status == "added-to-existing-cluster" {
 			continue
 		}
-		role, found := "worker", h.inventory()
+		role := "worker"
+		found := h.inventory()
 		if h.Role == "master" || h.Role == "auto-assign" && masters < c.ControlPlane {
-			role, masters = "master", masters+1
+			role = "master"
+			masters++
 		}
 		if c.ControlPlane == 1 {
 			role = "sno"
 		}
-		needs, fails := s.hardware[role], false
+		needs := s.hardware[role]
+		var fails bool
 		h.Validations, fails = failures("hardware", map[string]string{
-			"has-cpu-cores-for-role": unless(found.CPU.Count >= needs.Cores, "Require at least %d CPU cores for role %s, found only %d", needs.Cores, role, found.CPU.Count),
-			"has-memory-for-role":    unless(found.Memory.Bytes>>20 >= needs.RAM, "Require at least %d MiB RAM for role %s", needs.RAM, role),
-			"hostname-valid":         unless(!strings.HasPrefix(h.Name, "localhost"), "The host name %s is forbidden", h.Name),
+			"has-cpu-cores-for-role": unless(found.CPU.Count >= needs.Cores,
+				"Require at least %d CPU cores for role %s, found only %d", needs.Cores, role, found.CPU.Count),
+			"has-memory-for-role": unless(found.Memory.Bytes>>20 >= needs.RAM,
+				"Require at least %d MiB RAM for role %s", needs.RAM, role),
+			"hostname-valid": unless(!strings.HasPrefix(h.Name, "localhost"),
+				"The host name %s is forbidden", h.Name),
 		})
-		if allKnown = allKnown && !fails; fails {
+		if fails {
+			allKnown = false
 			st.setHost(h, "insufficient", "Host does not meet the minimum hardware requirements")
 		} else {
 			st.setHost(h, "known", "Host is ready to be installed")
@@ -104,7 +116,8 @@ func (s *service) validate(st *state, c *cluster) {
 	// Like the real one, it does not know how many workers to expect.
 	var fails bool
 	c.Validations, fails = failures("hosts-data", map[string]string{
-		"sufficient-masters-count":       unless(masters == c.ControlPlane, "The cluster must have exactly %d dedicated control plane nodes", c.ControlPlane),
+		"sufficient-masters-count": unless(masters == c.ControlPlane,
+			"The cluster must have exactly %d dedicated control plane nodes", c.ControlPlane),
 		"all-hosts-are-ready-to-install": unless(allKnown, "The cluster has hosts that are not ready to install."),
 	})
 	if fails {
@@ -118,20 +131,21 @@ func (s *service) validate(st *state, c *cluster) {
 func (s *state) prepare(c *cluster) {
 	var manifests []string
 	failing := 0
-	entries, _ := os.ReadDir(manifestFolder)
+	entries, _ := os.ReadDir(manifestDir)
 	for _, entry := range entries {
 		manifests = append(manifests, entry.Name())
 		_, _ = fmt.Sscanf(entry.Name(), "fail-preparation-%d-times", &failing)
 	}
-	reason := unless(c.Requests > failing, "the stand-in was told to fail request %d", c.Requests) +
+	reason := unless(c.Requests > failing, "the fake was told to fail request %d", c.Requests) +
 		unless(slices.ContainsFunc(c.Hosts, func(h *host) bool { return h.Bootstrap }), "no host has BOOTSTRAP_HOST_MAC")
 	if reason != "" {
 		c.Preparation.Status, c.Preparation.Reason = "failed", reason
 		s.setCluster(c, "ready", "Cluster ready to be installed")
 		return
 	}
-	c.Preparation.Status, c.Preparation.Reason, c.Progress.Total = "success", "", 10
-	s.note("cluster_prepared", "Installing %d hosts, with the extra manifests %v", len(c.Hosts), manifests)
+	c.Preparation.Status, c.Preparation.Reason = "success", ""
+	c.Progress.Total = 10
+	s.recordEvent("cluster_prepared", "Installing %d hosts, with the extra manifests %v", len(c.Hosts), manifests)
 	for _, h := range c.Hosts {
 		s.startHost(h)
 	}
@@ -139,6 +153,6 @@ func (s *state) prepare(c *cluster) {
 }
 
 func (s *state) startHost(h *host) {
-	s.note("host_install_started", "Host %s: role=%s bootstrap=%t disk=%s", h.Name, h.Role, h.Bootstrap, h.Disk)
+	s.recordEvent("host_install_started", "Host %s: role=%s bootstrap=%t disk=%s", h.Name, h.Role, h.Bootstrap, h.Disk)
 	s.setHost(h, "installing", "Installation is in progress")
 }

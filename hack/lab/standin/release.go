@@ -13,14 +13,15 @@ import (
 // release is a version's three numbers.
 type release [3]int
 
-// played is the release that this image belongs to.
-var played = func() (r release) {
+// fakeRelease is the release that this image belongs to.
+var fakeRelease = func() (r release) {
 	version, _ := os.ReadFile("/standin-version")
 	_, _ = fmt.Sscanf(string(version), "%d.%d.%d", &r[0], &r[1], &r[2])
 	return r
 }()
 
-// has reports whether a release has a change that came with the last of these, and was backported to the others.
+// has reports whether a release includes a change that was introduced in the last of the given
+// releases and backported to the others.
 func (r release) has(since ...release) bool {
 	isAtLeast := func(other release) bool { return slices.Compare(r[:], other[:]) >= 0 }
 	return isAtLeast(since[len(since)-1]) || slices.ContainsFunc(since, func(backport release) bool {
@@ -28,25 +29,25 @@ func (r release) has(since ...release) bool {
 	})
 }
 
-// A backport is taken to be in the first patch that was published after its commit.
+// A backport is assumed to be in the first patch that was published after its commit.
 func (r release) checksTokens() bool { return r.has(release{4, 17}) }
 func (r release) hasPersonas() bool  { return r.has(release{4, 18}) }
 func (r release) resumesRegistration() bool {
 	return r.has(release{4, 18, 33}, release{4, 19, 23}, release{4, 20, 6}, release{4, 21})
 }
 
-func (r release) takesColonInPassword() bool {
+func (r release) allowsColonInPassword() bool {
 	return r.has(release{4, 14, 29}, release{4, 15, 17}, release{4, 16})
 }
 
-// checkPlatform refuses what the release's client would drop, so that the install fails later.
+// checkPlatform rejects what the release's client would drop, which would fail the install later.
 func (r release) checkPlatform(install manifest) error {
 	spec := install.Spec
 	if len(spec.APIVIPs) > 0 && spec.APIVIP == "" && !r.has(release{4, 15}) {
 		return errors.New("this client reads apiVIP, not apiVIPs")
 	}
 	if spec.PlatformType == "External" && spec.External.PlatformName != "oci" && !r.has(release{4, 16}) {
-		return errors.New("this client knows no external platform but oci")
+		return errors.New("this client supports only the external platform oci")
 	}
 	return nil
 }
@@ -63,11 +64,12 @@ var overrideKeys = map[string][]release{
 }
 
 var commonOverrideKeys = []string{
-	"additionalTrustBundle", "apiVersion", "baseDomain", "bootstrapInPlace", "capabilities", "compute", "controlPlane", "cpuPartitioningMode",
-	"featureSet", "fips", "imageContentSources", "imageDigestSources", "metadata", "networking", "platform", "proxy", "pullSecret", "sshKey",
+	"additionalTrustBundle", "apiVersion", "baseDomain", "bootstrapInPlace", "capabilities", "compute", "controlPlane",
+	"cpuPartitioningMode", "featureSet", "fips", "imageContentSources", "imageDigestSources", "metadata",
+	"networking", "platform", "proxy", "pullSecret", "sshKey",
 }
 
-// checkOverrides refuses a key that the release does not know, as its strict decoder does.
+// checkOverrides rejects a key that the release does not know, as its strict decoder does.
 func (r release) checkOverrides(text string) error {
 	var overrides map[string]any
 	if err := json.Unmarshal([]byte(text), &overrides); err != nil {

@@ -6,8 +6,11 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestABackportHoldsOnlyOnItsOwnBranch(t *testing.T) {
-	for r, want := range map[release]bool{{4, 17, 56}: false, {4, 18, 31}: false, {4, 18, 33}: true, {4, 19, 0}: false, {4, 20, 6}: true, {4, 21, 0}: true, {5, 0, 0}: true} {
+func TestBackportAppliesOnlyToItsOwnBranch(t *testing.T) {
+	for r, want := range map[release]bool{
+		{4, 17, 56}: false, {4, 18, 31}: false, {4, 18, 33}: true,
+		{4, 19, 0}: false, {4, 20, 6}: true, {4, 21, 0}: true, {5, 0, 0}: true,
+	} {
 		assert.Equal(t, want, r.resumesRegistration(), r)
 	}
 }
@@ -25,7 +28,8 @@ func TestOldClientsDropVIPListsAndOtherExternalPlatforms(t *testing.T) {
 	lists.Spec.APIVIPs = []string{"192.0.2.5"}
 	assert.ErrorContains(t, release{4, 14, 60}.checkPlatform(lists), "apiVIP")
 	assert.NoError(t, release{4, 15, 0}.checkPlatform(lists))
-	external.Spec.PlatformType, external.Spec.External.PlatformName = "External", "acme"
+	external.Spec.PlatformType = "External"
+	external.Spec.External.PlatformName = "acme"
 	assert.ErrorContains(t, release{4, 15, 60}.checkPlatform(external), "oci")
 	assert.NoError(t, release{4, 16, 0}.checkPlatform(external))
 }

@@ -13,12 +13,13 @@ import (
 )
 
 // As in the real service, uploaded manifests are not in the database.
-const manifestFolder = "/data/manifests"
+const manifestDir = "/data/manifests"
 
 func listClusters(r request) (any, error) {
 	listed := []cluster{}
 	for _, c := range r.Clusters {
-		if listed = append(listed, *c); r.URL.Query().Get("with_hosts") != "true" {
+		listed = append(listed, *c)
+		if r.URL.Query().Get("with_hosts") != "true" {
 			listed[len(listed)-1].Hosts = []*host{}
 		}
 	}
@@ -59,9 +60,11 @@ func importCluster(r request) (any, error) {
 }
 
 func (s *state) add(c cluster, status string) *cluster {
-	c.ID, c.Hosts, c.Status, c.StatusInfo = uuid.NewString(), []*host{}, status, "Cluster is not ready for install"
+	c.ID = uuid.NewString()
+	c.Hosts = []*host{}
+	c.Status, c.StatusInfo = status, "Cluster is not ready for install"
 	s.Clusters = append(s.Clusters, &c)
-	s.note("cluster_registration_succeeded", "Registered cluster %s", c.Name)
+	s.recordEvent("cluster_registration_succeeded", "Registered cluster %s", c.Name)
 	return &c
 }
 
@@ -74,16 +77,16 @@ func saveOverrides(r request) (any, error) {
 	if err := json.Unmarshal(r.body, &overrides); err != nil {
 		return nil, err
 	}
-	if err := played.checkOverrides(overrides); err != nil {
+	if err := fakeRelease.checkOverrides(overrides); err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
 	c.Overrides = overrides
-	r.note("install_config_applied", "Custom install config was applied to the cluster")
+	r.recordEvent("install_config_applied", "Custom install config was applied to the cluster")
 	return nil, nil
 }
 
 func listManifests(request) (any, error) {
-	files, err := os.ReadDir(manifestFolder)
+	files, err := os.ReadDir(manifestDir)
 	listed := []map[string]string{}
 	for _, file := range files {
 		listed = append(listed, map[string]string{"folder": "openshift", "file_name": file.Name()})
@@ -97,9 +100,9 @@ func saveManifest(r request) (any, error) {
 		return nil, err
 	}
 	if strings.HasPrefix(filepath.Base(name), "refused") {
-		return nil, refuse(http.StatusBadRequest, "the stand-in was told to refuse %s", filepath.Base(name))
+		return nil, refuse(http.StatusBadRequest, "the fake was told to refuse %s", filepath.Base(name))
 	}
-	return name, os.WriteFile(filepath.Join(manifestFolder, filepath.Base(name)), nil, 0o600)
+	return name, os.WriteFile(filepath.Join(manifestDir, filepath.Base(name)), nil, 0o600)
 }
 
 func (s *service) registerInfraEnv(r request) (any, error) {
@@ -107,11 +110,12 @@ func (s *service) registerInfraEnv(r request) (any, error) {
 	if err := json.Unmarshal(r.body, &given); err != nil {
 		return nil, err
 	}
-	if has := s.releases[0]["cpu_architecture"]; has != "multi" && has != cmp.Or(given.Architecture, "x86_64") {
+	if arch := s.releases[0]["cpu_architecture"]; arch != "multi" && arch != cmp.Or(given.Architecture, "x86_64") {
 		return nil, refuse(http.StatusBadRequest, "the release is not for %s", given.Architecture)
 	}
-	given.ID, r.InfraEnv = os.Getenv("INFRA_ENV_ID"), &given
-	r.note("infra_env_registered", "Registered infra env")
+	given.ID = os.Getenv("INFRA_ENV_ID")
+	r.InfraEnv = &given
+	r.recordEvent("infra_env_registered", "Registered infra env")
 	return given, nil
 }
 
@@ -145,13 +149,14 @@ func registerHost(r request) (any, error) {
 	}
 	found := given.inventory()
 	given.Name = found.Hostname
-	if given.Bootstrap = found.hasMAC(os.Getenv("BOOTSTRAP_HOST_MAC")); given.Bootstrap {
+	given.Bootstrap = found.hasMAC(os.Getenv("BOOTSTRAP_HOST_MAC"))
+	if given.Bootstrap {
 		given.Role = "master"
 	} else if c.Status == "adding-hosts" {
 		given.Role = "worker"
 	}
 	c.Hosts = append(c.Hosts, &given)
-	r.note("host_registration_succeeded", "Host %s: Successfully registered", given.Name)
+	r.recordEvent("host_registration_succeeded", "Host %s: Successfully registered", given.Name)
 	return given, nil
 }
 
@@ -167,7 +172,8 @@ func updateHost(r request) (any, error) {
 	}
 	var given host
 	err = json.Unmarshal(r.body, &given)
-	h.Role, h.Disk = cmp.Or(given.Role, h.Role), cmp.Or(given.Disk, h.Disk)
+	h.Role = cmp.Or(given.Role, h.Role)
+	h.Disk = cmp.Or(given.Disk, h.Disk)
 	return h, err
 }
 
@@ -177,7 +183,7 @@ func startInstall(r request) (any, error) {
 		return nil, err
 	}
 	if c.Status != "ready" {
-		r.note("install_refused", "Refused an install request in status %s", c.Status)
+		r.recordEvent("install_refused", "Refused an install request in status %s", c.Status)
 		return nil, refuse(http.StatusConflict, "Cluster is not ready for installation")
 	}
 	c.Requests++

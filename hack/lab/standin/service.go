@@ -40,12 +40,14 @@ func runService() error {
 	for database.call(http.MethodGet, "", nil, nil) != nil {
 		time.Sleep(2 * time.Second)
 	}
-	mux, oneAtATime := http.NewServeMux(), &sync.Mutex{}
+	mux := http.NewServeMux()
+	var mutex sync.Mutex
 	mux.HandleFunc("GET /ready", func(http.ResponseWriter, *http.Request) {})
 	for _, route := range s.routes() {
-		mux.HandleFunc(strings.Replace(route.pattern, " ", " "+apiPath, 1), func(w http.ResponseWriter, r *http.Request) {
-			oneAtATime.Lock()
-			defer oneAtATime.Unlock()
+		pattern := strings.Replace(route.pattern, " ", " "+apiPath, 1)
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			mutex.Lock()
+			defer mutex.Unlock()
 			s.serve(w, r, route)
 		})
 	}
@@ -53,26 +55,31 @@ func runService() error {
 	return http.ListenAndServe(":8090", mux)
 }
 
-func (s *service) serve(w http.ResponseWriter, r *http.Request, route route) {
+// handle runs a request against the state in the database, and stores the state even if the request fails.
+func (s *service) handle(r *http.Request, route route) (any, error) {
 	call := request{Request: r, state: &state{Clusters: []*cluster{}, Events: []event{}}}
 	call.body, _ = io.ReadAll(r.Body)
-	var reply any
-	err := s.authenticate(r, route.personas)
-	if err == nil {
-		err = database.call(http.MethodGet, "", nil, call.state)
+	if err := s.authenticate(r, route.personas); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.monitor(call.state)
-		reply, err = route.handle(call)
-		err = errors.Join(err, database.call(http.MethodPut, "", call.state, nil))
+	if err := database.call(http.MethodGet, "", nil, call.state); err != nil {
+		return nil, err
 	}
+	s.monitor(call.state)
+	reply, err := route.handle(call)
+	return reply, errors.Join(err, database.call(http.MethodPut, "", call.state, nil))
+}
+
+func (s *service) serve(w http.ResponseWriter, r *http.Request, route route) {
+	reply, err := s.handle(r, route)
 	status := route.status
 	if err != nil {
 		refused, ok := errors.AsType[refusal](err)
 		if !ok {
 			refused = refusal{http.StatusInternalServerError, err.Error()}
 		}
-		status, reply = refused.status, map[string]any{"code": fmt.Sprint(refused.status), "id": refused.status, "kind": "Error", "reason": refused.reason}
+		status = refused.status
+		reply = map[string]any{"code": fmt.Sprint(status), "id": status, "kind": "Error", "reason": refused.reason}
 		if status == http.StatusUnauthorized || status == http.StatusForbidden {
 			reply = map[string]any{"code": status, "message": refused.reason}
 		}
@@ -86,19 +93,23 @@ func (s *service) authenticate(r *http.Request, personas string) error {
 	if s.key == nil {
 		return nil
 	}
-	for header, scheme := range map[string]string{"Authorization": "userAuth", "X-Secret-Key": "agentAuth", "Watcher-Authorization": "watcherAuth"} {
+	for header, scheme := range map[string]string{
+		"Authorization": "userAuth", "X-Secret-Key": "agentAuth", "Watcher-Authorization": "watcherAuth",
+	} {
 		token := r.Header.Get(header)
-		if token == "" || !strings.Contains(personas, scheme[:1]) || scheme == "watcherAuth" && !played.hasPersonas() {
+		if token == "" || !strings.Contains(personas, scheme[:1]) || scheme == "watcherAuth" && !fakeRelease.hasPersonas() {
 			continue
 		}
 		claims := jwt.MapClaims{}
-		if _, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return s.key, nil }, jwt.WithValidMethods([]string{"ES256"}), jwt.WithIssuedAt()); err != nil {
+		_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return s.key, nil },
+			jwt.WithValidMethods([]string{"ES256"}), jwt.WithIssuedAt())
+		if err != nil {
 			return refuse(http.StatusUnauthorized, "%v", err)
 		}
-		if _, isNamed := claims["infra_env_id"].(string); !isNamed && !played.hasPersonas() {
+		if _, isNamed := claims["infra_env_id"].(string); !isNamed && !fakeRelease.hasPersonas() {
 			return refuse(http.StatusUnauthorized, "claims are malformed")
 		}
-		if played.hasPersonas() && claims["auth_scheme"] != scheme {
+		if fakeRelease.hasPersonas() && claims["auth_scheme"] != scheme {
 			return refuse(http.StatusForbidden, "the token is not for %s", scheme)
 		}
 		return nil
@@ -120,7 +131,10 @@ func (s *service) routes() []route {
 			return slices.DeleteFunc([]*infraEnv{r.InfraEnv}, func(e *infraEnv) bool { return e == nil }), nil
 		}},
 		{"POST /infra-envs", "u", 201, s.registerInfraEnv},
-		{"GET /infra-envs/{env}", "ua", 200, func(r request) (any, error) { _, err := r.cluster(); return r.InfraEnv, err }},
+		{"GET /infra-envs/{env}", "ua", 200, func(r request) (any, error) {
+			_, err := r.cluster()
+			return r.InfraEnv, err
+		}},
 		{"GET /infra-envs/{env}/hosts", "ua", 200, listHosts},
 		{"POST /infra-envs/{env}/hosts", "a", 201, registerHost},
 		{"PATCH /infra-envs/{env}/hosts/{host}", "u", 201, updateHost},
@@ -133,7 +147,7 @@ func (s *service) routes() []route {
 	}
 }
 
-// cluster returns the one that the path names, by its own id or its infra-env's.
+// cluster returns the cluster that the path names, by its own id or its infra-env's.
 func (r request) cluster() (*cluster, error) {
 	id := r.PathValue("cluster")
 	if r.InfraEnv != nil && r.InfraEnv.ID == r.PathValue("env") {

@@ -52,7 +52,7 @@ func (c *cluster) nextStage(h *host) string {
 	return ""
 }
 
-// awaits reports whether another host holds back this one's reboot.
+// awaits reports whether another host blocks this one's reboot.
 func (h *host) awaits(other *host) bool {
 	if other == h || other.Bootstrap {
 		return false
@@ -86,7 +86,7 @@ func reportProgress(r request) (any, error) {
 	h.Progress.step = given
 	h.Progress.Percent = 100 * slices.Index(stages, given.Stage) / (len(stages) - 1)
 	c.Progress.Total = max(c.Progress.Total, 10+h.Progress.Percent/2)
-	r.note("host_install_progress_updated", "Host: %s, reached installation stage %s%s",
+	r.recordEvent("host_install_progress_updated", "Host: %s, reached installation stage %s%s",
 		h.Name, given.Stage, unless(given.Info == "", ": %s", given.Info))
 	if c.Status == "adding-hosts" && given.Stage == rebooting {
 		h.Progress.Stage = "Done"
