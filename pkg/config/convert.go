@@ -117,8 +117,10 @@ func (c *loader) convertVSphere(at field, p *VSphere) {
 	for _, pair := range [][2]string{{"server", "vCenter"}, {"user", "username"}, {"password", "password"}, {"datacenters", "datacenter"}} {
 		usesVCenter = c.replaces(at, "vcenters[0]."+pair[0], pair[1], len(p.VCenters) == 0) || usesVCenter
 	}
-	for _, pair := range [][2]string{{"computeCluster", "cluster"}, {"datastore", "defaultDatastore"},
-		{"networks", "network"}, {"folder", "folder"}, {"resourcePool", "resourcePool"}} {
+	for _, pair := range [][2]string{
+		{"computeCluster", "cluster"}, {"datastore", "defaultDatastore"},
+		{"networks", "network"}, {"folder", "folder"}, {"resourcePool", "resourcePool"},
+	} {
 		usesTopology = c.replaces(at, "failureDomains[0].topology."+pair[0], pair[1], len(p.FailureDomains) == 0) || usesTopology
 	}
 	if usesVCenter {
@@ -167,8 +169,10 @@ type inventoryPath struct {
 }
 
 func (t *VSphereTopology) paths() []inventoryPath {
-	return []inventoryPath{{"computeCluster", "host", &t.ComputeCluster}, {"datastore", "datastore", &t.Datastore},
-		{"folder", "vm", &t.Folder}}
+	return []inventoryPath{
+		{"computeCluster", "host", &t.ComputeCluster}, {"datastore", "datastore", &t.Datastore},
+		{"folder", "vm", &t.Folder},
+	}
 }
 
 // expandPaths turns bare names into inventory paths, and returns their keys.

@@ -69,11 +69,13 @@ func (c *loader) loadNodes(single SingleNode) *Config {
 func (c *loader) readSingleNode(single SingleNode) {
 	at := inNodes("hosts[0]")
 	for written, source := range map[field]string{
-		at.key("interfaces[0].macAddress"): "--mac-address", at.key("interfaces[0].name"): "--mac-address",
-		at.key("hostname"):         "--hostname",
-		inNodes("cpuArchitecture"): "--cpu-architecture", inNodes("sshKey"): single.SSHKeyPath,
-		at.key("networkConfig"):   single.NetworkConfigPath,
-		at.key("rootDeviceHints"): "--root-device-hint",
+		at.key("interfaces[0].macAddress"): "--mac-address",
+		at.key("interfaces[0].name"):       "--mac-address",
+		at.key("hostname"):                 "--hostname",
+		inNodes("cpuArchitecture"):         "--cpu-architecture",
+		inNodes("sshKey"):                  single.SSHKeyPath,
+		at.key("networkConfig"):            single.NetworkConfigPath,
+		at.key("rootDeviceHints"):          "--root-device-hint",
 	} {
 		c.written[written] = field{file: source}
 	}

@@ -23,7 +23,7 @@ func TestSingleNode(t *testing.T) {
 	assert.Equal(t, []string{"error node-exists ", "error node-exists interfaces[0].ipv4.address[0].ip"},
 		summary(loaded.Conflicts(map[string]string{"new": "a", "192.0.2.5": "b", "other": "c"})))
 
-	for hint, want := range map[string]string{"sda": "is not name:value", "modle:a": `did you mean "model"?`} {
+	for hint, want := range map[string]string{"sda": "is not name:value", "modelx:a": `did you mean "model"?`} {
 		found := config.LoadNodesFS(site.fs(), config.SingleNode{MACAddress: "x", CPUArchitecture: "z80", RootDeviceHint: hint, SSHKeyPath: "key"}).
 			Validate(version.Version{})
 		var sources []string

@@ -92,7 +92,7 @@ func TestFencingRules(t *testing.T) {
 func TestMirrorRules(t *testing.T) {
 	const registry = "@mirror/registries.conf=[[registry]]\nlocation = 'quay.io/a'\nblocked = true\n[[registry.mirror]]\nlocation = 'registry.example.com/a'\n"
 	const set = "@openshift/a.yaml={apiVersion: v1, kind: a, spec: {imageDigestMirrors: [{source: quay.io/a, mirrorSourcePolicy: %s}]}}"
-	checkRules(t, "additionalNTPSources=[ntp]; @mirror/ca-bundle.crt="+string(testca.New().PEM())+"; "+registry, []rule{
+	checkRules(t, "additionalNTPSources=[ntp]; @mirror/ca-bundle.crt="+testca.New().PEM()+"; "+registry, []rule{
 		{registry + "insecure = true", "advice registries-conf", "verify the certificate"},
 		{registry + "pull-from-mirror = 'all'", "advice no-effect", "by digest only"},
 		{fmt.Sprintf(set, "AllowContactingSource"), "advice no-effect", "allows this source"},

@@ -11,8 +11,10 @@ import (
 
 func (c *checker) checkBareMetal(p *BareMetal, at field) {
 	c.oneOf(at.key("provisioningNetwork"), p.ProvisioningNetwork, provisioningManaged, provisioningUnmanaged, provisioningDisabled)
-	for key, text := range map[string]string{"clusterProvisioningIP": p.ClusterProvisioningIP,
-		"bootstrapProvisioningIP": p.BootstrapProvisioningIP} {
+	for key, text := range map[string]string{
+		"clusterProvisioningIP":   p.ClusterProvisioningIP,
+		"bootstrapProvisioningIP": p.BootstrapProvisioningIP,
+	} {
 		if text != "" {
 			c.address(at.key(key), text)
 		}

@@ -12,8 +12,10 @@ import (
 
 // checkedInManifests are the rules that openshift-install also applies to
 // manifests. It builds from a breach of any other, which then fails after boot.
-var checkedInManifests = []string{idPullSecret, idTrustBundle, idHostPrefix, idIPStack, idNetworkConfig, idNeedsNmstatectl,
-	idLimit, idRendezvousIP}
+var checkedInManifests = []string{
+	idPullSecret, idTrustBundle, idHostPrefix, idIPStack, idNetworkConfig, idNeedsNmstatectl,
+	idLimit, idRendezvousIP,
+}
 
 func (c *checker) checkManifests() {
 	for i, d := range c.found {
@@ -54,8 +56,10 @@ func (c *checker) checkClusterInstall(install *ztp.AgentClusterInstall) {
 	if !c.Install.Platform.hasVIPs() && spec.ProvisionRequirements.ControlPlane > 1 && (spec.APIVIP != "" || len(spec.APIVIPs) > 0) {
 		c.willFail(idServiceRefuses, at.key("apiVIPs"), "the service refuses VIPs with user-managed networking", "remove them")
 	}
-	for key, pair := range map[string][]string{"apiVIP": append([]string{spec.APIVIP}, spec.APIVIPs...),
-		"ingressVIP": append([]string{spec.IngressVIP}, spec.IngressVIPs...)} {
+	for key, pair := range map[string][]string{
+		"apiVIP":     append([]string{spec.APIVIP}, spec.APIVIPs...),
+		"ingressVIP": append([]string{spec.IngressVIP}, spec.IngressVIPs...),
+	} {
 		if len(pair) > 1 && pair[0] != "" && pair[0] != pair[1] {
 			c.willFail(idServiceRefuses, at.key(key),
 				fmt.Sprintf("the service refuses %q, which is not the first of %ss", pair[0], key), "make them equal, or remove "+key)

@@ -30,8 +30,10 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 				fmt.Sprintf("this has no effect: release %s does not support a vCenter account", c.release),
 				"use 4.15 or later, or configure the vSphere connection after the install")
 		}
-		for _, part := range [][2]string{{"server", vcenter.Server}, {"user", vcenter.Username},
-			{"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")}} {
+		for _, part := range [][2]string{
+			{"server", vcenter.Server}, {"user", vcenter.Username},
+			{"password", string(vcenter.Password)}, {"datacenters", strings.Join(vcenter.Datacenters, "")},
+		} {
 			if part[1] == "" {
 				c.fail(idRequired, entry.key(part[0]), "this is required once any of the vCenter's credentials is given",
 					"set all of server, user, password and datacenters, or none")
@@ -114,8 +116,10 @@ func (c *checker) checkZoneTypes(domain VSphereFailureDomain, at field) {
 }
 
 func (c *checker) checkNodeNetwork(p *VSphere, n VSphereNodeNetwork, at field) {
-	for key, list := range map[string][]string{"networkSubnetCidr": n.NetworkSubnetCIDR,
-		"excludeNetworkSubnetCidr": n.ExcludeNetworkSubnetCIDR} {
+	for key, list := range map[string][]string{
+		"networkSubnetCidr":        n.NetworkSubnetCIDR,
+		"excludeNetworkSubnetCidr": n.ExcludeNetworkSubnetCIDR,
+	} {
 		for i, cidr := range list {
 			if _, err := netip.ParsePrefix(cidr); err != nil {
 				c.network(at.key(key).index(i), cidr)

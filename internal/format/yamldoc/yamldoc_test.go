@@ -66,7 +66,7 @@ func TestProblems(t *testing.T) {
 		{"labels: [a]", wrongType, "must be a mapping, not a list"},
 		{"hunter2", wrongType, "must be a mapping, not a single value"},
 		{"items: [" + strings.Repeat("a,", 10_001) + "]", wrongType, "10001 entries"},
-		{"nmae: a", unknown, `nmae: unknown key; did you mean "name"?`},
+		{"namex: a", unknown, `namex: unknown key; did you mean "name"?`},
 		{"empty: {a: b}", unknown, "this block has no keys"},
 		{"p@ss: a", unknown, "(key): unknown key"},
 		{"name: a\nName: b", syntax, "line 2: name: duplicate key, first used on line 1"},

@@ -28,8 +28,10 @@ const (
 )
 
 // Files lists what Folder may hold.
-var Files = []string{AgentClusterInstallFile, ClusterDeploymentFile, ClusterImageSetFile, InfraEnvFile, NMStateConfigFile,
-	OperatorsFile, PullSecretFile}
+var Files = []string{
+	AgentClusterInstallFile, ClusterDeploymentFile, ClusterImageSetFile, InfraEnvFile, NMStateConfigFile,
+	OperatorsFile, PullSecretFile,
+}
 
 // File is one file's bare name and content.
 type File struct {

@@ -24,8 +24,10 @@ const InfraEnvLabel = "infraenvs.agent-install.openshift.io"
 const MaxTrustBundle = 65535
 
 // PlatformTypes spells each platform of install-config.yaml as the service does.
-var PlatformTypes = map[string]string{"baremetal": "BareMetal", "none": "None", "external": "External",
-	"vsphere": "VSphere", "nutanix": "Nutanix"}
+var PlatformTypes = map[string]string{
+	"baremetal": "BareMetal", "none": "None", "external": "External",
+	"vsphere": "VSphere", "nutanix": "Nutanix",
+}
 
 // Set is all that an image says about its cluster. Its methods read the
 // manifests and not the configuration, so they also serve manifests that a

@@ -59,8 +59,10 @@ type sharedFile struct{ inMinimal, inFull, size int64 }
 
 func sharedFiles(full, minimal *iso.Image) []sharedFile {
 	var files []sharedFile
-	for _, path := range []string{"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/efiboot.img",
-		"images/ignition.img", "isolinux/ldlinux.c32"} {
+	for _, path := range []string{
+		"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/efiboot.img",
+		"images/ignition.img", "isolinux/ldlinux.c32",
+	} {
 		inFull, _ := locate(full, path)
 		if inMinimal, size := locate(minimal, path); size > 0 {
 			files = append(files, sharedFile{inMinimal, inFull, size})
