@@ -29,6 +29,8 @@ type runningAPI struct {
 
 type apiServer interface {
 	Apply(objects ...object) error
+	Submit(name string, request kubetest.CSR) error
+	Approved() ([]string, error)
 }
 
 func startAPI(t testing.TB) runningAPI {

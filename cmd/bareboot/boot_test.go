@@ -73,7 +73,7 @@ func TestBootSafeguards(t *testing.T) {
 	r := newRack(t)
 	url, before := fileServer(t, withRanges), r.files()
 	r.ok("agent boot --dry-run").says("Stand-in Server", "SN2", "Off", "would be booted")
-	r.run("agent boot --image-url", url).exits(1).says("SN0", "give --yes")
+	r.run("agent boot --image-url", url).exits(1).says("SN0", "--yes")
 	withoutRanges := fileServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "no ranges") })
 	r.run("agent boot --yes --image-url", withoutRanges).exits(1).says("HTTP 206 is needed")
 	r.run("agent boot master-9 --yes").exits(1).says(`no host is named "master-9"`).omits("did you mean")

@@ -191,7 +191,7 @@ func TestWaitForWarnsAboutTheStickAndASecondBoot(t *testing.T) {
 	service := assistedtest.StartScripted(t, r.rendezvous)
 	service.Show("first", "installing", r.hostsAt("installing", "")...)
 	const line = "agent wait-for install-complete --timeout 2s"
-	r.run(line).says("Take that out once its firmware's screen shows").omits("SECOND BOOT")
+	r.run(line).says("once its firmware screen shows").omits("SECOND BOOT")
 	service.Show("second", "insufficient")
 	r.run(line + " --log-level error").says("SECOND BOOT")
 	r.ok("agent status").says("booted the image again")

@@ -127,7 +127,7 @@ func TestNodeImage(t *testing.T) {
 		s.set("bmc.yaml", "hosts", []object{
 			{"hostname": "worker-5", "address": serveBMC(t, controller), "username": bmctest.Username, "password": bmctest.Password},
 		})
-		s.run("node-image create --boot").exits(1).says("give --yes")
+		s.run("node-image create --boot").exits(1).says("--yes")
 		adding := s.start("node-image create --boot --yes")
 		adding.await("0 of 1")
 		require.NoError(t, api.Apply(kubetest.Node("worker-5", "worker", "127.0.0.15")))
@@ -156,9 +156,6 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	}
 	service.Close()
 
-	if api.real == nil {
-		return
-	}
 	changed := func(c kubetest.CSR, change func(*kubetest.CSR)) kubetest.CSR {
 		change(&c)
 		return c
@@ -176,11 +173,11 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 		"foreign-ip":    changed(serving, func(c *kubetest.CSR) { c.IPAddresses = append(c.IPAddresses, net.ParseIP("192.168.111.5")) }),
 		"foreign-email": changed(serving, func(c *kubetest.CSR) { c.EmailAddresses = []string{"a@example.com"} }),
 	} {
-		require.NoError(t, api.real.Submit(name, request))
+		require.NoError(t, api.Submit(name, request))
 	}
 	approvedAre := func(want ...string) {
 		t.Helper()
-		names, err := api.real.Approved()
+		names, err := api.Approved()
 		require.NoError(t, err)
 		assert.Equal(t, want, names)
 	}
@@ -195,12 +192,12 @@ func monitorOneNode(t *testing.T, s *site, api runningAPI) {
 	node := kubetest.Node("worker-1", "worker", address)
 	node["status"].(object)["conditions"] = kubetest.Conditions("Ready=False")
 	require.NoError(t, api.Apply(node))
-	require.NoError(t, api.real.Submit("client-again", client))
+	require.NoError(t, api.Submit("client-again", client))
 	approver.await("client-again is not approved: that Node exists already")
 	require.NoError(t, api.Apply(kubetest.Node("worker-1", "worker", address)))
 	approver.finish().exits(0).says("it asks for the name api.compact.example.com")
 	monitor.finish().exits(0)
 	approvedAre("client", "serving")
 	s.ok(line+" --ip-addresses", address)
-	s.run(line + " --ip-addresses worker-1").exits(1).says("not an IP address")
+	s.run(line + " --ip-addresses worker-1").exits(1).says("invalid IP address")
 }

@@ -64,7 +64,7 @@ func TestPreflight(t *testing.T) {
 	server.Close()
 	assert.Equal(t, "not checked", outcomes(0, "--release", pushed.ByTag, "--skip-check", "hardware,bmc-media,bmc-login")["release-images the"])
 	r.set("agent-config.yaml", "hosts.1.hostname", "master-0")
-	r.run("agent preflight").exits(1).says("is also in")
+	r.run("agent preflight").exits(1).says("hosts[1].hostname", `"master-0"`)
 	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
 	r.hasNoSessions()
 }

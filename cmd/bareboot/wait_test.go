@@ -68,7 +68,7 @@ type stageCase struct {
 
 func (w builtSite) statusShows(stage stageCase) {
 	w.t.Helper()
-	w.ok("agent status").says(stage.says).omits("correct what it names")
+	w.ok("agent status").says(stage.says).omits("fix the reported problem")
 	var report status.Report
 	w.ok("agent status --output json").decode(&report)
 	assert.Equal(w.t, stage.phase, report.Phase, stage.recording)
