@@ -38,7 +38,9 @@ func fromConfigs(cfg *config.Config) Spec {
 		return spec
 	}
 	spec.Cluster = clusterOf(cfg.Install, rendezvousIP)
-	spec.Registry = Registry{PullSecret: cfg.Install.PullSecret, Mirrors: mirrorsOf(cfg.Install), TrustBundle: cfg.Install.AdditionalTrustBundle}
+	spec.Registry = Registry{
+		PullSecret: cfg.Install.PullSecret, Mirrors: mirrorsOf(cfg.Install), TrustBundle: cfg.Install.AdditionalTrustBundle,
+	}
 	spec.Live.SSHKeys = cfg.Install.SSHKey
 	spec.Live.Proxy = proxyOf(cfg.Install, spec.Cluster)
 	spec.Install = installOf(cfg)
@@ -51,7 +53,9 @@ func clusterOf(install *config.InstallConfig, rendezvousIP netip.Addr) Cluster {
 		Name: install.Metadata.Name, BaseDomain: install.BaseDomain, Namespace: install.Metadata.Namespace,
 		Architecture: arch.RPM(install.ControlPlane.Architecture), OSImageStream: install.OSImageStream,
 		FeatureSet: install.FeatureSet, FIPS: install.FIPS,
-		HostCounts:   ztp.HostCounts{ControlPlane: install.ControlPlane.Count(), Arbiters: install.Arbiter.Count(), Workers: install.Workers()},
+		HostCounts: ztp.HostCounts{
+			ControlPlane: install.ControlPlane.Count(), Arbiters: install.Arbiter.Count(), Workers: install.Workers(),
+		},
 		RendezvousIP: rendezvousIP, APIVIPs: ParseAddresses(apiVIPs), IngressVIPs: ParseAddresses(ingressVIPs),
 		HasUserLoadBalancer: install.HasUserLoadBalancer(),
 	}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -123,6 +124,8 @@ func (r *clusterReader) readVersion(ctx context.Context) error {
 	return nil
 }
 
+var apiHost = regexp.MustCompile(`^api\.[^.]+\.[^.]`)
+
 func (r *clusterReader) readInfrastructure(ctx context.Context) error {
 	var infrastructure struct {
 		Spec   struct{ PlatformSpec struct{ Type string } }
@@ -134,11 +137,12 @@ func (r *clusterReader) readInfrastructure(ctx context.Context) error {
 	r.platform = cmp.Or(infrastructure.Spec.PlatformSpec.Type, infrastructure.Status.Platform)
 	if !slices.Contains(slices.Collect(maps.Values(ztp.PlatformTypes)), r.platform) {
 		return hint.Errorf("Infrastructure cluster has platform %q", r.platform).
-			WithHint("nodes can be added from an image on BareMetal, None, External, VSphere and Nutanix, and elsewhere by scaling a MachineSet")
+			WithHint("nodes can be added from an image on BareMetal, None, External, VSphere and Nutanix, " +
+				"and elsewhere by scaling a MachineSet")
 	}
 	apiURL := infrastructure.Status.APIServerURL
 	api, err := url.Parse(apiURL)
-	if err != nil || !strings.HasPrefix(api.Hostname(), "api.") {
+	if err != nil || !apiHost.MatchString(api.Hostname()) {
 		return fmt.Errorf("the apiServerURL of Infrastructure cluster is %q, but must be https://api.<cluster>.<domain>", apiURL)
 	}
 	cluster := &r.spec.Cluster

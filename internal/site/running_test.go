@@ -107,6 +107,7 @@ func TestAClusterThatCannotTakeNodesIsRefused(t *testing.T) {
 		"4.17 or later":       func(c *runningCluster) { _ = c.Apply(kubetest.Running("lab.example.com", "4.16.9", "", "")...) },
 		`platform "AWS"`:      func(c *runningCluster) { _ = c.Apply(infrastructure("AWS", "https://api.a.b")) },
 		"apiServerURL":        func(c *runningCluster) { _ = c.Apply(infrastructure("None", "https://192.0.2.1")) },
+		"api.lab:6443":        func(c *runningCluster) { _ = c.Apply(infrastructure("None", "https://api.lab:6443")) },
 		"has no proxies":      func(c *runningCluster) { c.Delete(withSpec(configAPI, "Proxy", "cluster", nil)) },
 		"set cpuArchitecture": func(c *runningCluster) { c.Delete(kubetest.Node("master-0", "master", "")) },
 		"read secrets":        func(c *runningCluster) { c.Forbid("secrets") },

@@ -71,6 +71,11 @@ func LoadNodes(options Options, single config.SingleNode) (Assets, site.Spec, er
 	if err != nil {
 		return Assets{}, site.Spec{}, err
 	}
+	return a.LoadNodes(single)
+}
+
+// LoadNodes is the function of that name, for a directory whose install was loaded.
+func (a Assets) LoadNodes(single config.SingleNode) (Assets, site.Spec, error) {
 	// The lock only saves a request, if the cluster still runs that release.
 	a.lock, _ = release.ReadLock(assetdir.Path(a.Dir, release.LockFile))
 	a.Inputs = site.LoadNodes(site.Dir(a.Dir), single)
@@ -105,7 +110,8 @@ func (a Assets) validate(release version.Version) config.Diagnostics {
 func disagreements(configs, edited site.Inputs, release version.Version) config.Diagnostics {
 	problem := config.Diagnostic{
 		Severity: config.SeverityError, Check: CheckManifestsAgree,
-		Message: "this file disagrees with " + strings.Join(site.ConfigFiles, " and ") + ", and both were modified after the manifests were generated",
+		Message: "this file disagrees with " + strings.Join(site.ConfigFiles, " and ") +
+			", and both were modified after the manifests were generated",
 		Remedy: "remove " + ztp.Folder + "/ and " + site.MirrorFiles[0] + " to build from the configs, " +
 			"or move " + config.InstallConfigFile + " away to build from the manifests",
 	}

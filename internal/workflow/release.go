@@ -102,8 +102,9 @@ func (a Assets) errorsDependOnRelease() bool {
 func (a Assets) resolveChosen(ctx context.Context) (Resolved, error) {
 	name, origin := a.releaseName()
 	if name == "" {
-		return Resolved{}, hint.Wrap(ErrNoRelease, fmt.Sprintf("use %s with a version or pull spec, as in %s, or put `release: 4.20.2` in %s",
-			option.Release, option.Release.Is("4.20.2"), config.SettingsFile))
+		return Resolved{}, hint.Errorf("%w", ErrNoRelease).
+			WithHint("use %s with a version or pull spec, as in %s, or put `release: 4.20.2` in %s",
+				option.Release, option.Release.Is("4.20.2"), config.SettingsFile)
 	}
 	if origin == ReleaseVariable {
 		a.Warnf("%s chooses the release: %s", ReleaseVariable, name)
@@ -126,7 +127,8 @@ func (a Assets) resolveChosen(ctx context.Context) (Resolved, error) {
 	}
 	if other, err := a.lookUp(ctx, client, spec.Cluster, inManifests); err != nil || other.Digest() != resolved.Release.Digest() {
 		return Resolved{}, hint.Errorf("%s: spec.releaseImage is %s, which is not the release that %s chooses, %s",
-			a.Inputs.Position(imageSetFile, "spec.releaseImage"), inManifests, origin, name).WithHint("make them agree, or remove that file")
+			a.Inputs.Position(imageSetFile, "spec.releaseImage"), inManifests, origin, name).
+			WithHint("make them agree, or remove that file")
 	}
 	return resolved, nil
 }
@@ -187,7 +189,8 @@ func (o Options) WarnAboutRelease(r Resolved) {
 		}
 		seen = append(seen, repository)
 		if rules.Any() && !rules.IsMirror(repository) {
-			o.Warnf("No mirror covers %s, so the hosts will pull from there; if they cannot reach it, add it to imageDigestSources", repository)
+			o.Warnf("No mirror covers %s, so the hosts will pull from there; if they cannot reach it, add it to imageDigestSources",
+				repository)
 		}
 		if _, hasCredentials := r.Client.Secret.For(repository); !hasCredentials && strings.HasSuffix(repository, "-art-dev") {
 			o.Warnf("The pull secret has no entry for %s, so the hosts cannot pull the release's images and the install will fail; "+

@@ -78,7 +78,9 @@ func (p *Part) addFencing(s site.Site, directory string, belongs func(config.Fen
 		if c.HostName != "" {
 			c.MACAddress = ""
 		}
-		credentials = append(credentials, fencingCredential{c.HostName, c.MACAddress, c.Username, c.Password, c.Address, c.CertificateVerification})
+		credentials = append(credentials, fencingCredential{
+			c.HostName, c.MACAddress, c.Username, c.Password, c.Address, c.CertificateVerification,
+		})
 	}
 	if len(credentials) > 0 {
 		p.addSecretYAML(path.Join(directory, fencingFile), object{"credentials": credentials})

@@ -184,7 +184,9 @@ func (s service) osImages() string {
 func (s service) hardwareRequirements() string {
 	minimums := s.site.Settings.HardwareMinimums.WithDefaults(s.site.Release.Version)
 	role := func(h config.Hardware, network object) object {
-		entry := object{"cpu_cores": h.CPUCores, "ram_mib": h.MemoryMiB, "disk_size_gb": h.DiskGB, "installation_disk_speed_threshold_ms": 10}
+		entry := object{
+			"cpu_cores": h.CPUCores, "ram_mib": h.MemoryMiB, "disk_size_gb": h.DiskGB, "installation_disk_speed_threshold_ms": 10,
+		}
 		maps.Copy(entry, network)
 		return entry
 	}

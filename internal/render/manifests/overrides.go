@@ -85,7 +85,9 @@ func bareMetal(s site.Site) bareMetalOverrides {
 	}
 	for _, host := range s.Hosts {
 		if bmc := host.ClusterBMC; release.HasBMCOverrides() && (bmc.Address != "" || bmc.Username != "" || bmc.Password != "") {
-			o.Hosts = append(o.Hosts, config.BareMetalHost{Name: host.Name, BMC: bmc, Role: host.Role, BootMACAddress: string(host.BootMAC)})
+			o.Hosts = append(o.Hosts, config.BareMetalHost{
+				Name: host.Name, BMC: bmc, Role: host.Role, BootMACAddress: string(host.BootMAC),
+			})
 		}
 	}
 	// The defaults describe a provisioning network, which only hosts with BMCs use.

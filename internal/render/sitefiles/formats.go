@@ -107,7 +107,8 @@ func (l *layout) inventory(proxy *config.Proxy) ([]byte, error) {
 	}
 	variables := object{"ansible_user": "core", "cluster_name": l.cluster.Name, "base_domain": l.cluster.BaseDomain}
 	if proxy != nil {
-		for name, value := range map[string]string{"http_proxy": proxy.HTTPProxy, "https_proxy": proxy.HTTPSProxy, "no_proxy": proxy.NoProxy} {
+		values := map[string]string{"http_proxy": proxy.HTTPProxy, "https_proxy": proxy.HTTPSProxy, "no_proxy": proxy.NoProxy}
+		for name, value := range values {
 			if strings.Contains(value, "{") { // Ansible would run it as a template
 				variables[name] = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!unsafe", Value: value}
 			} else if value != "" {

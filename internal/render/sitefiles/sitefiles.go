@@ -36,7 +36,8 @@ func Files(spec site.Spec, added []site.Host, loadBalancers []netip.Addr, warnf 
 	}
 	l.chooseEntryAddresses(loadBalancers)
 	if len(l.cluster.APIVIPs) == 0 {
-		warnf("The load balancer's address is unknown, so the records for api, api-int and *.apps are comments; use %s", option.LoadBalancers)
+		warnf("The load balancer's address is unknown, so the records for api, api-int and *.apps are comments; use %s",
+			option.LoadBalancers)
 	}
 
 	inventory, err := l.inventory(spec.Install.Config.Proxy)

@@ -148,7 +148,8 @@ func (r run) imageOf(recipe image.Recipe, target cluster) provision.Image {
 		MayDiffer: func(before assetdir.Rollout) (bool, error) {
 			holders := before.Holders("")
 			if len(holders) > 0 && time.Now().After(last.Tokens.Expiry) {
-				return false, hint.Errorf("the image in %s has expired", strings.Join(holders, ", ")).WithHint("start over with %s", r.StartOver)
+				return false, hint.Errorf("the image in %s has expired", strings.Join(holders, ", ")).
+					WithHint("start over with %s", r.StartOver)
 			}
 			return len(holders) == 0, nil
 		},

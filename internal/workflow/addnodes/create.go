@@ -59,7 +59,8 @@ func Create(ctx context.Context, request Request, output Output) ([]string, erro
 	request.Options = request.WithDefaults()
 	if name := output.Name; name != "" {
 		if _, err := os.Lstat(assetdir.Path(request.Dir, name)); err == nil || !filepath.IsLocal(name) {
-			return nil, hint.Errorf("%s exists already, or is outside the directory", option.OutputName.Is(name)).WithHint("choose another name")
+			return nil, hint.Errorf("%s exists already, or is outside the directory", option.OutputName.Is(name)).
+				WithHint("choose another name")
 		}
 	}
 	assets, nodes, err := workflow.LoadNodes(request.Options, request.Single)
@@ -74,7 +75,9 @@ func Create(ctx context.Context, request Request, output Output) ([]string, erro
 	return paths, err
 }
 
-func create(ctx context.Context, request Request, output Output, assets workflow.Assets, nodes site.Spec, record *report) ([]string, error) {
+func create(
+	ctx context.Context, request Request, output Output, assets workflow.Assets, nodes site.Spec, record *report,
+) ([]string, error) {
 	defer record.endStage()
 	record.beginStage("add-nodes-cluster-inspection", "Gathering information from the cluster")
 	target, err := readCluster(ctx, request, assets, nodes, nil)

@@ -18,7 +18,9 @@ import (
 )
 
 // Monitor follows the hosts with the given addresses, or without any those of the directory, until each is Ready or has failed.
-func Monitor(ctx context.Context, request Request, addresses []string, approve bool, onPoll func(monitor.Poll) error) (status.Report, error) {
+func Monitor(
+	ctx context.Context, request Request, addresses []string, approve bool, onPoll func(monitor.Poll) error,
+) (status.Report, error) {
 	options := request.WithDefaults()
 	client, err := request.Connect()
 	if err != nil {
@@ -36,7 +38,9 @@ func Monitor(ctx context.Context, request Request, addresses []string, approve b
 	if err != nil {
 		return status.Report{}, err
 	}
-	nodes := monitor.NewNodes(monitor.NodesOptions{Client: client, Image: state.Nodes, Hosts: hosts, Approve: approve, Logger: options.Logger})
+	nodes := monitor.NewNodes(monitor.NodesOptions{
+		Client: client, Image: state.Nodes, Hosts: hosts, Approve: approve, Logger: options.Logger,
+	})
 	return nodes.Wait(ctx, onPoll)
 }
 

@@ -42,7 +42,7 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 	if err != nil {
 		return nil, err
 	}
-	added, err := addedNodes(assets.Options)
+	added, err := addedNodes(assets)
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +61,10 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 	return assets.ReplaceDirectory(ctx, "site-files/", files)
 }
 
-func addedNodes(options workflow.Options) ([]site.Host, error) {
-	if _, err := os.Stat(assetdir.Path(options.Dir, config.NodesConfigFile)); err != nil {
+func addedNodes(assets workflow.Assets) ([]site.Host, error) {
+	if _, err := os.Stat(assetdir.Path(assets.Dir, config.NodesConfigFile)); err != nil {
 		return nil, nil //nolint:nilerr // the file is optional
 	}
-	_, nodes, err := workflow.LoadNodes(options, config.SingleNode{})
+	_, nodes, err := assets.LoadNodes(config.SingleNode{})
 	return nodes.Hosts, err
 }

@@ -74,11 +74,13 @@ func (b build) fullISO() (*iso.Image, error) {
 // rootfsURL returns where the hosts of a minimal ISO find the root file system of that very build.
 func (b build) rootfsURL() (string, error) {
 	if !(media.Set{Base: b.base.Image}).HasMinimal() {
-		return "", hint.New("the base ISO has no coreos/miniso.dat to derive a minimal one from", "use an unmodified RHCOS live ISO, or a full ISO")
+		return "", hint.New("the base ISO has no coreos/miniso.dat to derive a minimal one from",
+			"use an unmodified RHCOS live ISO, or a full ISO")
 	}
 	url := cmp.Or(b.publishedRootfs(), b.base.rootfsURL)
 	if url == "" {
-		return "", hint.New("no URL is known for the root file system of this base ISO", "set bootArtifactsBaseURL, or use `bareboot agent serve`")
+		return "", hint.New("no URL is known for the root file system of this base ISO",
+			"set bootArtifactsBaseURL, or use `bareboot agent serve`")
 	}
 	return url, nil
 }

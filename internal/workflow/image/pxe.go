@@ -28,7 +28,8 @@ func (r Recipe) WritePXE(ctx context.Context, directory string) ([]string, error
 		}
 		r.Assets.Infof("Kernel arguments: %s", strings.Join(set.PXEArgs(), " "))
 		if r.publishedRootfs() == "" {
-			r.Assets.Infof("Add coreos.live.rootfs_url= with the URL of %s, or set bootArtifactsBaseURL to get an iPXE script", set.RootfsName())
+			r.Assets.Infof("Add coreos.live.rootfs_url= with the URL of %s, or set bootArtifactsBaseURL to get an iPXE script",
+				set.RootfsName())
 		}
 		b.removeStaleArtifacts(directory, files)
 		b.warnOfStaleMinimalISO()

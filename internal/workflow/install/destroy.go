@@ -129,7 +129,8 @@ func (r *run) archiveIdentity(ctx context.Context) error {
 	defer dir.Close()
 	defer r.Infof("The disks are not erased: a host that is powered on starts the old cluster again")
 	if id := dir.State.Identity; id != nil {
-		archive := path.Join(assetdir.Folder, "destroyed", fmt.Sprintf("%s-%.8s", time.Now().UTC().Format("20060102-150405"), id.InfraEnvID))
+		name := fmt.Sprintf("%s-%.8s", time.Now().UTC().Format("20060102-150405"), id.InfraEnvID)
+		archive := path.Join(assetdir.Folder, "destroyed", name)
 		if err := copyInto(dir, archive, assetdir.StateFile, assetdir.KubeconfigFile, assetdir.PasswordFile); err != nil {
 			return err
 		}

@@ -49,7 +49,8 @@ func CreateConfigImage(ctx context.Context, options workflow.Options) ([]string,
 			return nil, err
 		}
 		if len(system.KernelArgs) > 0 {
-			assets.Warnf("A config image cannot add kernel arguments; the hosts must have booted with %s", strings.Join(system.KernelArgs, " "))
+			assets.Warnf("A config image cannot add kernel arguments; the hosts must have booted with %s",
+				strings.Join(system.KernelArgs, " "))
 		}
 		archive, err := ignition.ForConfigImage(s, system).Archive()
 		return configimage.Pack(archive), err

@@ -87,7 +87,9 @@ func (r *run) provideImage(ctx context.Context, mustMatch bool) error {
 	if err != nil {
 		return err
 	}
-	return r.Serve(ctx, provision.Image{Recipe: recipe, MustMatch: mustMatch, MatchesLastBuild: matchesLastBuild(r.assets.State, resolved.Site)})
+	return r.Serve(ctx, provision.Image{
+		Recipe: recipe, MustMatch: mustMatch, MatchesLastBuild: matchesLastBuild(r.assets.State, resolved.Site),
+	})
 }
 
 // matchesLastBuild reports whether a site has the release, the hosts and the usable tokens that the directory recorded.
@@ -127,7 +129,8 @@ func (r *run) checkIdentity() error {
 }
 
 func (r *run) warnOfFailedBoots(err error) {
-	r.Warnf("Not all hosts are booted: %v\nThe others still need the image, so this continues; fix the error, then run %s in another terminal",
+	r.Warnf("Not all hosts are booted: %v\nThe others still need the image, so this continues; "+
+		"fix the error, then run %s in another terminal",
 		err, r.Command("boot HOST"))
 }
 

@@ -23,7 +23,8 @@ func (r *Run) UseImageURL(ctx context.Context) error {
 	r.url = r.Boot.ImageURL
 	parsed, err := url.Parse(r.url)
 	if err != nil || parsed.Host == "" || parsed.User != nil {
-		return hint.Errorf("%s must be a URL without credentials", option.ImageURL).WithHint("write it as in http://192.0.2.1/images/agent.iso")
+		return hint.Errorf("%s must be a URL without credentials", option.ImageURL).
+			WithHint("write it as in http://192.0.2.1/images/agent.iso")
 	}
 	if r.Skips(workflow.CheckImageURL) {
 		return nil
