@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/bareboot/bareboot/internal/format/iso9660"
 )
 
 // Label is the volume label by which the hosts find the image.
@@ -37,8 +39,8 @@ func Pack(archive []byte) []byte {
 		data   []byte
 	}{
 		{0, fmt.Appendf(nil, "\x01CD001\x01\x00%-32s%-32s", "", Label)},
-		{80, both32(sectors)},
-		{120, slices.Concat(both16(1), both16(1), both16(sectorSize), both32(pathTableSize))},
+		{80, iso9660.Both32(sectors)},
+		{120, slices.Concat(both16(1), both16(1), both16(sectorSize), iso9660.Both32(pathTableSize))},
 		{140, binary.LittleEndian.AppendUint32(nil, pathTableSector)},
 		{148, binary.BigEndian.AppendUint32(nil, pathTableSector+1)},
 		{156, record("\x00", rootSector, sectorSize)},
@@ -74,7 +76,7 @@ func record(name string, sector, size int, entries ...[]byte) []byte {
 		flags = 2
 	}
 	even := func(data []byte) []byte { return append(data, make([]byte, len(data)%2)...) }
-	head := slices.Concat([]byte{0, 0}, both32(sector), both32(size), []byte{70, 1, 1, 0, 0, 0, 0, flags, 0, 0},
+	head := slices.Concat([]byte{0, 0}, iso9660.Both32(sector), iso9660.Both32(size), []byte{70, 1, 1, 0, 0, 0, 0, flags, 0, 0},
 		both16(1), []byte{byte(len(name))}, []byte(name))
 	whole := even(append(even(head), slices.Concat(entries...)...))
 	whole[0] = byte(len(whole))
@@ -86,13 +88,9 @@ func rockRidge(kind, data string) []byte {
 }
 
 func mode(bits int) []byte {
-	return rockRidge("PX", string(slices.Concat(both32(bits), both32(1), both32(0), both32(0))))
+	return rockRidge("PX", string(slices.Concat(iso9660.Both32(bits), iso9660.Both32(1), iso9660.Both32(0), iso9660.Both32(0))))
 }
 
 func both16(n int) []byte {
 	return binary.BigEndian.AppendUint16(binary.LittleEndian.AppendUint16(nil, uint16(n)), uint16(n))
-}
-
-func both32(n int) []byte {
-	return binary.BigEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(n)), uint32(n))
 }

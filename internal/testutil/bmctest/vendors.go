@@ -112,14 +112,15 @@ func (b *BMC) likeILO(mac string) {
 	})
 }
 
-// likeXCC has slots without actions, of which only EXT takes a URL, and lists the host's link to the BMC as a NIC.
+// likeXCC takes a URL by a PATCH of its EXT slot, and lists the host's link to the BMC as a NIC.
 func (b *BMC) likeXCC() {
 	const interfaces = SystemPath + "/EthernetInterfaces"
 	b.System()["Manufacturer"] = "Lenovo"
 	b.removePlainSlot()
-	for _, id := range []string{"Remote1", "RDOC1", "EXT1"} {
-		b.addSlot(ManagerPath, id, false, "CD", "DVD")
-	}
+	// Unlike on a real one, the wrong slots would come first by their names or actions.
+	b.addSlot(ManagerPath, "Console1", false, "CD", "DVD")
+	b.addSlot(ManagerPath, "RDOC1", true, "CD", "DVD")
+	b.addSlot(ManagerPath, "EXT1", false, "CD", "DVD")
 	b.Resources[interfaces+"/ToManager"] = Object{"Id": "ToManager", "MACAddress": ManagerLinkMAC}
 	appendLink(b.Resources[interfaces], "Members", interfaces+"/ToManager")
 	At(b.System(), "Boot")["UefiTargetBootSourceOverride"] = nil
