@@ -50,11 +50,12 @@ type Server struct {
 	// Others has the URLs of the other ways to boot.
 	Others []string
 
-	http    *http.Server
-	lock    *flock.Flock
-	traffic traffic
-	base    *baseFile
-	stop    context.CancelFunc
+	http     *http.Server
+	listener net.Listener
+	lock     *flock.Flock
+	traffic  traffic
+	base     *baseFile
+	stop     context.CancelFunc
 }
 
 // Start serves until Close.
@@ -93,6 +94,7 @@ func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error)
 	if s.http.TLSConfig != nil {
 		listener = tls.NewListener(listener, s.http.TLSConfig)
 	}
+	s.listener = listener
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go s.traffic.log(ctx, o.Logger)
 	go func() { _ = s.http.Serve(listener) }()
@@ -152,6 +154,7 @@ func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before a
 func (s *Server) Close() {
 	s.stop()
 	s.http.Close()
+	s.listener.Close() // Serve may not have taken it over yet
 	s.base.file.Close()
 	s.lock.Close()
 }

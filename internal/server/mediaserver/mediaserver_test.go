@@ -16,6 +16,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -290,4 +291,12 @@ func TestTrafficIsLoggedAtOnceAndThenRarely(t *testing.T) {
 		assert.Equal(t, []string{"192.0.2.1 has read 100 bytes", "192.0.2.1 has read 1.5 MiB"},
 			regexp.MustCompile(`192[^"]+`).FindAllString(log.String(), -1))
 	})
+}
+
+func TestCloseFreesThePortAtOnce(t *testing.T) {
+	// With one thread, Close comes before the goroutine that serves has started.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	listener, err := net.Listen("tcp", newFixture(t, isotest.Options{}).startOnce().Host)
+	require.NoError(t, err)
+	listener.Close()
 }
