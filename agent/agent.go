@@ -1,7 +1,3 @@
-// Package agent installs OpenShift and OKD from an asset directory: it checks
-// the files there, makes boot media from them, and follows the install.
-//
-// A workflow that fails over its input files returns a [*config.Error].
 package agent
 
 import (
@@ -19,24 +15,25 @@ type Options struct {
 	Dir string
 	// Release is a version or a pull spec. Without it, the directory's files name one.
 	Release string
-	// BaseISO is a path or URL in place of the release's own ISO. It is
+	// BaseISO is a path or URL to use instead of the release's own ISO. It is
 	// remembered for that release; the word "release" forgets it.
 	BaseISO string
-	// CacheDir holds base ISOs. The default is bareboot in the user's cache folder.
+	// CacheDir holds base ISOs. The default is bareboot in the user's cache directory.
 	CacheDir string
 	// AllowSource lets a repository whose mirrors all fail be read at its source.
 	AllowSource bool
 	// NewIdentity replaces the directory's keys, which earlier images then do not match.
 	NewIdentity bool
-	// SkipChecks lists the ids of the warnings and preflight checks to leave out.
+	// SkipChecks lists the ids of the warnings and preflight checks to skip. An unknown id gets a warning.
 	SkipChecks []string
-	// Getenv, if set, is asked for the OPENSHIFT_INSTALL_ variables and those that bmc.yaml names.
+	// Getenv, if set, looks up the OPENSHIFT_INSTALL_ variables and those that bmc.yaml names.
+	// Without it the environment is not read for them; pass os.Getenv to do as the command line does.
 	Getenv func(name string) string
-	// Logger, if set, hears progress and warnings.
+	// Logger, if set, receives progress and warnings, and at the debug level a record for each HTTP request.
 	Logger *slog.Logger
-	// OnDiagnostic, if set, hears the warnings about input files in place of Logger.
+	// OnDiagnostic, if set, is called for each warning about an input file, instead of Logger.
 	OnDiagnostic func(config.Diagnostic)
-	// OnDownload, if set, hears how many bytes of a download are done. Total is -1 if it is not known.
+	// OnDownload, if set, is called with the progress of a download, in bytes. The total is -1 if it is unknown.
 	OnDownload func(done, total int64)
 }
 
@@ -48,7 +45,7 @@ func (o Options) internal() workflow.Options {
 	}
 }
 
-// Validate returns every problem of the input files. It needs no network and writes nothing.
+// Validate returns every problem in the input files. It needs no network and writes nothing.
 func Validate(options Options) (config.Diagnostics, error) {
 	assets, err := workflow.Load(options.internal())
 	return assets.Diagnostics, err
@@ -56,6 +53,8 @@ func Validate(options Options) (config.Diagnostics, error) {
 
 // CreateImage writes agent.<arch>.iso, auth/ and rendezvousIP, and returns the paths
 // of the media: the ISO, then for a minimal one the root file system to publish.
+// A host that boots the ISO is erased.
 func CreateImage(ctx context.Context, options Options) ([]string, error) {
-	return install.CreateImage(ctx, options.internal())
+	paths, err := install.CreateImage(ctx, options.internal())
+	return paths, markUnreachable(err)
 }

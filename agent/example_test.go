@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"path/filepath"
 
 	"github.com/bareboot/bareboot/agent"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -19,47 +20,101 @@ func ExampleValidate() {
 	// Output: 0 problems
 }
 
+func ExampleCreateImage() {
+	site := newFakeSite("sno") // an asset directory, with a fake registry and BMC
+	defer site.Close()
+
+	paths, err := agent.CreateImage(context.Background(), site.Options)
+	if err != nil {
+		log.Fatal(err)
+	}
+	access, err := agent.Credentials(site.Dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(filepath.Base(paths[0]), "installs", access.APIURL)
+	// Output: agent.x86_64.iso installs https://api.sno.example.com:6443
+}
+
 func ExampleProvision() {
-	isChangeWindowOpen := false
-	report, err := agent.Provision(context.Background(), agent.Options{Dir: "../examples/three-node", Release: "4.20.2"}, agent.BootOptions{
+	site := newFakeSite("sno") // an asset directory, with a fake registry and BMC
+	defer site.Close()
+
+	report, err := agent.Provision(context.Background(), site.Options, agent.BootOptions{
 		Confirm: func(servers []status.Server) error {
 			for _, server := range servers {
-				fmt.Println("erasing", server.Host, server.Serial)
+				fmt.Println("erasing", server.Host, "with serial number", server.Serial)
 			}
 			return nil
 		},
 		OnStep: func(step status.Step, isDone bool) error {
-			if !isDone && !isChangeWindowOpen {
-				return fmt.Errorf("stopped before %s", step)
+			if isDone {
+				fmt.Println("done:", step)
 			}
 			return nil
 		},
 	})
 	if failed, ok := errors.AsType[*status.Error](err); ok {
-		fmt.Println("the install got as far as", failed.Reached)
-	} else if err != nil {
-		fmt.Println(err)
-	} else {
-		fmt.Println(report.ConsoleURL)
+		log.Fatalf("the install got as far as %s: %v", failed.Reached, err)
 	}
-	// Output: stopped before preflight
-}
-
-func ExampleDeprovision() {
-	_, err := agent.Deprovision(context.Background(), agent.Options{Dir: "../examples/three-node"}, agent.BootOptions{
-		Confirm: func(servers []status.Server) error { return fmt.Errorf("declined for %d servers", len(servers)) },
-	})
-	fmt.Println(err)
-	// Output: declined for 0 servers
-}
-
-func ExampleStatus() {
-	report, err := agent.Status(context.Background(), "site")
 	if err != nil {
 		log.Fatal(err)
 	}
-	if report.Phase == status.Installed {
-		access, _ := agent.Credentials("site")
-		fmt.Println(access.ConsoleURL, access.Kubeconfig)
+	fmt.Println(report.ConsoleURL)
+	// Output:
+	// done: preflight
+	// done: serve
+	// erasing sno-0 with serial number SN0
+	// done: boot
+	// done: bootstrap
+	// done: install
+	// https://console-openshift-console.apps.sno.example.com
+}
+
+func ExampleDeprovision() {
+	site := newFakeSite("sno") // an asset directory, with a fake registry and BMC
+	defer site.Close()
+
+	servers, err := agent.Deprovision(context.Background(), site.Options, agent.BootOptions{
+		Confirm: func([]status.Server) error { return nil },
+	})
+	if err != nil {
+		log.Fatal(err)
 	}
+	for _, server := range servers {
+		fmt.Println(server.Host, "is", server.Power)
+	}
+	// Output: sno-0 is Off
+}
+
+func ExampleStatus() {
+	site := newFakeSite("sno") // an asset directory, with a fake registry and BMC
+	defer site.Close()
+	if _, err := agent.CreateImage(context.Background(), site.Options); err != nil {
+		log.Fatal(err)
+	}
+
+	report, err := agent.Status(context.Background(), site.Dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(report.Cluster, "is", report.Phase)
+	for _, host := range report.Hosts {
+		fmt.Println(host.Name, "is", host.Status)
+	}
+	// Output:
+	// sno.example.com is unreachable
+	// sno-0 is missing
+}
+
+func ExampleSplitHint() {
+	_, err := agent.CreateImage(context.Background(), agent.Options{Dir: "../examples/single-node"})
+	if errors.Is(err, agent.ErrNoRelease) {
+		message, hint := agent.SplitHint(err)
+		fmt.Println(message)
+		fmt.Println(hint)
+	}
+	// Output:
+	// no release is chosen
+	// use Options.Release with a version or pull spec, as in Options.Release=4.20.2, or put `release: 4.20.2` in bareboot.yaml
 }

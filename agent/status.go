@@ -13,13 +13,13 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Status takes one look at the cluster of an asset directory. One that does not
-// answer is no error: its phase is [status.Unreachable].
+// Status polls the cluster of an asset directory once. A cluster that does not
+// answer is not an error: its phase is [status.Unreachable].
 func Status(ctx context.Context, dir string) (status.Report, error) {
 	return install.Status(ctx, workflow.Options{Dir: dir})
 }
 
-// Access opens a cluster as its administrator.
+// Access is what an administrator needs to log in to a cluster.
 type Access struct {
 	APIURL string `json:"apiURL"`
 	// ConsoleURL is where the console will be, until an install has been followed to its end.
@@ -38,8 +38,10 @@ func Credentials(dir string) (Access, error) {
 	}
 	kubeconfig, err := filepath.Abs(assetdir.Path(dir, assetdir.KubeconfigFile))
 	return Access{
-		APIURL: "https://api." + state.Identity.Cluster + ":6443", Kubeconfig: kubeconfig,
+		APIURL:     "https://api." + state.Identity.Cluster + ":6443",
 		ConsoleURL: cmp.Or(state.Install.ConsoleURL, "https://console-openshift-console.apps."+state.Identity.Cluster),
-		Username:   "kubeadmin", Password: config.Secret(state.Identity.KubeadminPassword),
+		Kubeconfig: kubeconfig,
+		Username:   "kubeadmin",
+		Password:   config.Secret(state.Identity.KubeadminPassword),
 	}, err
 }

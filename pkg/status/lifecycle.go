@@ -8,7 +8,7 @@ type Server struct {
 	Model  string `json:"model,omitempty"`
 	Serial string `json:"serial,omitempty"`
 	Power  string `json:"power,omitempty"`
-	// MAC is the one of the config that the BMC lists too. It is empty if the BMC lists none.
+	// MAC is the host's MAC from the config that the BMC also lists. It is empty if the BMC lists none.
 	MAC string `json:"mac,omitempty"`
 	// Cluster is the one that the server is booted for, or powered off from.
 	Cluster string `json:"cluster,omitempty"`
@@ -30,13 +30,15 @@ const (
 	CheckPassed  Outcome = "passed"
 	CheckWarning Outcome = "warning"
 	CheckFailed  Outcome = "failed"
-	// NotChecked means that this machine could not find out.
-	NotChecked Outcome = "not checked"
+	// CheckInconclusive means that this machine could not find out. A skipped check has no result at all.
+	CheckInconclusive Outcome = "not checked"
+	// NotChecked is another name for CheckInconclusive.
+	NotChecked Outcome = CheckInconclusive
 )
 
-// Check is one finding of the preflight.
+// Check is one result of the preflight.
 type Check struct {
-	// ID is what skips it.
+	// ID is the id by which the check can be skipped.
 	ID      string  `json:"id"`
 	Subject string  `json:"subject"`
 	Outcome Outcome `json:"outcome"`
@@ -56,5 +58,11 @@ const (
 	StepInstall   Step = "install"
 
 	StepPowerOff Step = "power-off"
-	StepSetAside Step = "set-aside"
+	// StepArchive moves the identity and auth/ to .bareboot/destroyed/.
+	StepArchive Step = "set-aside"
 )
+
+// StepSetAside is the former name of StepArchive.
+//
+// Deprecated: Use [StepArchive].
+const StepSetAside Step = StepArchive

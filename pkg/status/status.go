@@ -1,12 +1,22 @@
-// Package status describes how far an install has come. It holds no secret.
+// Package status describes the progress of an install. None of its types holds a secret.
+//
+// A [Report] is the result of one poll of a cluster: its [Phase], its hosts, and the checks that
+// fail. An [Error] is a wait that failed or timed out. A [Server] is a host as its BMC shows it, a
+// [Check] is a result of the preflight, and a [Step] is a part of provisioning. Package agent
+// returns these, and the command line prints them with --output json.
+//
+// # Compatibility
+//
+// Exported names, JSON keys and the values of constants stay. Later versions may add fields and
+// values, so give a switch a default case. Messages, remedies and other free text may change.
 package status
 
 import "time"
 
-// Phase is a part of an install. They are listed in their order.
+// Phase is a part of an install.
 type Phase string
 
-// The phases.
+// The phases, in their order.
 const (
 	// Unreachable means that neither the rendezvous host nor Kubernetes answers.
 	Unreachable Phase = "unreachable"
@@ -23,16 +33,16 @@ const (
 	Failed Phase = "failed"
 )
 
-// Report is one look at a cluster.
+// Report is the result of one poll of a cluster.
 type Report struct {
 	Cluster string `json:"cluster"`
 	Phase   Phase  `json:"phase"`
-	// Status is the assisted service's word for the cluster, while that answers.
+	// Status is the assisted service's status of the cluster, while the service answers.
 	Status string `json:"status,omitempty"`
 	// Info says what the install is doing or waiting for, or why it failed.
 	Info    string `json:"info"`
 	Percent int    `json:"percent,omitempty"`
-	// Problems holds what is wrong with the cluster as a whole, or with the way to it.
+	// Problems holds what is wrong with the cluster as a whole, or with the connection to it.
 	Problems   []Problem `json:"problems,omitempty"`
 	Hosts      []Host    `json:"hosts"`
 	ConsoleURL string    `json:"consoleURL,omitempty"`
@@ -45,7 +55,7 @@ const Missing = "missing"
 type Host struct {
 	Name string `json:"name"`
 	Role string `json:"role,omitempty"`
-	// Status is Missing, the service's word for the host, or later its Node's: ready or not-ready.
+	// Status is Missing, the service's status of the host, or later its Node's: ready or not-ready.
 	Status       string    `json:"status"`
 	Info         string    `json:"info,omitempty"`
 	Stage        string    `json:"stage,omitempty"`
@@ -74,7 +84,7 @@ func (p Problem) String() string {
 // Event is something that the assisted service recorded.
 type Event struct {
 	Time time.Time `json:"time"`
-	// Severity is info, warning, error or critical. It is no verdict on the install.
+	// Severity is info, warning, error or critical. An error does not mean that the install has failed.
 	Severity string `json:"severity"`
 	Message  string `json:"message"`
 }
@@ -83,7 +93,7 @@ type Event struct {
 type Error struct {
 	// Reached is the furthest phase that was seen before it.
 	Reached Phase
-	// Report is the last look.
+	// Report is the result of the last poll.
 	Report Report
 	Reason string
 	// Err is the cause, if there is one, such as context.DeadlineExceeded.
