@@ -30,7 +30,6 @@ func ExampleError() {
 }
 
 func TestBothNamesHaveTheReleasedValue(t *testing.T) {
-	//nolint:staticcheck // the deprecated name is under test
 	text, err := json.Marshal([]any{status.StepArchive, status.StepSetAside, status.CheckInconclusive, status.NotChecked})
 	require.NoError(t, err)
 	assert.JSONEq(t, `["set-aside", "set-aside", "not checked", "not checked"]`, string(text))
