@@ -89,6 +89,7 @@ func TestFakeKeepsTheContract(t *testing.T) {
 func TestRealKeepsTheContract(t *testing.T) {
 	signers := NewSigners()
 	api := StartReal(t, FreeAddress(t), signers)
+	require.ErrorIs(t, api.Call(http.MethodPost, "/apis/absent.example.com/v1/things", Object{}, nil), errNotServed)
 	ca, _ := testca.Encode(signers.Server)
 	content, err := json.Marshal(Object{
 		"current-context": "root",
