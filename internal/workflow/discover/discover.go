@@ -2,186 +2,175 @@
 package discover
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/util/suggest"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// Request is the sheet and what holds for all its hosts.
+// Request names the sheet, and has the settings that apply to all its hosts.
 type Request struct {
 	// Sheet is the path of the CSV file.
 	Sheet string
 	Network
 	RendezvousIP string
 	NTPSources   []string
-	// CAFile, Insecure and LegacyTLS say how to trust the BMCs.
+	// CAFile, Insecure and LegacyTLS are the TLS settings for the BMCs.
 	CAFile              string
 	Insecure, LegacyTLS bool
 	// Force replaces files that exist.
 	Force bool
 }
 
-// Result is what was written, and what was guessed.
+// Result lists the files that were written, and the guesses that the user should confirm.
 type Result struct {
 	Files   []string `json:"files"`
 	Confirm []string `json:"confirm"`
 }
 
-// host is a row, with what its BMC says.
-type host struct {
-	row
-	ports []redfish.Port
-	disks []redfish.Disk
-	err   error
-}
-
+// discovery is one run.
 type discovery struct {
 	Request
-	hosts []*host
-	// install is nil without an install-config.yaml.
-	install           *config.InstallConfig
-	hasMachineNetwork bool
-	confirm           []string
+	options workflow.Options
+	// cluster has only what the user's files state.
+	cluster site.Cluster
+	rows    []inventoriedRow
+	confirm []string
 }
 
-func (d *discovery) ask(format string, args ...any) {
+// Run writes both files, or neither. A sheet without BMCs gives no bmc.yaml.
+func Run(ctx context.Context, options workflow.Options, request Request) (Result, error) {
+	options = options.WithDefaults()
+	rows, err := readSheet(request.Sheet, options.Warnf)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := request.validate(); err != nil {
+		return Result{}, err
+	}
+	if request.CAFile != "" {
+		request.CAFile, err = filepath.Abs(request.CAFile)
+		if err != nil {
+			return Result{}, err
+		}
+	}
+	d := &discovery{Request: request, options: options, confirm: []string{}}
+	names := []string{config.AgentConfigFile}
+	if slices.ContainsFunc(rows, func(r row) bool { return r.bmc != "" }) {
+		names = append(names, config.BMCFile)
+	}
+	if err := d.refuseToOverwrite(names); err != nil {
+		return Result{}, err
+	}
+	if err := d.loadCluster(); err != nil {
+		return Result{}, err
+	}
+	if err := d.readInventories(ctx, rows); err != nil {
+		return Result{}, err
+	}
+	agentConfig, err := d.agentConfig()
+	if err != nil {
+		return Result{}, err
+	}
+	return d.write(ctx, names, map[string]mapping{config.AgentConfigFile: agentConfig, config.BMCFile: d.bmcConfig()})
+}
+
+var bondModes = []string{"balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"}
+
+func (r Request) validate() error {
+	for _, each := range []struct {
+		name      option.Name
+		addresses []string
+	}{
+		{option.Gateway, []string{r.Gateway}},
+		{option.DNS, r.DNS},
+		{option.RendezvousIP, []string{r.RendezvousIP}},
+	} {
+		for _, text := range each.addresses {
+			if _, err := netip.ParseAddr(text); err != nil && text != "" {
+				return hint.Errorf("%s: invalid IP address %q", each.name, text).WithHint("write it as in 192.0.2.1")
+			}
+		}
+	}
+	switch {
+	case r.VLAN < 0 || r.VLAN > 4094:
+		return hint.Errorf("%s: invalid VLAN id %d", option.VLAN, r.VLAN).WithHint("use 1 to 4094")
+	case r.PrefixLength < 0 || r.PrefixLength > 128:
+		return hint.Errorf("%s: invalid prefix length %d", option.PrefixLength, r.PrefixLength).WithHint("use 24 for 255.255.255.0")
+	case r.Bond != "" && !slices.Contains(bondModes, r.Bond):
+		return hint.Errorf("%s: invalid bond mode %q", option.Bond, r.Bond).WithHint("%s", suggest.Remedy(r.Bond, bondModes))
+	case r.Bond == "" && len(r.Ports) > 1:
+		return hint.Errorf("%s names several ports, which need a bond", option.Ports).WithHint("use %s with its mode", option.Bond)
+	case r.Insecure && r.CAFile != "":
+		return hint.Errorf("%s and %s contradict each other", option.Insecure, option.CAFile).WithHint("use only one")
+	}
+	return nil
+}
+
+// loadCluster takes what it can from the directory's files, which may be missing or unfinished.
+func (d *discovery) loadCluster() error {
+	state, err := assetdir.ReadState(d.options.Dir)
+	if err != nil {
+		return err
+	}
+	inputs := site.Load(site.Dir(d.options.Dir), state.Generated)
+	spec, _ := inputs.Spec() // validation reports the files' errors
+	d.cluster = spec.Cluster
+	// The default network says nothing about this site. A field that was not written has its parent's position.
+	const networks = "networking.machineNetwork"
+	if inputs.Position(config.InstallConfigFile, networks+"[0].cidr") == inputs.Position(config.InstallConfigFile, networks) {
+		d.cluster.MachineNetworks = nil
+	}
+	return nil
+}
+
+// askToConfirm adds a guess to the result, once. It may name options, so it must not go into a file.
+func (d *discovery) askToConfirm(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(d.confirm, text) {
 		d.confirm = append(d.confirm, text)
 	}
 }
 
-// Run writes both files, or neither.
-func Run(ctx context.Context, options workflow.Options, request Request) (Result, error) {
-	options = options.WithDefaults()
-	rows, err := readSheet(request.Sheet, func(text string) { options.Logger.Warn(text) })
-	if err = cmp.Or(err, request.check()); err != nil {
-		return Result{}, err
-	}
-	given := config.Load(options.Dir, config.Sources{})
-	d := &discovery{Request: request, install: given.Install, hasMachineNetwork: given.Has(config.InstallConfigFile, "networking.machineNetwork"), confirm: []string{}}
-	names := []string{config.AgentConfigFile}
-	if slices.ContainsFunc(rows, func(r row) bool { return r.bmc != "" }) {
-		names = append(names, config.BMCFile)
-	}
-	if err := d.refuseToOverwrite(options.Dir, names); err != nil {
-		return Result{}, err
-	}
-	if d.CAFile != "" {
-		if d.CAFile, err = filepath.Abs(d.CAFile); err != nil {
-			return Result{}, err
-		}
-	}
-	if err := d.readBMCs(ctx, options, rows); err != nil {
-		return Result{}, err
-	}
-	texts := map[string][]byte{}
-	if texts[config.AgentConfigFile], err = d.agentConfig(); err != nil {
-		return Result{}, err
-	}
-	if texts[config.BMCFile], err = d.bmcConfig(); err != nil {
-		return Result{}, err
-	}
-	return d.write(ctx, options, names, texts)
-}
-
-func (d *discovery) refuseToOverwrite(dir string, names []string) error {
+func (d *discovery) refuseToOverwrite(names []string) error {
 	for _, name := range names {
-		if _, err := os.Lstat(assetdir.Path(dir, name)); err == nil && !d.Force {
-			return fmt.Errorf("%s exists, and is left as it is; move it away, or give --force to replace it", assetdir.Path(dir, name))
+		path := assetdir.Path(d.options.Dir, name)
+		if _, err := os.Lstat(path); err == nil && !d.Force {
+			return hint.Errorf("%s exists, and was not changed", path).WithHint("move it away, or use %s to replace it", option.Force)
 		}
 	}
 	return nil
 }
 
-func (d *discovery) write(ctx context.Context, options workflow.Options, names []string, texts map[string][]byte) (Result, error) {
-	dir, err := options.OpenDir(ctx)
+func (d *discovery) write(ctx context.Context, names []string, documents map[string]mapping) (Result, error) {
+	dir, err := d.options.OpenDir(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer dir.Close()
-	result := Result{Confirm: d.confirm}
-	err = d.refuseToOverwrite(options.Dir, names) // reading the BMCs took time
-	for _, name := range names {
-		err = cmp.Or(err, dir.Write(name, texts[name], assetdir.Secret))
-		result.Files = append(result.Files, dir.Path(name))
-	}
-	if err != nil {
+	// A file may have appeared while the BMCs were read.
+	if err := d.refuseToOverwrite(names); err != nil {
 		return Result{}, err
 	}
+	result := Result{Confirm: d.confirm}
+	for _, name := range names {
+		text, err := encode(documents[name])
+		if err != nil {
+			return Result{}, err
+		}
+		if err := dir.Write(name, text, assetdir.Secret); err != nil {
+			return Result{}, err
+		}
+		result.Files = append(result.Files, dir.Path(name))
+	}
 	return result, dir.Commit()
-}
-
-func (d *discovery) trust() config.BMCAccess {
-	access := config.BMCAccess{CAFile: d.CAFile}
-	if d.Insecure {
-		access.DisableCertificateVerification = new(true)
-	}
-	if d.LegacyTLS {
-		access.LegacyTLS = new(true)
-	}
-	return access
-}
-
-func (d *discovery) readBMCs(ctx context.Context, options workflow.Options, rows []row) error {
-	var group sync.WaitGroup
-	for _, r := range rows {
-		h := &host{row: r}
-		if d.hosts = append(d.hosts, h); r.bmc != "" {
-			group.Go(func() { h.err = d.readBMC(ctx, options, h) })
-		}
-	}
-	group.Wait()
-	var errs []error
-	for _, h := range d.hosts {
-		switch {
-		case h.err == nil:
-		case len(h.macs) > 0 && !errors.Is(h.err, redfish.ErrWrongServer):
-			d.ask("%s: its BMC was not read, so it has no disk hint: %v", h.hostname, h.err)
-		default:
-			errs = append(errs, fmt.Errorf("%s:%d: %s: %w", d.Sheet, h.line, h.hostname, h.err))
-		}
-	}
-	return cmp.Or(ctx.Err(), errors.Join(errs...))
-}
-
-func (d *discovery) readBMC(ctx context.Context, options workflow.Options, h *host) error {
-	access := d.trust()
-	access.Username, access.Password = h.username, h.password
-	endpoint, err := options.Endpoint(config.BMCHost{Address: h.bmc, BMCAccess: access})
-	if err != nil {
-		return err
-	}
-	err = redfish.With(ctx, endpoint, func(c *redfish.Client) (err error) {
-		// A hub's Metal3 needs the system's path and the vendor's driver.
-		endpoint.Address.System = strings.TrimSuffix(c.Facts().Path, "/")
-		h.bmc = endpoint.Address.ForVirtualMedia(h.bmc, c.IsIDRAC())
-		if len(h.macs) > 0 {
-			_, err = c.Identify(ctx, h.macs)
-		} else if h.ports, err = c.Ports(ctx); err == nil && len(h.ports) == 0 {
-			err = errors.New("its BMC lists no MACs; put the host's in the mac column")
-		}
-		if err == nil {
-			h.disks, err = c.Disks(ctx)
-		}
-		return err
-	})
-	if handshake, ok := errors.AsType[*redfish.LegacyTLSError](err); ok {
-		return errors.New(handshake.Cause + "; if the BMC's firmware is old and cannot be updated, give --legacy-tls")
-	}
-	if errors.Is(err, redfish.ErrUntrusted) {
-		cause, _, _ := strings.Cut(err.Error(), ";")
-		return errors.New(cause + "; give --bmc-ca, or --insecure to take any certificate")
-	}
-	return err
 }

@@ -4,124 +4,149 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-func (d *discovery) agentConfig() ([]byte, error) {
+func (d *discovery) agentConfig() (mapping, error) {
 	document := mapping{{"apiVersion", "v1beta1"}, {"kind", "AgentConfig"}}
-	if d.install != nil && d.install.Metadata.Name != "" {
-		document = append(document, entry{"metadata", mapping{{"name", d.install.Metadata.Name}}})
+	if d.cluster.Name != "" {
+		document.add("metadata", mapping{{"name", d.cluster.Name}})
 	}
-	if address := d.rendezvous(); address != "" {
-		document = append(document, entry{"rendezvousIP", address})
+	if address := cmp.Or(d.RendezvousIP, d.defaultRendezvousIP()); address != "" {
+		document.add("rendezvousIP", address)
 	} else {
-		d.ask("there is no rendezvousIP; set it to the address that DHCP reserves for one control-plane host")
+		d.askToConfirm("there is no rendezvousIP; set it to the address that DHCP reserves for one control-plane host")
 	}
 	if len(d.NTPSources) > 0 {
-		document = append(document, entry{"additionalNTPSources", d.NTPSources})
+		document.add("additionalNTPSources", d.NTPSources)
 	}
 	var hosts []mapping
-	for _, h := range d.hosts {
-		described, err := d.describe(h)
+	for _, r := range d.rows {
+		host, err := d.hostEntry(r)
 		if err != nil {
 			return nil, err
 		}
-		hosts = append(hosts, described)
+		hosts = append(hosts, host)
 	}
-	return encode(append(document, entry{"hosts", hosts}))
+	document.add("hosts", hosts)
+	return document, nil
 }
 
-func (d *discovery) rendezvous() string {
+// defaultRendezvousIP returns the first static address of a master, or else of a host without a role.
+func (d *discovery) defaultRendezvousIP() string {
 	for _, role := range []string{config.RoleMaster, ""} {
-		if i := slices.IndexFunc(d.hosts, func(h *host) bool { return h.role == role && h.address.IsValid() }); i >= 0 {
-			return cmp.Or(d.RendezvousIP, d.hosts[i].address.String())
+		for _, r := range d.rows {
+			if r.role == role && r.address.IsValid() {
+				return r.address.String()
+			}
 		}
 	}
-	return d.RendezvousIP
+	return ""
 }
 
-func (d *discovery) describe(h *host) (mapping, error) {
-	described := mapping{{"hostname", h.hostname}}
-	if h.role != "" {
-		described = append(described, entry{"role", h.role})
+func (d *discovery) hostEntry(r inventoriedRow) (mapping, error) {
+	host := mapping{{"hostname", r.hostname}}
+	if r.role != "" {
+		host.add("role", r.role)
 	}
-	described = append(described, d.diskHints(h)...)
-	macs, others, err := d.choosePorts(h)
+	host = append(host, d.rootDeviceHints(r)...)
+
+	macs, err := d.chooseMACs(r)
 	if err != nil {
 		return nil, err
 	}
-	var cards []mapping
+	var interfaces []mapping
 	for i, mac := range macs {
-		cards = append(cards, mapping{{"name", portName(i)}, {"macAddress", quoted(mac)}})
+		interfaces = append(interfaces, mapping{{"name", nicName(i)}, {"macAddress", quoted(mac)}})
 	}
-	var notes []string
-	for _, port := range others {
-		notes = append(notes, "Not used: port "+describePorts([]redfish.Port{port}))
+	var comments []string
+	for _, port := range r.ports {
+		if !slices.Contains(macs, port.MACs[0]) {
+			comments = append(comments, "Not used: port "+describePorts(port))
+		}
 	}
-	described = append(described, entry{"interfaces", commented{cards, notes}})
-	if d.hasOwnNetwork(h) {
-		described = append(described, entry{"networkConfig", d.networkConfig(h, macs)})
+	host.add("interfaces", commented{interfaces, comments})
+	if d.needsNetworkConfig(r) {
+		host.add("networkConfig", d.networkConfig(r, macs))
 	}
-	return described, nil
+	return host, nil
 }
 
-// diskHints proposes the smallest disk that is large enough, and prefers one that does not spin.
-func (d *discovery) diskHints(h *host) mapping {
-	const leastBytes = 100e9
+// compareDisks puts first the smallest disk that is large enough, and prefers one that does not spin.
+func compareDisks(a, b redfish.Disk) int {
+	const minBytes = 100e9
 	rank := func(disk redfish.Disk) int {
-		return slices.Index([]bool{disk.Bytes >= leastBytes && !disk.IsSpinning, disk.Bytes >= leastBytes, true}, true)
-	}
-	disks := slices.SortedStableFunc(slices.Values(h.disks), func(a, b redfish.Disk) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Bytes, b.Bytes)) })
-	var hints mapping
-	notes := []string{"Unconfirmed until the host's agent reports this disk, which is erased."}
-	for _, disk := range disks {
-		hint := mapping{{"serialNumber", quoted(disk.Serial)}}
-		if disk.Serial == "" {
-			hint = mapping{{"wwn", quoted(disk.WWN)}}
-		}
-		about := fmt.Sprintf("%s, %d GB", disk.Description, disk.Bytes/1e9)
 		switch {
-		case disk.Serial+disk.WWN == "":
-			notes = append(notes, "Without an id: "+about)
+		case disk.Bytes < minBytes:
+			return 2
+		case disk.IsSpinning:
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Bytes, b.Bytes))
+}
+
+// rootDeviceHints proposes the best disk that has an id, and lists the others in comments. It returns nil if there is none.
+func (d *discovery) rootDeviceHints(r inventoriedRow) mapping {
+	var hints mapping
+	var chosen string
+	var others []string
+	for _, disk := range slices.SortedStableFunc(slices.Values(r.disks), compareDisks) {
+		id := entry{"serialNumber", quoted(disk.Serial)}
+		if disk.Serial == "" {
+			id = entry{"wwn", quoted(disk.WWN)}
+		}
+		description := fmt.Sprintf("%s, %d GB", disk.Description, disk.Bytes/1e9)
+		switch {
+		case disk.Serial == "" && disk.WWN == "":
+			others = append(others, "Without an id: "+description)
 		case hints == nil:
-			hints, notes = hint, slices.Insert(notes, 1, "Chosen: "+about)
+			hints = mapping{id}
+			chosen = description
 		default:
-			notes = append(notes, fmt.Sprintf("Or %s: %q (%s)", hint[0].key, hint[0].value, about))
+			others = append(others, fmt.Sprintf("Or %s: %q (%s)", id.key, id.value, description))
 		}
 	}
 	if hints == nil {
-		if h.err == nil {
-			d.ask("%s: no disk is known, so the installer chooses the one to erase; add rootDeviceHints if the host has several", h.hostname)
+		if r.bmcErr == nil {
+			d.askToConfirm("%s: no disk is known, so the installer chooses the one to erase; "+
+				"add rootDeviceHints if the host has several", r.hostname)
 		}
 		return nil
 	}
-	if len(disks) > 1 {
-		d.ask("%s: the disk is a guess among %d; confirm that %s %s may be erased (%s)", h.hostname, len(disks), hints[0].key, hints[0].value, strings.TrimPrefix(notes[1], "Chosen: "))
+	if len(others) > 0 {
+		d.askToConfirm("%s: the disk is a guess among %d; confirm that %s %s may be erased (%s)",
+			r.hostname, len(r.disks), hints[0].key, hints[0].value, chosen)
 	}
-	return mapping{{"rootDeviceHints", commented{hints, notes}}}
+	comments := append([]string{"Unconfirmed until the host's agent reports this disk, which is erased.", "Chosen: " + chosen}, others...)
+	return mapping{{"rootDeviceHints", commented{hints, comments}}}
 }
 
-func (d *discovery) bmcConfig() ([]byte, error) {
+func (d *discovery) bmcConfig() mapping {
 	var document, defaults mapping
 	if d.Insecure {
-		defaults = mapping{{"disableCertificateVerification", true}}
-	} else if d.CAFile != "" {
-		defaults = mapping{{"caFile", d.CAFile}}
+		defaults.add("disableCertificateVerification", true)
+	}
+	if d.CAFile != "" {
+		defaults.add("caFile", d.CAFile)
 	}
 	if d.LegacyTLS {
-		defaults = append(defaults, entry{"legacyTLS", true})
+		defaults.add("legacyTLS", true)
 	}
 	if defaults != nil {
-		document = mapping{{"defaults", defaults}}
+		document.add("defaults", defaults)
 	}
 	var hosts []mapping
-	for _, h := range d.hosts {
-		if h.bmc != "" {
-			hosts = append(hosts, mapping{{"hostname", h.hostname}, {"address", h.bmc}, {"username", quoted(h.username)}, {"password", quoted(h.password)}})
+	for _, r := range d.rows {
+		if r.bmc != "" {
+			hosts = append(hosts, mapping{
+				{"hostname", r.hostname}, {"address", r.bmc}, {"username", quoted(r.username)}, {"password", quoted(r.password)},
+			})
 		}
 	}
-	return encode(append(document, entry{"hosts", commented{hosts, []string{"Keep this file out of git, or use passwordEnv or passwordFile."}}}))
+	document.add("hosts", commented{hosts, []string{"Keep this file out of git, or use passwordEnv or passwordFile."}})
+	return document
 }

@@ -17,10 +17,22 @@ type entry struct {
 	value any
 }
 
-// commented is a value whose key has lines of comment above it.
+func (m *mapping) add(key string, value any) { *m = append(*m, entry{key, value}) }
+
+// commented is a value whose key has comment lines above it.
 type commented struct {
 	value any
 	lines []string
+}
+
+// comment replaces control characters, since the lines quote what a BMC says.
+func (c commented) comment() string {
+	var lines []string
+	for _, line := range c.lines {
+		parts := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) })
+		lines = append(lines, "# "+strings.Join(parts, " "))
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 // quoted is text that a reader of YAML 1.1 might take for a number.
@@ -30,9 +42,7 @@ func (q quoted) MarshalYAML() (any, error) {
 	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(q)}, nil
 }
 
-func (m mapping) MarshalYAML() (any, error) { return nodeOf(m) }
-
-// nodeOf builds the tree itself, since the library's own way loses comments.
+// nodeOf builds the tree itself, since the library's encoder drops the comments of nested nodes.
 func nodeOf(value any) (*yaml.Node, error) {
 	node := &yaml.Node{}
 	var children []any
@@ -42,10 +52,8 @@ func nodeOf(value any) (*yaml.Node, error) {
 		for _, e := range value {
 			key := &yaml.Node{Kind: yaml.ScalarNode, Value: e.key}
 			if c, ok := e.value.(commented); ok {
-				for _, line := range c.lines {
-					key.HeadComment += "# " + strings.Join(strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }), " ") + "\n"
-				}
-				key.HeadComment, e.value = strings.TrimSpace(key.HeadComment), c.value
+				key.HeadComment = c.comment()
+				e.value = c.value
 			}
 			children = append(children, key, e.value)
 		}
@@ -70,9 +78,13 @@ func nodeOf(value any) (*yaml.Node, error) {
 }
 
 func encode(document mapping) ([]byte, error) {
+	root, err := nodeOf(document)
+	if err != nil {
+		return nil, err
+	}
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(document), encoder.Close())
+	err = errors.Join(encoder.Encode(root), encoder.Close())
 	return text.Bytes(), err
 }
