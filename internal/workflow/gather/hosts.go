@@ -4,137 +4,129 @@ import (
 	"archive/tar"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"os"
+	"net/netip"
 	"path"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ulikunitz/xz"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 const (
-	maxHostFile = 128 << 20
-	hostTimeout = 5 * time.Minute
+	maxHostFileSize  = 128 << 20
+	maxParallelHosts = 8
+	hostTimeout      = 5 * time.Minute
 )
 
-func (a *archive) addHosts(ctx context.Context, options SSH, install assetdir.Install, report status.Report) error {
-	signers, err := options.signers()
+// hostAddresses returns the addresses of each host by its name. A host that the report lacks is named by its address.
+func hostAddresses(report status.Report, extra []string, rendezvousIP netip.Addr) map[string][]string {
+	byName := map[string][]string{}
+	seen := map[string]bool{}
+	for _, host := range report.Hosts {
+		for _, address := range host.Addresses {
+			if !seen[address] && !strings.HasPrefix(address, "fe80:") {
+				seen[address] = true
+				byName[host.Name] = append(byName[host.Name], address)
+			}
+		}
+	}
+	for _, address := range slices.Concat(extra, []string{rendezvousIP.String()}) {
+		if !seen[address] {
+			byName[address] = []string{address}
+		}
+	}
+	return byName
+}
+
+// addHosts tries each host's addresses in order, until one works.
+func (a *archive) addHosts(ctx context.Context, access SSH, hosts map[string][]string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	signers, err := access.signers(ctx)
 	if err != nil {
 		return err
 	}
-	// A live host makes its key at boot, so none is known. It is sent nothing but the command.
-	config := &ssh.ClientConfig{User: "core", Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()}
+	addHost := func(name, address string) error {
+		ctx, cancel := context.WithTimeout(ctx, hostTimeout)
+		defer cancel()
+		client, err := access.connect(ctx, address, signers)
+		if err != nil {
+			return err
+		}
+		return a.addHostLogs(name, client)
+	}
 	var group errgroup.Group
-	group.SetLimit(8)
-	for name, addresses := range addressesOf(install, report, options.Hosts) {
+	group.SetLimit(maxParallelHosts)
+	for name, addresses := range hosts {
 		group.Go(func() error {
 			var err error
 			for _, address := range addresses {
-				if err = a.addHost(ctx, name, address, config); err == nil {
-					a.options.Logger.Info("Gathered host " + name)
+				err = addHost(name, address)
+				if err == nil {
+					a.logger.Info("Gathered host " + name)
 					return nil
 				}
 			}
-			if strings.Contains(err.Error(), "unable to authenticate") {
-				err = errors.New("it takes none of the SSH keys; give the private key of sshKey with --key")
-			}
-			a.miss("host "+name, err)
+			a.addFailure("host "+name, err)
 			return nil
 		})
 	}
 	return group.Wait()
 }
 
-func (s SSH) signers() ([]ssh.Signer, error) {
-	var signers []ssh.Signer
-	files := s.Keys
-	if len(files) == 0 {
-		if connection, err := net.Dial("unix", s.AgentSocket); err == nil {
-			signers, _ = agent.NewClient(connection).Signers()
-		}
-		home, _ := os.UserHomeDir()
-		files, _ = filepath.Glob(filepath.Join(home, ".ssh", "id_*"))
-	}
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		var signer ssh.Signer
-		if err == nil {
-			signer, err = ssh.ParsePrivateKey(text)
-		}
-		if err == nil {
-			signers = append(signers, signer)
-		} else if len(s.Keys) > 0 {
-			return nil, fmt.Errorf("cannot use the key %s: %w; give a private key without a passphrase, or add it to your SSH agent and leave --key out", file, err)
-		}
-	}
-	return signers, nil
-}
-
-// addHost unpacks what agent-gather streams.
-func (a *archive) addHost(ctx context.Context, name, address string, config *ssh.ClientConfig) error {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address = net.JoinHostPort(address, "22")
-	}
-	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
-	defer cancel()
-	connection, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(ctx, func() { connection.Close() })
-	greeting := time.AfterFunc(time.Minute, cancel)
-	link, channels, requests, err := ssh.NewClientConn(connection, address, config)
-	if greeting.Stop(); err != nil {
-		return err
-	}
-	session, err := ssh.NewClient(link, channels, requests).NewSession()
+// addHostLogs runs agent-gather on a host, and unpacks what it streams.
+func (a *archive) addHostLogs(name string, client *ssh.Client) error {
+	session, err := client.NewSession()
 	if err != nil {
 		return err
 	}
 	output, err := session.StdoutPipe()
-	if err := errors.Join(err, session.Start("agent-gather -O")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := session.Start("agent-gather -O"); err != nil {
 		return err
 	}
 	unpacked, err := xz.NewReader(output)
 	if err != nil {
-		return errors.New("agent-gather gives no archive there, as is normal once the host has booted from its disk")
+		return errors.New("agent-gather returned no archive, which is normal once the host has booted from its disk")
 	}
-	return a.addTar(path.Join("hosts", strings.NewReplacer("/", "_", ":", "_", "..", "_").Replace(name)), tar.NewReader(unpacked))
+	directory := path.Join("hosts", strings.NewReplacer("/", "_", ":", "_", "..", "_").Replace(name))
+	return a.addTar(directory, tar.NewReader(unpacked))
 }
 
-func (a *archive) addTar(folder string, files *tar.Reader) error {
+// addTar adds the regular files of a host's archive, with a directory in place of their own top one.
+func (a *archive) addTar(directory string, files *tar.Reader) error {
 	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if header.Typeflag != tar.TypeReg {
 			continue
 		}
-		// The end of a log that is too long says the most.
-		if _, err := io.CopyN(io.Discard, files, max(header.Size-maxHostFile, 0)); err != nil {
+		// The end of an oversized log says the most.
+		if _, err := io.CopyN(io.Discard, files, max(header.Size-maxHostFileSize, 0)); err != nil {
 			return err
 		}
 		content, err := io.ReadAll(files)
 		if err != nil {
 			return err
 		}
-		_, name, inFolder := strings.Cut(header.Name, "/")
-		if !inFolder {
+		_, name, hasDirectory := strings.Cut(header.Name, "/")
+		if !hasDirectory {
 			name = header.Name
 		}
-		a.add(folder+path.Clean("/"+name), string(content))
+		// Cleaning from the root keeps the name inside the host's directory.
+		a.add(directory+path.Clean("/"+name), string(content))
 	}
 }
