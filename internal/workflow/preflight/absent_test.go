@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,22 +20,34 @@ import (
 
 // The site of these tests. No test sends to it, except in a network namespace with no way out.
 const (
-	self     = "198.51.100.1"
-	closed   = "198.51.100.2" // answers ARP, and refuses port 53
-	mute     = "198.51.100.3" // answers ARP, and nothing else
-	dead     = "198.51.100.4"
-	alsoDead = "198.51.100.5"
-	working  = "198.51.100.6"
-	grudging = "198.51.100.7" // answers DNS with an error
-	unsure   = "198.51.100.8"
-	flaky    = "198.51.100.9" // answers some questions, and refuses others
-	hostIP   = "198.51.100.20"
-	meeting  = "198.51.100.21"
-	vip      = "198.51.100.22"
-	remote   = "203.0.113.1"
+	self       = "198.51.100.1"
+	closed     = "198.51.100.2" // answers ARP, and refuses port 53
+	mute       = "198.51.100.3" // answers ARP, and nothing else
+	dead       = "198.51.100.4"
+	alsoDead   = "198.51.100.5"
+	working    = "198.51.100.6"
+	refusing   = "198.51.100.7" // answers DNS with an error
+	unsure     = "198.51.100.8"
+	flaky      = "198.51.100.9" // answers some questions, and refuses others
+	hostIP     = "198.51.100.20"
+	rendezvous = "198.51.100.21"
+	vip        = "198.51.100.22"
+	remote     = "203.0.113.1"
 )
 
-type fakeNetwork struct{}
+// fakeNetwork is that site.
+type fakeNetwork struct {
+	// ports has the state of some ports, and otherPorts that of the rest.
+	ports      map[uint16]portState
+	otherPorts portState
+}
+
+func (f fakeNetwork) probePort(_ context.Context, target netip.AddrPort) portState {
+	if state, ok := f.ports[target.Port()]; ok {
+		return state
+	}
+	return f.otherPorts
+}
 
 func (fakeNetwork) lookUp(_ context.Context, resolver, name string) ([]string, error) {
 	switch {
@@ -45,12 +55,12 @@ func (fakeNetwork) lookUp(_ context.Context, resolver, name string) ([]string, e
 		return nil, nil
 	case resolver == working, resolver == flaky && strings.HasPrefix(name, "api."):
 		return []string{vip}, nil
-	case resolver == grudging:
+	case resolver == refusing:
 		return nil, errors.New("the server answers this machine with REFUSED")
 	case resolver == closed, resolver == self, resolver == remote, resolver == flaky:
-		return nil, errClosed
+		return nil, errPortClosed
 	}
-	return nil, errSilent
+	return nil, errNoAnswer
 }
 
 func (fakeNetwork) linkTo(address netip.Addr) link {
@@ -62,7 +72,7 @@ func (fakeNetwork) linkTo(address netip.Addr) link {
 
 func (fakeNetwork) neighbour(_ context.Context, address netip.Addr) presence {
 	switch address.String() {
-	case closed, mute, working, grudging, flaky:
+	case closed, mute, working, refusing, flaky:
 		return present
 	case unsure:
 		return unknown
@@ -104,18 +114,16 @@ func (h hostConfig) yaml(number int) string {
 
 // outcomes returns, for each address that is checked, the outcome of its first row.
 func outcomes(t *testing.T, through network, hosts ...hostConfig) (map[string]status.Outcome, []status.Check) {
-	dir, agent := t.TempDir(), "rendezvousIP: "+meeting+"\nhosts:"
+	agent := "rendezvousIP: " + rendezvous + "\nhosts:"
 	for i, host := range hosts {
 		agent += host.yaml(i)
 	}
 	install := fmt.Sprintf("{metadata: {name: c}, baseDomain: example.com, platform: {baremetal: {apiVIPs: [%s]}}}", vip)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, config.InstallConfigFile), []byte(install), 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, config.AgentConfigFile), []byte(agent), 0o600))
-	spec, err := site.Load(site.Dir(dir), assetdir.Generated{}).Spec()
+	files := fstest.MapFS{config.InstallConfigFile: {Data: []byte(install)}, config.AgentConfigFile: {Data: []byte(agent)}}
+	spec, err := site.Load(files, assetdir.Generated{}).Spec()
 	require.NoError(t, err)
-	s := &checker{Spec: spec, network: through}
-	checks, err := s.run(t.Context(), s.siteProbes())
-	require.NoError(t, err)
+	c := newChecker(spec, through)
+	checks := runProbes(t, c, c.checkDNS, c.checkGateways)
 	found := map[string]status.Outcome{}
 	for _, check := range checks {
 		address := check.Subject[strings.LastIndex(check.Subject, " ")+1:]
@@ -146,11 +154,11 @@ func TestAbsentServers(t *testing.T) {
 		{hostConfig{dns: self}, want{self: failed}},
 		{hostConfig{dns: mute}, want{mute: notChecked}},
 		{hostConfig{dns: unsure}, want{unsure: notChecked}},
-		{hostConfig{dns: grudging}, want{grudging: notChecked}},
+		{hostConfig{dns: refusing}, want{refusing: notChecked}},
 		{hostConfig{dns: flaky}, want{flaky: passed}},
 		{hostConfig{dns: remote}, want{remote: notChecked}},
 		{hostConfig{dns: hostIP}, want{hostIP: notChecked}},
-		{hostConfig{dns: meeting}, want{meeting: notChecked}},
+		{hostConfig{dns: rendezvous}, want{rendezvous: notChecked}},
 		{hostConfig{dns: vip}, want{vip: notChecked}},
 		{hostConfig{dns: dead + " " + working}, want{dead: warning, working: passed}},
 		{hostConfig{dns: dead + " " + remote}, want{dead: warning, remote: notChecked}},
@@ -177,28 +185,15 @@ func TestOneStrandedHostFailsThePreflight(t *testing.T) {
 	found, checks := outcomes(t, fakeNetwork{}, hostConfig{dns: dead + " " + alsoDead + " " + working}, hostConfig{dns: dead})
 	assert.Equal(t, want{dead: failed, alsoDead: warning, working: passed}, found)
 	assert.Contains(t, checks[0].Detail, "leaves host-1 with no DNS server")
-	assert.ErrorContains(t, Failure(checks), "--skip-check dns")
+	assert.ErrorContains(t, Failure(checks), "Options.SkipChecks=dns")
 }
 
-func TestOnlyAFreshFailureProvesAbsence(t *testing.T) {
-	for _, c := range []struct {
-		states []presence
-		want   presence
-	}{
-		{[]presence{pending, absent}, absent},
-		{[]presence{pending, present}, present},
-		{[]presence{absent}, unknown},
-		{[]presence{pending}, unknown},
-	} {
-		limit, reads := time.Minute, 0
-		if len(c.states) == 1 {
-			limit = time.Millisecond
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), limit)
-		assert.Equal(t, c.want, awaitNeighbour(ctx, func() presence {
-			reads++
-			return c.states[min(reads, len(c.states))-1]
-		}), c.states)
-		cancel()
-	}
+func TestManyStrandedHostsAreCounted(t *testing.T) {
+	host := hostConfig{dns: working, gateways: dead}
+	_, checks := outcomes(t, fakeNetwork{}, host, host, host, host, host)
+	assert.Equal(t, status.Check{
+		ID: "gateway", Subject: "gateway " + dead, Outcome: failed,
+		Detail: "nothing has that address on this machine's subnet on eth0, which leaves host-0, host-1, host-2 and 2 more with no gateway",
+		Remedy: "start it, or correct its address in the hosts' networkConfig",
+	}, checks[len(checks)-1])
 }

@@ -16,128 +16,97 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-func (s *checker) bmcProbes() (probes []probe) {
-	for _, server := range s.AllHosts() {
-		s.bmcsDone.Add(1)
+func (c *checker) bmcProbes() (probes []probe) {
+	for _, host := range c.AllHosts() {
+		c.bmcsDone.Add(1)
 		probes = append(probes, func(ctx context.Context) []status.Check {
-			defer s.bmcsDone.Done()
-			return s.checkBMC(ctx, server)
+			defer c.bmcsDone.Done()
+			return c.checkBMC(ctx, host)
 		})
 	}
 	return probes
 }
 
-func (s *checker) checkBMC(ctx context.Context, server site.Host) (checks []status.Check) {
-	name := server.Label()
-	login := subject{workflow.CheckBMCLogin, name}
-	if server.BMC.Address == "" {
-		return login.is(status.NotChecked, "it has no BMC", "boot it by hand, or add it to "+config.BMCFile)
+// isPoweredOn waits for the BMC probes.
+func (c *checker) isPoweredOn(host site.Host) bool {
+	c.bmcsDone.Wait()
+	_, isOn := c.poweredOn.Load(host.BootMAC)
+	return isOn
+}
+
+func (c *checker) checkBMC(ctx context.Context, host site.Host) (checks []status.Check) {
+	about := subject{workflow.CheckBMCLogin, host.Label()}
+	if host.BMC.Address == "" {
+		return about.notChecked("it has no BMC", "boot it by hand, or add it to "+config.BMCFile)
 	}
-	endpoint, err := s.Endpoint(server.BMC)
-	if err == nil {
-		err = redfish.With(ctx, endpoint, func(c *redfish.Client) error {
-			facts := c.Facts()
-			if facts.Power == redfish.On {
-				s.isOn.Store(server.BootMAC, true)
-			}
-			clock := checkClock(subject{workflow.CheckBMCClock, name}, facts.Clock)
-			checks = slices.Concat(login.passed(fmt.Sprintf("%s, serial number %s, power %s", facts.Model, facts.Serial, facts.Power)),
-				checkMACs(ctx, c, subject{workflow.CheckBMCMACs, name}, server.ID().MACs), checkMedia(ctx, c, subject{workflow.CheckBMCMedia, name}), clock,
-				checkHardware(ctx, c, subject{workflow.CheckHardware, name}, s.minimumFor(server.Role), s.advisedMemory(server)))
-			return nil
-		})
-	}
+	endpoint, err := c.Endpoint(host.BMC)
 	if err != nil {
-		return login.because(outcomeOf(err), err)
+		return about.fromBMCError(err)
+	}
+	err = redfish.With(ctx, endpoint, func(client *redfish.Client) error {
+		facts := client.Facts()
+		if facts.Power == redfish.On {
+			c.poweredOn.Store(host.BootMAC, true)
+		}
+		clock := checkBMCClock(host, facts.Clock) // before the slow requests make that reading stale
+		checks = slices.Concat(
+			about.passed(fmt.Sprintf("%s, serial number %s, power %s", facts.Model, facts.Serial, facts.Power)),
+			checkMACs(ctx, client, host),
+			checkMedia(ctx, client, host),
+			clock,
+			c.checkHardware(ctx, client, host),
+		)
+		return nil
+	})
+	if err != nil {
+		return about.fromBMCError(err)
 	}
 	return checks
 }
 
-func outcomeOf(err error) status.Outcome {
+// fromBMCError fails the check, unless this machine cannot use the BMC at all.
+func (s subject) fromBMCError(err error) []status.Check {
 	if errors.Is(err, redfish.ErrUnreachable) || errors.Is(err, bmcaddr.ErrNotRedfish) {
-		return status.NotChecked
+		return s.fromError(status.NotChecked, err)
 	}
-	return status.CheckFailed
+	return s.fromError(status.CheckFailed, err)
 }
 
-func checkMACs(ctx context.Context, c *redfish.Client, about subject, macs []string) []status.Check {
-	switch proof, err := c.Verify(ctx, macs); {
+func checkMACs(ctx context.Context, client *redfish.Client, host site.Host) []status.Check {
+	about := subject{workflow.CheckBMCMACs, host.Label()}
+	proof, err := client.Verify(ctx, host.ID().MACs)
+	switch {
 	case err != nil:
-		return about.because(outcomeOf(err), err)
-	case proof.MAC == "" && proof.BySerial:
-		return about.is(status.CheckWarning, "the server has the expected serial number, but its BMC lists none of the host's MACs",
-			"check those on the server: with a wrong MAC the host gets no network")
-	case proof.MAC == "":
-		return about.is(status.NotChecked, "the BMC lists no MACs", "check its serial number, and boot with "+option.ConfirmedHosts.Is(about.name))
-	default:
+		return about.fromBMCError(err)
+	case proof.MAC != "":
 		return about.passed("the server has " + proof.MAC)
+	case proof.BySerial:
+		return about.warning("the server has the expected serial number, but its BMC lists none of the host's MACs",
+			"check them on the server: with a wrong MAC the host gets no network")
 	}
+	return about.notChecked("the BMC lists no MACs", "check its serial number, and boot with "+option.ConfirmedHosts.Is(about.name))
 }
 
-func checkMedia(ctx context.Context, c *redfish.Client, about subject) []status.Check {
-	switch images, err := c.Images(ctx); {
+func checkMedia(ctx context.Context, client *redfish.Client, host site.Host) []status.Check {
+	about := subject{workflow.CheckBMCMedia, host.Label()}
+	images, err := client.Images(ctx)
+	switch {
 	case err != nil:
-		return about.because(outcomeOf(err), err)
+		return about.fromBMCError(err)
 	case len(images) > 0:
-		return about.passed("it has a virtual CD drive, whose present image will be ejected")
+		return about.passed("it has a virtual CD drive, whose current image will be ejected")
 	}
 	return about.passed("it has a virtual CD drive")
 }
 
-// Most servers start with their BMC's time, but not all, so this only warns.
-func checkClock(about subject, clock time.Time) []status.Check {
-	switch offset := time.Since(clock).Abs().Round(time.Second); {
-	case clock.IsZero():
-		return about.is(status.NotChecked, "the BMC does not show its time", "")
-	case offset > clockLimit:
-		return about.is(status.CheckWarning, fmt.Sprintf("its clock is %s from this machine's", offset), "set it, or give the hosts a time server")
+// checkBMCClock only warns: most servers start with their BMC's time, but not all.
+func checkBMCClock(host site.Host, clock time.Time) []status.Check {
+	about := subject{workflow.CheckBMCClock, host.Label()}
+	if clock.IsZero() {
+		return about.notChecked("the BMC does not report its time", "")
+	}
+	if offset := time.Since(clock).Abs().Round(time.Second); offset > maxClockOffset {
+		return about.warning(fmt.Sprintf("its clock differs from this machine's by %s", offset), "set it, or give the hosts a time server")
 	}
 	return about.passed("its clock agrees with this machine's")
-}
-
-func (s *checker) minimumFor(role string) config.Hardware {
-	minimums := s.Settings.HardwareMinimums.WithDefaults(s.version)
-	switch hasOthers := s.Cluster.HostCounts.Total() > s.Cluster.HostCounts.ControlPlane; {
-	case role == config.RoleArbiter:
-		return minimums.Arbiter
-	case role == config.RoleWorker || role == "" && hasOthers:
-		return minimums.Worker
-	case s.Cluster.HostCounts.ControlPlane == 1:
-		return minimums.SingleNode
-	}
-	return minimums.Master
-}
-
-// advisedMemory returns the MiB that a host needs if it may be the rendezvous host, or else 0.
-// The live system keeps the bootstrap's images in half of its memory, and they reach 9.4 GiB.
-func (s *checker) advisedMemory(host site.Host) int {
-	rendezvous := s.Cluster.RendezvousIP
-	isAt := func(host site.Host) bool { return slices.Contains(host.Addresses, rendezvous) }
-	mayGetItByDHCP := !slices.ContainsFunc(s.Hosts, isAt) && (host.Role == "" || host.Role == config.RoleMaster)
-	if s.version.PullsNodeImageToBootstrap() && (isAt(host) || mayGetItByDHCP) {
-		return 20 << 10
-	}
-	return 0
-}
-
-func checkHardware(ctx context.Context, c *redfish.Client, about subject, least config.Hardware, advisedMiB int) []status.Check {
-	threads, err := c.Threads(ctx)
-	memory := c.Facts().MemoryMiB
-	shown := func(count int, unit string) string {
-		if count == 0 {
-			return "an unknown number of " + unit
-		}
-		return fmt.Sprint(count, " ", unit)
-	}
-	detail := fmt.Sprintf("it has %s and %s, and its role needs %d and %d", shown(threads, "CPUs"), shown(memory, "MiB"), least.CPUCores, least.MemoryMiB)
-	switch {
-	case threads > 0 && threads < int(least.CPUCores) || memory > 0 && memory < int(least.MemoryMiB):
-		return about.is(status.CheckFailed, detail, "give it more, or for a lab lower hardwareMinimums in "+config.SettingsFile)
-	case memory > 0 && memory < advisedMiB:
-		detail += fmt.Sprintf(", but a rendezvous host with under %d MiB can run out of space for the bootstrap's images", advisedMiB)
-		return about.is(status.CheckWarning, detail, "give it more, or give rendezvousIP to a control-plane host that has more")
-	case err != nil || threads == 0 || memory == 0:
-		return about.is(status.NotChecked, detail, "")
-	}
-	return about.passed(detail)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,133 +14,149 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// The ways in which a DNS server gives no answer at all.
+// The errors of a DNS server that gives no answer at all.
 var (
-	errSilent = errors.New("the server does not answer this machine")
-	errClosed = fmt.Errorf("%w: the connection is refused", errSilent)
+	errNoAnswer   = errors.New("the server does not answer this machine")
+	errPortClosed = fmt.Errorf("%w: the connection is refused", errNoAnswer)
 )
 
-func (s *checker) checkDNS(ctx context.Context) (checks []status.Check) {
-	var needs []need
-	usesDHCP := len(s.Hosts) == 0
-	for _, host := range s.Hosts {
-		usesDHCP = usesDHCP || len(host.Network.DNSServers()) == 0
-		needs = append(needs, need{host: host.Label(), choices: host.Network.DNSServers(), hasOtherWay: isDynamic(host.Network)})
+func (c *checker) checkDNS(ctx context.Context) []status.Check {
+	var dependencies []dependency
+	usesDHCP := len(c.Hosts) == 0
+	for _, host := range c.Hosts {
+		servers := host.Network.DNSServers()
+		usesDHCP = usesDHCP || len(servers) == 0
+		dependencies = append(dependencies, dependency{host: host.Label(), servers: servers, isOptional: isDynamic(host.Network)})
 	}
-	checks = checkNeeds(needs, workflow.CheckDNS, "DNS server", func(resolver string) ([]status.Check, string) { return s.askResolver(ctx, resolver) })
+	checks := checkServers(subject{workflow.CheckDNS, "DNS server"}, dependencies, func(resolver string) ([]status.Check, string) {
+		return c.probeResolver(ctx, resolver)
+	})
 	if !usesDHCP {
 		return checks
 	}
-	return append(checks, subject{workflow.CheckDNS, "resolvers from DHCP"}.is(status.NotChecked,
+	return append(checks, subject{workflow.CheckDNS, "resolvers from DHCP"}.notChecked(
 		"the config does not name every host's DNS server", "check api, api-int and *.apps on the one that DHCP gives")...)
 }
 
-// record is a name under the cluster's domain, and what it must lead to.
-type record struct {
-	shown, name string
-	judge       func(subject, []string) []status.Check
+// dnsQuery is a name under the cluster's domain, and the check of its addresses.
+type dnsQuery struct {
+	label, name string
+	check       func(about subject, addresses []string) []status.Check
 }
 
-func (s *checker) records() []record {
-	var records []record
-	for _, needed := range s.Cluster.DNSRecords() {
-		// The service asks for the console's name.
-		records = append(records, record{needed.Name, strings.Replace(needed.Name, "*", "console-openshift-console", 1), leadsTo(needed)})
+func (c *checker) dnsQueries() []dnsQuery {
+	var queries []dnsQuery
+	for _, record := range c.Cluster.DNSRecords() {
+		// For *.apps, the service looks up the console's name.
+		name := strings.Replace(record.Name, "*", "console-openshift-console", 1)
+		queries = append(queries, dnsQuery{record.Name, name, func(about subject, addresses []string) []status.Check {
+			return checkRecord(about, record, addresses)
+		}})
 	}
-	return append(records, record{"no wildcard *", "validatenowildcarddns", isAbsent})
+	return append(queries, dnsQuery{"no wildcard *", "validatenowildcarddns", checkNoWildcard})
 }
 
-// askResolver also returns the proof, if there is one, that the server is absent.
-func (s *checker) askResolver(ctx context.Context, resolver string) (checks []status.Check, absence string) {
-	domain := s.Cluster.Domain()
-	records := s.records()
-	found, errs := make([][]status.Check, len(records)), make([]error, len(records))
+func (c *checker) probeResolver(ctx context.Context, resolver string) (checks []status.Check, absence string) {
+	domain := c.Cluster.Domain()
+	queries := c.dnsQueries()
+	results := make([][]status.Check, len(queries))
+	errs := make([]error, len(queries))
 	var group sync.WaitGroup
-	for i, each := range records {
+	for i, query := range queries {
 		group.Go(func() {
-			about := subject{workflow.CheckDNS, fmt.Sprintf("%s.%s on %s", each.shown, domain, resolver)}
-			addresses, err := s.network.lookUp(ctx, resolver, each.name+"."+domain)
-			errs[i] = err
+			about := subject{workflow.CheckDNS, fmt.Sprintf("%s.%s on %s", query.label, domain, resolver)}
+			addresses, err := c.network.lookUp(ctx, resolver, query.name+"."+domain)
 			if err != nil {
-				found[i] = about.is(status.NotChecked, err.Error(), "ask that server from the hosts' network")
+				errs[i] = err
+				results[i] = about.fromError(status.NotChecked, hint.Wrap(err, "query that server from the hosts' network"))
 				return
 			}
-			found[i] = each.judge(about, addresses)
+			results[i] = query.check(about, addresses)
 		})
 	}
 	group.Wait()
-	checks = slices.Concat(found...)
-	if slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, errSilent) }) {
-		return checks, ""
+	return slices.Concat(results...), c.resolverAbsence(ctx, resolver, errs)
+}
+
+// resolverAbsence returns the evidence that a server is absent, given the error of each query, or else "".
+func (c *checker) resolverAbsence(ctx context.Context, resolver string, errs []error) string {
+	if slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, errNoAnswer) }) {
+		return ""
 	}
 	address, _ := netip.ParseAddr(resolver)
-	link := s.network.linkTo(address)
+	link := c.network.linkTo(address)
 	switch {
-	case link.name == "" || s.isOfTheCluster(address):
-		return checks, ""
-	case errors.Is(errors.Join(errs...), errClosed):
-		return checks, "nothing listens on its port 53"
-	case s.network.neighbour(ctx, address) == absent:
-		return checks, link.absence()
+	case link.name == "" || c.isClusterAddress(address):
+		return ""
+	case errors.Is(errors.Join(errs...), errPortClosed):
+		return "nothing listens on its port 53"
+	case c.network.neighbour(ctx, address) == absent:
+		return link.absence()
 	}
-	return checks, ""
+	return ""
 }
 
-func leadsTo(needed site.DNSRecord) func(subject, []string) []status.Check {
+func checkRecord(about subject, record site.DNSRecord, addresses []string) []status.Check {
 	var vips []string
-	for _, vip := range needed.Addresses {
+	for _, vip := range record.Addresses {
 		vips = append(vips, vip.String())
 	}
-	target := cmp.Or(strings.Join(vips, " and "), "the address of "+needed.Service)
 	isVIP := func(address string) bool { return slices.Contains(vips, address) }
-	return func(about subject, addresses []string) []status.Check {
-		found := "it is " + strings.Join(addresses, ", ")
-		switch {
-		case len(addresses) == 0 && needed.IsOptional:
-			return about.passed("there is no record, and a cluster with VIPs needs none")
-		case len(addresses) == 0:
-			return about.is(status.CheckFailed, "there is no such record",
-				"add one for "+target+"; `bareboot agent create site-files` writes the zone")
-		case len(vips) > 0 && !slices.ContainsFunc(addresses, isVIP):
-			return about.is(status.CheckFailed, found, "point it to "+target)
-		}
-		return about.passed(found)
+	target := cmp.Or(strings.Join(vips, " and "), "the address of "+record.Service)
+	detail := "it resolves to " + strings.Join(addresses, ", ")
+	switch {
+	case len(addresses) == 0 && record.IsOptional:
+		return about.passed("there is no record, and a cluster with VIPs needs none")
+	case len(addresses) == 0:
+		return about.failed("there is no such record", "add one for "+target+"; `bareboot agent create site-files` writes the zone")
+	case len(vips) > 0 && !slices.ContainsFunc(addresses, isVIP):
+		return about.failed(detail, "point it to "+target)
 	}
+	return about.passed(detail)
 }
 
-func isAbsent(about subject, addresses []string) []status.Check {
+func checkNoWildcard(about subject, addresses []string) []status.Check {
 	if len(addresses) > 0 {
-		return about.is(status.CheckFailed, "a wildcard answers with "+strings.Join(addresses, ", "), "remove it: the service refuses one directly under the cluster's domain")
+		return about.failed("a wildcard answers with "+strings.Join(addresses, ", "),
+			"remove it: the service refuses one directly under the cluster's domain")
 	}
 	return about.passed("there is none")
 }
 
-// lookUp asks one server alone: Go's resolver would also read this machine's hosts file.
-func (ownNetwork) lookUp(ctx context.Context, resolver, name string) (addresses []string, err error) {
-	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		question := new(dns.Msg).SetQuestion(dns.Fqdn(name), kind).SetEdns0(4096, false)
-		answer, _, err := (&dns.Client{Timeout: 3 * time.Second}).ExchangeContext(ctx, question, net.JoinHostPort(resolver, "53"))
+// queryDNS returns the A and AAAA records of a name on one server, which is host:port.
+// Go's resolver would also read this machine's hosts file.
+func queryDNS(ctx context.Context, server, name string) (addresses []string, err error) {
+	client := &dns.Client{Timeout: 3 * time.Second}
+	for _, recordType := range []uint16{dns.TypeA, dns.TypeAAAA} {
+		question := new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType).SetEdns0(4096, false)
+		answer, _, err := client.ExchangeContext(ctx, question, server)
 		switch {
-		case len(addresses) > 0 && (err != nil || answer.Rcode != dns.RcodeSuccess): // some servers fail the second kind
+		case len(addresses) > 0 && (err != nil || answer.Rcode != dns.RcodeSuccess): // some servers fail only AAAA queries
 			return addresses, nil
-		case err != nil && isRefused(err):
-			return nil, errClosed
 		case err != nil:
-			_, cause := netcause.Of(err)
-			return nil, fmt.Errorf("%w: %s", errSilent, cause)
+			return nil, noAnswerError(err)
 		case answer.Rcode != dns.RcodeSuccess && answer.Rcode != dns.RcodeNameError:
 			return nil, fmt.Errorf("the server answers this machine with %s", dns.RcodeToString[answer.Rcode])
 		}
 		for _, record := range answer.Answer {
-			if record.Header().Rrtype == kind {
+			if record.Header().Rrtype == recordType {
 				addresses = append(addresses, dns.Field(record, 1))
 			}
 		}
 	}
 	return addresses, nil
+}
+
+func noAnswerError(err error) error {
+	kind, cause := netcause.Of(err)
+	if kind == netcause.Refused {
+		return errPortClosed
+	}
+	return fmt.Errorf("%w: %s", errNoAnswer, cause)
 }

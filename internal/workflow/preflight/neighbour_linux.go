@@ -9,18 +9,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readNeighbour returns the most hopeful of the kernel's entries for an address.
+// readNeighbour looks up an address in the kernel's neighbour table.
 func readNeighbour(address netip.Addr) presence {
 	table, err := syscall.NetlinkRIB(unix.RTM_GETNEIGH, unix.AF_UNSPEC)
 	if err != nil {
 		return unknown
 	}
 	messages, _ := syscall.ParseNetlinkMessage(table)
+	return presenceIn(messages, address)
+}
+
+// presenceIn returns the best state among an address's entries, of which each interface may have one.
+func presenceIn(table []syscall.NetlinkMessage, address netip.Addr) presence {
 	var states uint16
-	for _, message := range messages {
+	for _, message := range table {
 		var entry unix.NdMsg
 		size, err := binary.Decode(message.Data, binary.NativeEndian, &entry)
-		if err == nil && message.Header.Type == unix.RTM_NEWNEIGH && bytes.Equal(destinationIn(message.Data[size:]), address.AsSlice()) {
+		if err != nil || message.Header.Type != unix.RTM_NEWNEIGH {
+			continue
+		}
+		if bytes.Equal(destinationIn(message.Data[size:]), address.AsSlice()) {
 			states |= entry.State
 		}
 	}
@@ -38,7 +46,8 @@ func readNeighbour(address netip.Addr) presence {
 // destinationIn finds the address among an entry's attributes, which package syscall cannot parse.
 func destinationIn(attributes []byte) []byte {
 	for len(attributes) >= unix.SizeofRtAttr {
-		size, kind := int(binary.NativeEndian.Uint16(attributes)), binary.NativeEndian.Uint16(attributes[2:])
+		size := int(binary.NativeEndian.Uint16(attributes))
+		kind := binary.NativeEndian.Uint16(attributes[2:])
 		if size < unix.SizeofRtAttr || size > len(attributes) {
 			return nil
 		}

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"bufio"
+	"encoding/binary"
 	"net"
 	"net/netip"
 	"os"
@@ -13,7 +14,43 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
+
+func TestPresenceInTheNeighbourTable(t *testing.T) {
+	// Each entry has a 6-byte attribute, which is padded, before its address.
+	entry := func(address string, state uint16) syscall.NetlinkMessage {
+		ip := netip.MustParseAddr(address).AsSlice()
+		var data []byte
+		for _, part := range []any{
+			unix.NdMsg{State: state},
+			unix.RtAttr{Len: 4 + 6, Type: unix.NDA_LLADDR}, [8]byte{},
+			unix.RtAttr{Len: uint16(4 + len(ip)), Type: unix.NDA_DST}, ip,
+		} {
+			var err error
+			data, err = binary.Append(data, binary.NativeEndian, part)
+			require.NoError(t, err)
+		}
+		return syscall.NetlinkMessage{Header: syscall.NlMsghdr{Type: unix.RTM_NEWNEIGH}, Data: data}
+	}
+	truncated := entry(mute, unix.NUD_REACHABLE)
+	truncated.Data = truncated.Data[:len(truncated.Data)-1]
+	type table = []syscall.NetlinkMessage
+	for _, test := range []struct {
+		name  string
+		table table
+		want  presence
+	}{
+		{"reachable", table{entry(dead, unix.NUD_FAILED), entry(mute, unix.NUD_REACHABLE)}, present},
+		{"failed", table{entry(mute, unix.NUD_FAILED), entry("2001:db8::1", unix.NUD_REACHABLE)}, absent},
+		{"being probed", table{entry(mute, unix.NUD_INCOMPLETE)}, pending},
+		{"reachable on another interface", table{entry(mute, unix.NUD_FAILED), entry(mute, unix.NUD_REACHABLE)}, present},
+		{"stale on another interface", table{entry(mute, unix.NUD_FAILED), entry(mute, unix.NUD_STALE)}, unknown},
+		{"damaged entries", table{truncated, {}}, unknown},
+	} {
+		assert.Equal(t, test.want, presenceIn(test.table, netip.MustParseAddr(mute)), test.name)
+	}
+}
 
 const insideVariable = "BAREBOOT_TEST_IN_NAMESPACE"
 
@@ -21,7 +58,9 @@ const insideVariable = "BAREBOOT_TEST_IN_NAMESPACE"
 func rerunInNamespace(t *testing.T) {
 	var output strings.Builder
 	command := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-	command.Env, command.Stdout, command.Stderr = append(os.Environ(), insideVariable+"=1"), &output, &output
+	command.Env = append(os.Environ(), insideVariable+"=1")
+	command.Stdout = &output
+	command.Stderr = &output
 	command.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
@@ -49,7 +88,7 @@ echo ready
 read end`)
 	far.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	input, _ := far.StdinPipe()
-	output, _ := far.StdoutPipe()
+	ready, _ := far.StdoutPipe()
 	if err := far.Start(); err != nil {
 		t.Skipf("no second namespace is allowed: %v", err)
 	}
@@ -57,19 +96,20 @@ read end`)
 		input.Close()
 		_ = far.Wait()
 	})
-	if !bufio.NewScanner(output).Scan() {
+	if !bufio.NewScanner(ready).Scan() {
 		t.Skip("ip cannot make a veth pair with IPv6 here")
 	}
-	said, err := exec.Command("sh", "-ec", `
+	output, err := exec.Command("sh", "-ec", `
 ip link set lo up
 ip address add `+self+`/24 dev near
 ip address add 2001:db8::1/64 dev near nodad
 ip link set near up
+ip ntable change name arp_cache dev near delay_probe 500 || true
 ip neighbour add `+alsoDead+` lladdr 02:00:00:00:00:05 dev near nud stale
 ip link add name unplugged type veth peer name loose
 ip address add 203.0.113.2/24 dev unplugged
 ip link set unplugged up`).CombinedOutput()
-	require.NoError(t, err, string(said))
+	require.NoError(t, err, string(output))
 	require.Eventually(t, func() bool {
 		near, err := net.InterfaceByName("near")
 		unplugged, _ := net.InterfaceByName("unplugged")
@@ -95,10 +135,10 @@ func TestAbsentServersOnARealLink(t *testing.T) {
 	for address := range resolvers {
 		hosts = append(hosts, hostConfig{dns: `"` + address + `"`})
 	}
-	found, checks := outcomes(t, ownNetwork{}, hosts...)
+	found, checks := outcomes(t, localNetwork{}, hosts...)
 	assert.Subset(t, found, gateways, checks)
 	assert.Subset(t, found, resolvers, checks)
-	_, err := ownNetwork{}.lookUp(t.Context(), self, "example.com")
-	assert.ErrorIs(t, err, errClosed)
-	assert.Equal(t, link{}, ownNetwork{}.linkTo(netip.MustParseAddr(remote)), "a link without a carrier")
+	_, err := localNetwork{}.lookUp(t.Context(), self, "example.com")
+	assert.ErrorIs(t, err, errPortClosed)
+	assert.Equal(t, link{}, localNetwork{}.linkTo(netip.MustParseAddr(remote)), "a link without a carrier")
 }

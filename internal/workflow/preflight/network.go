@@ -3,117 +3,142 @@ package preflight
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/beevik/ntp"
-
 	"github.com/bareboot/bareboot/internal/util/netcause"
-	"github.com/bareboot/bareboot/internal/workflow"
-	"github.com/bareboot/bareboot/pkg/status"
+	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
-// The service refuses hosts whose clocks are further apart.
-const clockLimit = 4 * time.Minute
-
-func (s *checker) ntpProbes() (probes []probe) {
-	for _, source := range s.Live.NTPSources {
-		probes = append(probes, func(context.Context) []status.Check {
-			about := subject{workflow.CheckNTP, source}
-			answer, err := ntp.QueryWithOptions(source, ntp.QueryOptions{Timeout: 3 * time.Second})
-			if err != nil {
-				_, cause := netcause.Of(err)
-				return about.is(status.NotChecked, "it does not answer this machine: "+cause, "ask it from the hosts' network")
-			}
-			switch err, offset := answer.Validate(), answer.ClockOffset.Abs().Round(time.Second); {
-			case err != nil:
-				return about.is(status.CheckFailed, "its time cannot be used: "+err.Error(), "synchronise that server, or let it serve its local clock")
-			case offset > clockLimit:
-				return about.is(status.CheckWarning, fmt.Sprintf("its time is %s from this machine's", offset), "set the clock that is wrong: the cluster's certificates start at this machine's time")
-			}
-			return about.passed(fmt.Sprintf("it serves the time, at stratum %d", answer.Stratum))
-		})
-	}
-	if len(probes) == 0 {
-		return []probe{fixed(subject{workflow.CheckNTP, "time servers"}.is(status.NotChecked, "the config names none", "give the hosts one by DHCP or in additionalNTPSources"))}
-	}
-	return probes
+// network is what this machine can learn about the site's network.
+type network interface {
+	// lookUp returns the addresses of a name on one DNS server.
+	lookUp(ctx context.Context, resolver, name string) (addresses []string, err error)
+	// linkTo returns the zero link for an address on none of this machine's subnets.
+	linkTo(address netip.Addr) link
+	// neighbour reports whether an address answers ARP or neighbour discovery.
+	neighbour(ctx context.Context, address netip.Addr) presence
+	// probePort opens a TCP connection, and closes it again.
+	probePort(ctx context.Context, target netip.AddrPort) portState
 }
 
-func (s *checker) addressProbes() (probes []probe) {
-	if !s.Cluster.HasUserLoadBalancer {
-		for _, vip := range s.Cluster.VIPs() {
-			probes = append(probes, func(ctx context.Context) []status.Check {
-				return checkFree(ctx, "VIP "+vip.String(), vip, func() bool { return false })
-			})
+// link is one of this machine's interfaces.
+type link struct {
+	name string
+	// isSelf is set if the address that was asked for is the interface's own.
+	isSelf bool
+}
+
+func (l link) absence() string {
+	return "nothing has that address on this machine's subnet on " + l.name
+}
+
+type presence int
+
+const (
+	unknown presence = iota
+	present
+	absent
+	// pending means that the kernel is still probing.
+	pending
+)
+
+type portState int
+
+const (
+	portUnknown portState = iota
+	portOpen
+	portClosed
+	// hostUnreachable means that nothing answered ARP, here or at a router.
+	hostUnreachable
+)
+
+// localNetwork is the real network.
+type localNetwork struct{}
+
+func (localNetwork) lookUp(ctx context.Context, resolver, name string) ([]string, error) {
+	return queryDNS(ctx, net.JoinHostPort(resolver, "53"), name)
+}
+
+func (localNetwork) linkTo(address netip.Addr) link {
+	interfaces, _ := net.Interfaces()
+	return findLink(address, interfaces, (*net.Interface).Addrs)
+}
+
+func findLink(address netip.Addr, interfaces []net.Interface, addressesOf func(*net.Interface) ([]net.Addr, error)) (found link) {
+	// A loopback or link-local address means something else to each machine.
+	if !address.IsGlobalUnicast() {
+		return link{}
+	}
+	for _, nic := range interfaces {
+		subnets, _ := addressesOf(&nic)
+		for _, each := range subnets {
+			subnet, ok := each.(*net.IPNet)
+			if !ok || !subnet.Contains(address.AsSlice()) {
+				continue
+			}
+			if subnet.IP.Equal(address.AsSlice()) {
+				return link{name: nic.Name, isSelf: true}
+			}
+			// Without a carrier nothing answers, whatever the site has.
+			if nic.Flags&net.FlagRunning != 0 {
+				found = link{name: nic.Name}
+			}
 		}
 	}
-	for _, host := range s.Hosts {
-		for _, address := range host.Addresses {
-			probes = append(probes, func(ctx context.Context) []status.Check {
-				return checkFree(ctx, fmt.Sprintf("%s of %s", address, host.Label()), address, func() bool {
-					s.bmcsDone.Wait()
-					_, isOn := s.isOn.Load(host.BootMAC)
-					return isOn
-				})
-			})
+	return found
+}
+
+// neighbour needs no privileges and no reply: any datagram makes the kernel probe, and its table shows the result.
+func (localNetwork) neighbour(ctx context.Context, address netip.Addr) presence {
+	const discardPort = 9
+	// Linux waits 5 s before it doubts an old entry, and then probes for 3 s.
+	ctx, cancel := context.WithTimeout(ctx, 12*time.Second)
+	defer cancel()
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, discardPort)))
+	if err != nil {
+		return unknown
+	}
+	defer conn.Close()
+	if _, err := conn.Write([]byte{0}); err != nil {
+		return unknown
+	}
+	return awaitNeighbour(ctx, func() presence { return readNeighbour(address) })
+}
+
+func awaitNeighbour(ctx context.Context, read func() presence) presence {
+	state := read()
+	if state == absent { // it had already failed, so our datagram went another way
+		return unknown
+	}
+	for state == pending {
+		if wait.Sleep(ctx, 50*time.Millisecond) != nil {
+			return unknown
 		}
+		state = read()
 	}
-	return probes
+	return state
 }
 
-// checkFree needs no privileges. A connection shows a holder even when it is
-// refused, and on our own network the kernel tells when no one answers ARP.
-func checkFree(ctx context.Context, name string, address netip.Addr, ownerIsOn func() bool) []status.Check {
-	const api, kubelet = 6443, 10250
-	about, ports := subject{workflow.CheckAddressInUse, name}, []uint16{22, 443, api, kubelet}
-	var isCluster, isHeld, isUnknown atomic.Bool
-	var group sync.WaitGroup
-	for _, port := range ports {
-		group.Go(func() {
-			start := time.Now()
-			switch conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", netip.AddrPortFrom(address, port).String()); {
-			case err == nil:
-				conn.Close()
-				isHeld.Store(true)
-				isCluster.CompareAndSwap(false, port == api || port == kubelet)
-			case isRefused(err):
-				isHeld.Store(true)
-			// A firewall gives the same error at once, where ARP takes seconds.
-			case !errors.Is(err, syscall.EHOSTUNREACH) || time.Since(start) < time.Second:
-				isUnknown.Store(true)
-			}
-		})
+func (localNetwork) probePort(ctx context.Context, target netip.AddrPort) portState {
+	start := time.Now()
+	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", target.String())
+	if err != nil {
+		return portStateOf(err, time.Since(start))
 	}
-	switch group.Wait(); {
-	case isCluster.Load():
-		return about.is(status.CheckFailed, "a cluster is running there",
-			"choose another address, or if that cluster is to be replaced, power its servers off first")
-	case isHeld.Load() && ownerIsOn():
-		return about.is(status.CheckWarning, "something answers there", "the server is on, so that may be its old system; if it is not, choose another address")
-	case isHeld.Load():
-		return about.is(status.CheckFailed, "something answers there", "power its holder off, or choose another address")
-	case !isUnknown.Load() && isOnOwnNetwork(address):
-		return about.passed("nothing on the network has it")
-	}
-	return about.is(status.NotChecked, "nothing answers, which from here proves nothing", "run the preflight on the hosts' network")
+	conn.Close()
+	return portOpen
 }
 
-func isOnOwnNetwork(address netip.Addr) bool {
-	own, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(own, func(each net.Addr) bool {
-		network, ok := each.(*net.IPNet)
-		return ok && network.Contains(address.AsSlice())
-	})
-}
-
-func isRefused(err error) bool {
-	kind, _ := netcause.Of(err)
-	return kind == netcause.Refused
+func portStateOf(dialErr error, elapsed time.Duration) portState {
+	if kind, _ := netcause.Of(dialErr); kind == netcause.Refused {
+		return portClosed
+	}
+	// A firewall gives the same error at once, where ARP takes seconds.
+	if errors.Is(dialErr, syscall.EHOSTUNREACH) && elapsed >= time.Second {
+		return hostUnreachable
+	}
+	return portUnknown
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// A probe makes one or more checks. All run at once.
+// A probe makes one or more checks. All probes run at once.
 type probe func(context.Context) []status.Check
 
 type checker struct {
@@ -26,10 +26,14 @@ type checker struct {
 	site.Spec
 	// version is the release's, as far as it is known.
 	version version.Version
-	network network
-	// isOn has the hosts that their BMCs show as running, by boot MAC. They are known once bmcsDone returns.
-	isOn     sync.Map
-	bmcsDone sync.WaitGroup
+	// resolved is zero if releaseErr is set.
+	resolved   workflow.Resolved
+	releaseErr error
+	network    network
+
+	// poweredOn has the boot MAC of each host whose BMC shows it as on. It is complete once bmcsDone returns.
+	poweredOn sync.Map
+	bmcsDone  sync.WaitGroup
 }
 
 // Run loads a directory, and checks its site.
@@ -42,7 +46,7 @@ func Run(ctx context.Context, options workflow.Options) ([]status.Check, error) 
 }
 
 // Check fails on the files' errors, and on their warnings that the install will fail. Otherwise it returns every live check.
-// With hasLaunched, hosts may already hold their addresses.
+// With hasLaunched, hosts may already use their addresses.
 func Check(
 	ctx context.Context, assets workflow.Assets, resolve func(context.Context) (workflow.Resolved, error), hasLaunched bool,
 ) ([]status.Check, error) {
@@ -54,22 +58,48 @@ func Check(
 	if err != nil {
 		return nil, err
 	}
-	s := &checker{Options: assets.Options, Spec: spec, version: assets.Version(), network: ownNetwork{}}
+	c := &checker{
+		Options: assets.Options, Spec: spec, version: assets.Version(),
+		resolved: resolved, releaseErr: releaseErr, network: localNetwork{},
+	}
 	warnings := assets.Diagnostics
 	if releaseErr == nil {
-		s.version = resolved.Release.Version
+		c.version = resolved.Release.Version
 		warnings = resolved.Warnings
 	}
 	if err := refuseWillFail(warnings); err != nil {
 		return nil, err
 	}
-	images := func(ctx context.Context) []status.Check { return s.checkImages(ctx, resolved, releaseErr) }
-	probes := slices.Concat(
-		s.siteProbes(), s.unlessSkipped(workflow.CheckNTP, s.ntpProbes()), s.unlessSkipped(workflow.CheckReleaseImages, []probe{images}))
-	if !hasLaunched {
-		probes = append(probes, s.unlessSkipped(workflow.CheckAddressInUse, s.addressProbes())...)
+	return c.run(ctx, c.probes(hasLaunched))
+}
+
+// probes lists every probe that is not skipped, in the order of the report.
+func (c *checker) probes(hasLaunched bool) (probes []probe) {
+	add := func(id string, more ...probe) {
+		if !c.Skips(id) {
+			probes = append(probes, more...)
+		}
 	}
-	return s.run(ctx, append(probes, s.bmcProbes()...))
+	add(workflow.CheckDNS, c.checkDNS)
+	add(workflow.CheckGateway, c.checkGateways)
+	add(workflow.CheckNTP, c.ntpProbes()...)
+	add(workflow.CheckReleaseImages, c.checkRelease)
+	if !hasLaunched {
+		add(workflow.CheckAddressInUse, c.addressProbes()...)
+	}
+	// One session with a BMC serves several checks, so run drops those that are skipped.
+	return append(probes, c.bmcProbes()...)
+}
+
+func (c *checker) run(ctx context.Context, probes []probe) ([]status.Check, error) {
+	results := make([][]status.Check, len(probes))
+	var group sync.WaitGroup
+	for i, probe := range probes {
+		group.Go(func() { results[i] = probe(ctx) })
+	}
+	group.Wait()
+	isSkipped := func(check status.Check) bool { return c.Skips(check.ID) }
+	return slices.DeleteFunc(slices.Concat(results...), isSkipped), ctx.Err()
 }
 
 func refuseWillFail(warnings config.Diagnostics) error {
@@ -82,40 +112,16 @@ func refuseWillFail(warnings config.Diagnostics) error {
 		ids = append(ids, d.Check)
 	}
 	slices.Sort(ids)
-	return hint.Wrap(willFail{&config.Error{Diagnostics: failing}}, "fix the files, or use "+skipOption(slices.Compact(ids)))
+	return hint.Wrap(willFailError{&config.Error{Diagnostics: failing}}, "fix the files, or use "+skipOption(slices.Compact(ids)))
 }
 
-func skipOption(ids []string) string { return option.SkipChecks.Is(strings.Join(ids, ",")) }
+// willFailError does not repeat the warnings, which have been reported.
+type willFailError struct{ cause *config.Error }
 
-// siteProbes are about the servers that the hosts cannot do without.
-func (s *checker) siteProbes() []probe {
-	return slices.Concat(s.unlessSkipped(workflow.CheckDNS, []probe{s.checkDNS}), s.unlessSkipped(workflow.CheckGateway, []probe{s.checkGateways}))
-}
+func (e willFailError) Unwrap() error { return e.cause }
 
-func (s *checker) run(ctx context.Context, probes []probe) ([]status.Check, error) {
-	found := make([][]status.Check, len(probes))
-	var group sync.WaitGroup
-	for i, run := range probes {
-		group.Go(func() { found[i] = run(ctx) })
-	}
-	group.Wait()
-	return slices.DeleteFunc(slices.Concat(found...), func(c status.Check) bool { return s.Skips(c.ID) }), ctx.Err()
-}
-
-// willFail does not repeat the warnings, which have been reported.
-type willFail struct{ cause *config.Error }
-
-func (e willFail) Unwrap() error { return e.cause }
-
-func (e willFail) Error() string {
+func (e willFailError) Error() string {
 	return fmt.Sprintf("%d of the warnings say that the install will fail", len(e.cause.Diagnostics))
-}
-
-func (s *checker) unlessSkipped(id string, probes []probe) []probe {
-	if s.Skips(id) {
-		return nil
-	}
-	return probes
 }
 
 // ErrFailed means that a live check failed.
@@ -135,21 +141,4 @@ func Failure(checks []status.Check) error {
 	return hint.Wrap(ErrFailed, "fix the failed checks, or skip them with "+skipOption(ids))
 }
 
-// subject starts the checks about one thing.
-type subject struct{ id, name string }
-
-func (s subject) is(outcome status.Outcome, detail, remedy string) []status.Check {
-	return []status.Check{{ID: s.id, Subject: s.name, Outcome: outcome, Detail: detail, Remedy: remedy}}
-}
-
-func (s subject) passed(detail string) []status.Check { return s.is(status.CheckPassed, detail, "") }
-
-// because splits an error at its remedy.
-func (s subject) because(outcome status.Outcome, err error) []status.Check {
-	detail, remedy := hint.Split(err)
-	return s.is(outcome, detail, remedy)
-}
-
-func fixed(checks []status.Check) probe {
-	return func(context.Context) []status.Check { return checks }
-}
+func skipOption(ids []string) string { return option.SkipChecks.Is(strings.Join(ids, ",")) }
