@@ -89,9 +89,11 @@ func TestJudge(t *testing.T) {
 		"a host that the config does not list": {every, []fact{off, unlisted, withOverride}, Refuse, "does not list"},
 		"an added node is not booted":          {boots, []fact{unlisted, added}, Refuse, "does not list"},
 		"another server's BMC":                 {every, []fact{off, otherMACs, confirmed, withOverride}, Refuse, "MAC mismatch"},
-		"a BMC without MACs":                   {append(erasing, PowerOff, EjectAny), []fact{off, noMACs, withOverride}, Refuse, "use BootOptions.ConfirmedHosts=w0"},
-		"a confirmed BMC without MACs":         {every, []fact{off, noMACs, confirmed}, Allow, ""},
-		"our own image is proof enough":        {one(Tend), []fact{noMACs}, Allow, ""},
+		"a BMC without MACs": {
+			append(erasing, PowerOff, EjectAny), []fact{off, noMACs, withOverride}, Refuse, "use BootOptions.ConfirmedHosts=w0",
+		},
+		"a confirmed BMC without MACs":  {every, []fact{off, noMACs, confirmed}, Allow, ""},
+		"our own image is proof enough": {one(Tend), []fact{noMACs}, Allow, ""},
 
 		"an unreadable config":                   {one(Tend), []fact{renamed, func(e *evidence) { e.Cluster.Name = "" }}, Allow, ""},
 		"an eject without a kubeconfig":          {one(Tend), []fact{otherID, func(e *evidence) { e.Cluster.ID = "" }}, Allow, ""},

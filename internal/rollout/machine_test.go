@@ -52,7 +52,8 @@ func TestNext(t *testing.T) {
 		"its Node":                    {assetdir.Rebooting, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
 		"its Node, after a long kill": {assetdir.Booting, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
 		"a Node while it writes": {
-			assetdir.Writing, 0, Observation{Service: ServiceUp, InstallID: "first", Reported: assetdir.Writing, HasJoined: true}, assetdir.Writing, EndOverride,
+			assetdir.Writing, 0, Observation{Service: ServiceUp, InstallID: "first", Reported: assetdir.Writing, HasJoined: true},
+			assetdir.Writing, EndOverride,
 		},
 		"the service lags behind": {assetdir.Rebooted, 0, reports(assetdir.Rebooting), assetdir.Rebooted, Eject},
 
@@ -72,12 +73,14 @@ func TestNext(t *testing.T) {
 		"single: installing, service gone": {assetdir.Installing, time.Hour, single(ServiceGone), assetdir.Installing, EndOverride},
 		"single: the network comes back":   {assetdir.Rebooting, time.Hour, reports(assetdir.Written), assetdir.Written, EndOverride},
 
-		"the service reports a second boot":       {assetdir.Rebooting, 0, reports(assetdir.BootedAgain), assetdir.BootedAgain, Stop},
-		"a new id after the reboot":               {assetdir.Rebooting, 0, again(assetdir.Untouched, true), assetdir.BootedAgain, Stop},
-		"a new id, and the write was missed":      {assetdir.Installing, 0, again(assetdir.Registered, true), assetdir.BootedAgain, Stop},
-		"a new id before the install":             {assetdir.Registered, 0, again(assetdir.Registered, true), assetdir.Registered, EndOverride},
-		"a second install has failed":             {assetdir.Installing, 0, again(assetdir.Failed, true), assetdir.Failed, EndOverride},
-		"a service without a cluster yet":         {assetdir.Installing, 0, Observation{Service: ServiceUp, RunsService: true}, assetdir.Installing, EndOverride},
+		"the service reports a second boot":  {assetdir.Rebooting, 0, reports(assetdir.BootedAgain), assetdir.BootedAgain, Stop},
+		"a new id after the reboot":          {assetdir.Rebooting, 0, again(assetdir.Untouched, true), assetdir.BootedAgain, Stop},
+		"a new id, and the write was missed": {assetdir.Installing, 0, again(assetdir.Registered, true), assetdir.BootedAgain, Stop},
+		"a new id before the install":        {assetdir.Registered, 0, again(assetdir.Registered, true), assetdir.Registered, EndOverride},
+		"a second install has failed":        {assetdir.Installing, 0, again(assetdir.Failed, true), assetdir.Failed, EndOverride},
+		"a service without a cluster yet": {
+			assetdir.Installing, 0, Observation{Service: ServiceUp, RunsService: true}, assetdir.Installing, EndOverride,
+		},
 		"a silent service forgets nothing":        {assetdir.Rebooted, 0, Observation{HasJoined: true}, assetdir.Rebooted, Eject},
 		"too late: it writes again":               {assetdir.Rebooting, 0, again(assetdir.Writing, true), assetdir.Writing, EndOverride},
 		"another host joins the new id":           {assetdir.Rebooted, 0, again(assetdir.Registered, false), assetdir.BootedAgain, Stop},
