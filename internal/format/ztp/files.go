@@ -111,8 +111,3 @@ func Parse(files []File) (*Set, error) {
 	}
 	return s, errors.Join(errs...)
 }
-
-// MirrorFiles returns the files of MirrorFolder. Both exist even without mirrors.
-func (s *Set) MirrorFiles() []File {
-	return []File{{CABundleFile, s.CABundle}, {RegistriesConfFile, s.Mirrors.RegistriesConf()}}
-}

@@ -5,10 +5,8 @@ package ztp
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/arch"
-	"github.com/bareboot/bareboot/internal/format/mirror"
 )
 
 // Names that the service imposes.
@@ -29,9 +27,7 @@ var PlatformTypes = map[string]string{
 	"vsphere": "VSphere", "nutanix": "Nutanix",
 }
 
-// Set is all that an image says about its cluster. Its methods read the
-// manifests and not the configuration, so they also serve manifests that a
-// user wrote.
+// Set is the manifests of one cluster.
 type Set struct {
 	// ClusterDeployment and AgentClusterInstall are nil in an image that adds
 	// nodes to a running cluster.
@@ -42,11 +38,6 @@ type Set struct {
 	Secret              Secret
 	NMStateConfigs      []NMStateConfig
 
-	Mirrors mirror.Rules
-	// CABundle holds PEM certificates, or nothing.
-	CABundle []byte
-	// Extra holds the user's own manifests for the installed cluster.
-	Extra []File
 	// Operators is the user's operators.yaml, or nil.
 	Operators []byte
 }
@@ -76,20 +67,6 @@ func (s *Set) ReleaseImage() string { return s.ClusterImageSet.Spec.ReleaseImage
 // PullSecret returns the registry credentials as JSON.
 func (s *Set) PullSecret() string { return s.Secret.StringData[PullSecretKey] }
 
-// SSHKeys returns the authorized keys of the live system, one an entry.
-func (s *Set) SSHKeys() []string {
-	var keys []string
-	for line := range strings.Lines(s.InfraEnv.Spec.SSHAuthorizedKey) {
-		if key := strings.TrimSpace(line); key != "" {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-// Proxy returns the proxy of the live system; the zero value if it has none.
-func (s *Set) Proxy() Proxy { return s.InfraEnv.Spec.Proxy }
-
 // NTPSources returns the time servers of the live system.
 func (s *Set) NTPSources() []string { return s.InfraEnv.Spec.AdditionalNTPSources }
 
@@ -100,11 +77,6 @@ func (s *Set) FIPS() bool {
 	}
 	err := json.Unmarshal([]byte(s.install().Metadata.Annotations[OverridesAnnotation]), &overrides)
 	return err == nil && overrides.FIPS
-}
-
-// IsExternal reports whether the platform is external.
-func (s *Set) IsExternal() bool {
-	return s.install().Spec.PlatformType == PlatformTypes["external"]
 }
 
 // ExternalPlatformName returns the provider on platform external, such as "oci".

@@ -22,8 +22,6 @@ spec:
 spec:
   clusterRef: {name: running}
   cpuArchitecture: arm64
-  sshAuthorizedKey: "one\n\n two \n"
-  proxy: {noProxy: b}
   additionalNTPSources: [ntp]`)},
 	{Name: ztp.NMStateConfigFile, Data: []byte("metadata: {name: first}\n---\nmetadata: {name: second}\n")},
 	{Name: ztp.OperatorsFile, Data: []byte("# unchanged")},
@@ -43,13 +41,12 @@ func TestASetSurvivesWritingAndReading(t *testing.T) {
 	}
 	s, err := ztp.Parse(written)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a", "example.com", "aarch64", "quay.io/release", "secret", "b", "oci", "# unchanged"}, []string{
-		s.ClusterName(), s.BaseDomain(), s.Architecture(), s.ReleaseImage(), s.PullSecret(), s.Proxy().NoProxy, s.ExternalPlatformName(), string(s.Operators),
+	assert.Equal(t, []string{"a", "example.com", "aarch64", "quay.io/release", "secret", "oci", "# unchanged"}, []string{
+		s.ClusterName(), s.BaseDomain(), s.Architecture(), s.ReleaseImage(), s.PullSecret(), s.ExternalPlatformName(), string(s.Operators),
 	})
-	assert.Equal(t, []string{"one", "two"}, s.SSHKeys())
 	assert.Equal(t, []string{"ntp"}, s.NTPSources())
 	assert.Equal(t, 7, s.HostCounts().Total())
-	assert.True(t, s.FIPS() && s.IsExternal() && s.HasOverrides())
+	assert.True(t, s.FIPS() && s.HasOverrides())
 	require.Len(t, s.NMStateConfigs, 2)
 	assert.Equal(t, "second", s.NMStateConfigs[1].Metadata.Name)
 }
@@ -59,9 +56,7 @@ func TestASetForAddingNodes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "running", s.ClusterName())
 	assert.Empty(t, s.BaseDomain())
-	assert.False(t, s.FIPS() || s.IsExternal() || s.HasOverrides())
-	s.CABundle = []byte("PEM")
-	assert.Equal(t, ztp.File{Name: "ca-bundle.crt", Data: []byte("PEM")}, s.MirrorFiles()[0])
+	assert.False(t, s.FIPS() || s.HasOverrides())
 }
 
 func TestErrors(t *testing.T) {
