@@ -68,11 +68,11 @@ func TestDiscoverReadsSheetsAsTheyAreSaved(t *testing.T) {
 	}
 	for sheet, message := range map[string]string{
 		"a,b\n1,2\n": "no header row",
-		clean + "b,worker,,,,52:54:00:00:02:0b\n":                         "hosts.csv:4: error: hostname: line 3 has the same",
+		clean + "b,worker,,,,52:54:00:00:02:0b\n":                         "hosts.csv:4: error: hostname: duplicate hostname; first used on line 3",
 		clean + "c,worker,bmc,admin,pass,word,more\n":                     "hosts.csv:4: error: the row has more cells",
 		clean + "c,,,,,5.254E+11\n":                                       "formatted as text",
-		clean + "é,,,,,52:54:00:00:02:0b\n":                               "hosts.csv:4: error: hostname: this is no hostname",
-		clean + "c\x00d,,,,,52:54:00:00:02:0b\n":                          "hosts.csv:4: error: hostname: this is no hostname",
+		clean + "é,,,,,52:54:00:00:02:0b\n":                               "hosts.csv:4: error: hostname: invalid hostname",
+		clean + "c\x00d,,,,,52:54:00:00:02:0b\n":                          "hosts.csv:4: error: hostname: invalid hostname",
 		clean + strings.Repeat("1,2,3,4,5,6,7\n", 100_000):                "hosts.csv:104: error: the rest of the file was not read",
 		strings.Replace(clean, bmctest.Password, bmctest.Password+" ", 1): "hosts.csv:2: the password starts or ends with a space, which is kept",
 		clean + "c,,,,,\n":                                                "neither a BMC nor a MAC",

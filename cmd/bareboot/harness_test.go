@@ -198,8 +198,10 @@ func (s *site) systemOf(name string) system {
 	case ".img":
 		return parseSystem(s.t, unpackLast(s.t, s.read(name))["config.ign"])
 	}
-	if archive, ok := configimage.Archive(strings.NewReader(s.read(name))); ok {
-		members, err := cpiogz.Unpack(archive, 1<<30)
+	archive, isConfigImage, err := configimage.ReadArchive(s.path(name))
+	require.NoError(s.t, err)
+	if isConfigImage {
+		members, err := cpiogz.Unpack(bytes.NewReader(archive), 1<<30)
 		require.NoError(s.t, err)
 		booted := system{files: map[string]string{}}
 		for path, data := range members {

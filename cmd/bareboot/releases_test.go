@@ -271,5 +271,5 @@ func TestPreflightDemandsTheSignaturesThatNodesWill(t *testing.T) {
 	s.ok(line)
 
 	mirrored("4.22.1", true).run(line).exits(1).says("6 of 6 are missing", "agent-installer-api-server")
-	mirrored("4.22.1", false).ok(line).says("signature that the nodes demand is present (6)")
+	mirrored("4.22.1", false).ok(line).says("signature that the nodes require is present (6)")
 }

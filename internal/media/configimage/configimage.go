@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/bareboot/bareboot/internal/format/iso9660"
@@ -60,13 +59,6 @@ func Pack(archive []byte) []byte {
 	))
 	put(fileSector, 0, archive)
 	return image
-}
-
-// Archive returns what follows the start of config.gz, if Pack made the image.
-func Archive(image io.ReaderAt) (io.Reader, bool) {
-	label := make([]byte, len(Label))
-	_, _ = image.ReadAt(label, descriptorSector*sectorSize+40)
-	return io.NewSectionReader(image, fileSector*sectorSize, 1<<32), string(label) == Label
 }
 
 // record returns a directory record, with Rock Ridge entries.
