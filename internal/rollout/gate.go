@@ -58,6 +58,8 @@ func (o Outcome) String() string { return [...]string{"refused", "left alone", "
 type Verdict struct {
 	Outcome        Outcome
 	Reason, Remedy string
+	// Cause is the error that a refusal rests on, if any.
+	Cause error
 }
 
 func (v Verdict) String() string { return status.Problem{Message: v.Reason, Remedy: v.Remedy}.String() }
@@ -70,8 +72,8 @@ type RefusedError struct{ Verdict }
 
 func (e RefusedError) Error() string { return e.String() }
 
-// Is makes the error match ErrRefused.
-func (e RefusedError) Is(target error) bool { return target == ErrRefused }
+// Is makes the error match ErrRefused, and its Cause.
+func (e RefusedError) Is(target error) bool { return target == ErrRefused || errors.Is(e.Cause, target) }
 
 // Unwrap returns the reason with the remedy as its hint, or nil if there is no remedy.
 func (e RefusedError) Unwrap() error {
@@ -140,7 +142,7 @@ func judgeOwner(change Change, server Server) Verdict {
 		return refuse("list it there first", "the config does not list it")
 	case server.Mismatch != nil:
 		reason, remedy := hint.Split(server.Mismatch)
-		return Verdict{Outcome: Refuse, Reason: reason, Remedy: remedy}
+		return Verdict{Outcome: Refuse, Reason: reason, Remedy: remedy, Cause: server.Mismatch}
 	case server.MAC == "" && !server.IsConfirmed && !wasConfirmed && change != Tend:
 		confirm := option.ConfirmedHosts.Is(server.Host.Label())
 		remedy := fmt.Sprintf("if %s with serial number %q is the right server, use %s", server.Model, server.Serial, confirm)
