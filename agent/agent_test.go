@@ -139,7 +139,7 @@ const flagPattern = `(^|\W)--[a-z]`
 func TestErrorsCanBeMatchedAndNameNoFlag(t *testing.T) {
 	sentinels := []error{
 		agent.ErrNoRelease, agent.ErrRegistryUnreachable, agent.ErrNoImage, agent.ErrPreflightFailed,
-		agent.ErrConfirmRequired, agent.ErrRefused,
+		agent.ErrConfirmRequired, agent.ErrRefused, agent.ErrWrongServer,
 	}
 	errorOf := func(_ any, err error) error { return err }
 	createImage := func(s *fakeSite) error { return errorOf(agent.CreateImage(context.Background(), s.Options)) }
@@ -176,8 +176,8 @@ func TestErrorsCanBeMatchedAndNameNoFlag(t *testing.T) {
 			},
 			want: []error{agent.ErrConfirmRequired},
 		},
-		"provision another server":   {otherServer, provision, []error{agent.ErrRefused}},
-		"deprovision another server": {otherServer, deprovision, []error{agent.ErrRefused}},
+		"provision another server":   {otherServer, provision, []error{agent.ErrRefused, agent.ErrWrongServer}},
+		"deprovision another server": {otherServer, deprovision, []error{agent.ErrRefused, agent.ErrWrongServer}},
 		"renamed cluster": {
 			prepare: func(s *fakeSite) {
 				check(createImage(s))

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 
+	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
@@ -32,6 +33,10 @@ var (
 
 	// ErrRefused means that a safeguard refused to change a server, for example because a cluster is running on it.
 	ErrRefused = rollout.ErrRefused
+
+	// ErrWrongServer means that a host's BMC belongs to another server, by its MACs or its serial number.
+	// That server is not changed. Provision's preflight finds this first, and then gives ErrPreflightFailed.
+	ErrWrongServer = redfish.ErrWrongServer
 )
 
 // SplitHint separates an error's text into what went wrong and what to do about it.
