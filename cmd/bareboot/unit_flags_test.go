@@ -112,3 +112,12 @@ func TestOptionsAreShownAsFlags(t *testing.T) {
 		assert.Equal(t, want, withFlagNames(text))
 	}
 }
+
+func TestDiscoverNamesFlagsInItsJSON(t *testing.T) {
+	t.Parallel()
+	s := emptySite(t)
+	s.write("hosts.csv", "hostname,role,ip,mac\nsno-0,master,127.0.0.20/8,52:54:00:00:01:00\n")
+	var written struct{ Confirm []string }
+	s.ok("agent discover --hosts hosts.csv --output json").omits("Discover.").decode(&written)
+	assert.Contains(t, strings.Join(written.Confirm, "\n"), "use --dns")
+}
