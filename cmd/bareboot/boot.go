@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 )
@@ -60,7 +61,7 @@ neither, this command serves it until every host is ejected.`,
 		RunE: func(command *cobra.Command, hosts []string) error {
 			a.warnOfUnusedServer(command)
 			ctx := command.Context()
-			limited, cancel := withTimeout(ctx, timeout)
+			limited, cancel := wait.WithTimeout(ctx, timeout)
 			defer cancel()
 			servers, err := install.Boot(limited, a.options, a.bootOptions(ctx, eraseWarning), hosts, isDryRun)
 			if isDryRun && servers != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 )
 
@@ -29,7 +30,7 @@ The hosts read the image until they reboot, so keep it running, or run "serve" s
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.warnOfUnusedServer(command)
 			ctx := command.Context()
-			limited, cancel := withTimeout(ctx, timeout)
+			limited, cancel := wait.WithTimeout(ctx, timeout)
 			defer cancel()
 			report, err := install.CreateCluster(limited, a.options, a.bootOptions(ctx, eraseWarning))
 			if err != nil {

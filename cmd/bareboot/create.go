@@ -87,8 +87,8 @@ The command also writes auth/ and rendezvousIP.`,
 		Args:    cobra.NoArgs,
 		RunE:    a.writeFiles(install.CreateConfigImage),
 	}
-	command.Flags().String("base-iso", "", "")
-	hideIgnored(command.Flags(), "base-iso")
+	command.Flags().StringVar(&a.options.BaseISO, "base-iso", "",
+		"a `path` or URL of a live ISO to remember for later commands; this one reads none")
 	return withFlags(command, a.resolveFlags, a.newIdentityFlag, a.outputFlag)
 }
 

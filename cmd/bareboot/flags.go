@@ -1,9 +1,6 @@
 package main
 
 import (
-	"context"
-	"time"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -90,14 +87,6 @@ const (
 	servingTimeoutUsage = "time out after this long, which also stops serving the image; 0 means no limit"
 	anyImageUsage       = "also eject an image that this directory did not build"
 )
-
-// withTimeout treats zero as no limit.
-func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, timeout)
-}
 
 // hideIgnored hides flags that a command must accept, because they are released, although they have no effect on it.
 // No other flag is hidden.

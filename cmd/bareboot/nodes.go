@@ -11,6 +11,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow/addnodes"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -132,7 +133,7 @@ func (n *nodeApp) runCreate(command *cobra.Command, _ []string) error {
 	ctx := command.Context()
 	request := addnodes.Request{Options: n.options, Single: n.single, Registry: registry, Connect: n.connect}
 	if n.withBoot {
-		limited, cancel := withTimeout(ctx, n.timeout)
+		limited, cancel := wait.WithTimeout(ctx, n.timeout)
 		defer cancel()
 		return n.printJoined(addnodes.Boot(limited, request, n.bootOptions(ctx, eraseWarning), n.approve))
 	}
@@ -194,7 +195,7 @@ the install are shown only in the directory that built the image.`,
   bareboot node-image monitor --ip-addresses 192.168.111.30,192.168.111.31`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, cancel := withTimeout(command.Context(), n.timeout)
+			ctx, cancel := wait.WithTimeout(command.Context(), n.timeout)
 			defer cancel()
 			request := addnodes.Request{Options: n.options, Connect: n.connect}
 			return n.printJoined(addnodes.Monitor(ctx, request, addresses, n.approve, n.out.newFollower().onPoll))

@@ -28,8 +28,8 @@ func TestIgnoredFlagsWarnAndAreHidden(t *testing.T) {
 	s.ok("agent create cluster-manifests").omits("has no effect")
 	s.ok("agent create cluster-manifests --help").says("--release").omits("--base-iso", "--new-identity")
 
-	s.ok("agent create config-image --base-iso /no/such.iso").says("--base-iso has no effect on")
-	s.ok("agent create config-image --help").says("--new-identity").omits("--base-iso")
+	s.ok("agent create config-image --base-iso /no/such.iso").omits("--base-iso has no effect")
+	s.run("agent create image").exits(1).says("--base-iso of the last build", "such.iso")
 	assert.Empty(t, s.state().BaseISO.Location, "a later build would use it")
 	s.ok("node-image monitor --help").omits("--registry-config", "--certificate-authority", "--skip-verification", "--namespace")
 }

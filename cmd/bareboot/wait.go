@@ -61,9 +61,7 @@ only the operators have not settled.`,
 func (a *app) waitsFor(command *cobra.Command, goal status.Phase, timeout time.Duration) *cobra.Command {
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		ctx, cancel := withTimeout(command.Context(), timeout)
-		defer cancel()
-		report, err := install.Wait(ctx, a.options, goal, a.out.newFollower().onPoll)
+		report, err := install.Wait(command.Context(), a.options, goal, timeout, a.out.newFollower().onPoll)
 		if err != nil {
 			return a.printFailed(err)
 		}

@@ -18,6 +18,14 @@ func Sleep(ctx context.Context, duration time.Duration) error {
 	}
 }
 
+// WithTimeout is context.WithTimeout, with zero for no limit.
+func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
 // Lock takes the lock on a file. If another process holds it, onWait is called before the wait.
 func Lock(ctx context.Context, path string, onWait func()) (*flock.Flock, error) {
 	lock := flock.New(path)

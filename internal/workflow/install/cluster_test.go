@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -137,7 +138,7 @@ func TestBootServesUntilItsHostsHaveRebooted(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, status.Installing, report.Phase)
 	service.Show("id", "error")
-	_, err = install.Wait(t.Context(), r.Options, status.Installed, func(monitor.Poll) error { return nil })
+	_, err = install.Wait(t.Context(), r.Options, status.Installed, 0, func(monitor.Poll) error { return nil })
 	require.ErrorAs(t, err, new(*status.Error))
 }
 
@@ -213,4 +214,22 @@ func TestCreateClusterEndsWithTheIngressCAAndEveryHostEjected(t *testing.T) {
 	assert.Equal(t, status.Installed, report.Phase)
 	assert.Equal(t, ca, r.state().Install.IngressCA)
 	assert.Equal(t, [][]int{{1, 1, 1}, {0, 0, 0}}, [][]int{r.Count(sitetest.Boots), r.Count(sitetest.Images)})
+}
+
+func TestATimeoutDoesNotFailAnInstalledCluster(t *testing.T) {
+	t.Parallel()
+	r, ca := newRack(t), testca.New().PEM()
+	r.create(install.CreateImage)
+	_, kubeconfig := kubetest.Start(t, kubetest.Installed("lab.example.com", ca)...)
+	require.NoError(t, os.Rename(kubeconfig, filepath.Join(r.Dir, assetdir.KubeconfigFile)))
+
+	// Another run holds the directory from the last poll until the time is up.
+	const timeout = 2 * time.Second
+	_, err := install.Wait(t.Context(), r.Options, status.Installed, timeout, func(monitor.Poll) error {
+		dir, err := r.OpenDir(t.Context())
+		time.AfterFunc(timeout, dir.Close)
+		return err
+	})
+	require.NoError(t, err)
+	assert.Equal(t, ca, r.state().Install.IngressCA)
 }

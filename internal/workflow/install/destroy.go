@@ -39,7 +39,7 @@ func DestroyCluster(ctx context.Context, options workflow.Options, boot provisio
 	if err != nil {
 		return servers, err
 	}
-	return servers, r.Step(status.StepSetAside, func() error { return r.archiveIdentity(ctx) })
+	return servers, r.Step(status.StepArchive, func() error { return r.archiveIdentity(ctx) })
 }
 
 func (r *run) powerOff(ctx context.Context) ([]status.Server, error) {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -25,18 +27,19 @@ func Status(ctx context.Context, options workflow.Options) (status.Report, error
 }
 
 // Wait follows the install to a phase, and at its end completes auth/kubeconfig.
-func Wait(ctx context.Context, options workflow.Options, goal status.Phase, onPoll func(monitor.Poll) error) (status.Report, error) {
+// The timeout, unless it is zero, limits only the wait, so that it cannot fail an installed cluster.
+func Wait(
+	ctx context.Context, options workflow.Options, goal status.Phase, timeout time.Duration, onPoll func(monitor.Poll) error,
+) (status.Report, error) {
 	install, err := monitor.NewInstall(options.Dir, options.WithDefaults().Logger)
 	if err != nil {
 		return status.Report{}, err
 	}
-	report, err := install.Wait(ctx, goal, onPoll)
+	limited, cancel := wait.WithTimeout(ctx, timeout)
+	defer cancel()
+	report, err := install.Wait(limited, goal, onPoll)
 	if err != nil || goal != status.Installed {
 		return report, err
-	}
-	// A time limit is for the wait alone. The request has a limit of its own.
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		ctx = context.WithoutCancel(ctx)
 	}
 	return report, saveIngressCA(ctx, install, report)
 }
