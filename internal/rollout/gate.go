@@ -73,7 +73,9 @@ type RefusedError struct{ Verdict }
 func (e RefusedError) Error() string { return e.String() }
 
 // Is makes the error match ErrRefused, and its Cause.
-func (e RefusedError) Is(target error) bool { return target == ErrRefused || errors.Is(e.Cause, target) }
+func (e RefusedError) Is(target error) bool {
+	return target == ErrRefused || errors.Is(e.Cause, target)
+}
 
 // Unwrap returns the reason with the remedy as its hint, or nil if there is no remedy.
 func (e RefusedError) Unwrap() error {

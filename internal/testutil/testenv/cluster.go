@@ -17,7 +17,8 @@ func LargeCluster(hosts int) map[string]string {
     - {name: a, type: ethernet}
     - {name: b, type: ethernet}
     - {name: bond0, type: bond, link-aggregation: {mode: 802.3ad, port: [a, b]}}
-    - {name: bond0.7, type: vlan, vlan: {base-iface: bond0, id: 7}, ipv4: {enabled: true, address: [{ip: 10.0.%[2]d.%[3]d, prefix-length: 16}]}}
+    - {name: bond0.7, type: vlan, vlan: {base-iface: bond0, id: 7},
+       ipv4: {enabled: true, address: [{ip: 10.0.%[2]d.%[3]d, prefix-length: 16}]}}
     dns-resolver: {config: {server: [10.0.0.1]}}
     routes: {config: [{destination: 0.0.0.0/0, next-hop-address: 10.0.0.1, next-hop-interface: bond0.7}]}
 `, i, 1+i/200, 1+i%200)
