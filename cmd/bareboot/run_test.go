@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -165,11 +166,17 @@ func (s *site) start(line string, more ...string) *running {
 func watchOutput(t testing.TB, command *exec.Cmd, reader io.Reader) *running {
 	// A command that hangs then fails its own test, with its output.
 	limit := time.AfterFunc(3*time.Minute, func() { _ = command.Process.Kill() })
-	t.Cleanup(func() { limit.Stop() })
-	return &running{t: t, lines: bufio.NewScanner(reader), Process: command.Process, end: func() int {
+	end := sync.OnceValue(func() int {
 		_ = command.Wait()
 		return command.ProcessState.ExitCode()
-	}}
+	})
+	// A command that still ran would write to its directory while the test removes it.
+	t.Cleanup(func() {
+		limit.Stop()
+		_ = command.Process.Kill()
+		end()
+	})
+	return &running{t: t, lines: bufio.NewScanner(reader), Process: command.Process, end: end}
 }
 
 // await returns the next line that has the text.

@@ -27,10 +27,10 @@ func TestIgnoredFlagsWarnAndAreHidden(t *testing.T) {
 		"warning: --new-identity has no effect on `bareboot agent create cluster-manifests`\n")
 	s.ok("agent create cluster-manifests").omits("has no effect")
 	s.ok("agent create cluster-manifests --help").says("--release").omits("--base-iso", "--new-identity")
+	assert.Empty(t, s.state().BaseISO.Location, "a later build would use it")
 
 	s.ok("agent create config-image --base-iso /no/such.iso").omits("--base-iso has no effect")
 	s.run("agent create image").exits(1).says("--base-iso of the last build", "such.iso")
-	assert.Empty(t, s.state().BaseISO.Location, "a later build would use it")
 	s.ok("node-image monitor --help").omits("--registry-config", "--certificate-authority", "--skip-verification", "--namespace")
 }
 
