@@ -10,7 +10,7 @@ hosts:
   - hostname: master-0
     role: master
     rootDeviceHints:
-      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1
+      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1.0
     interfaces:
       - name: eno1
         macAddress: "52:54:00:00:01:00"
@@ -64,7 +64,7 @@ hosts:
   - hostname: master-1
     role: master
     rootDeviceHints:
-      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1
+      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1.0
     interfaces:
       - name: eno1
         macAddress: "52:54:00:00:02:00"
@@ -118,7 +118,7 @@ hosts:
   - hostname: master-2
     role: master
     rootDeviceHints:
-      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1
+      deviceName: /dev/disk/by-path/pci-0000:00:1f.2-ata-1.0
     interfaces:
       - name: eno1
         macAddress: "52:54:00:00:03:00"

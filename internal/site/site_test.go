@@ -40,7 +40,7 @@ func TestConfigsGiveTheClusterAndItsHosts(t *testing.T) {
 		Site("4.20.2")
 
 	assert.Equal(t, site.Cluster{
-		Name: "lab", BaseDomain: "example.com.", Architecture: "x86_64", HostCounts: ztp.HostCounts{ControlPlane: 3},
+		Name: "lab", BaseDomain: "example.com", Architecture: "x86_64", HostCounts: ztp.HostCounts{ControlPlane: 3},
 		RendezvousIP: address("127.0.113.20"), APIVIPs: []netip.Addr{address("127.0.113.5")}, IngressVIPs: []netip.Addr{address("127.0.113.6")},
 		MachineNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
 	}, s.Cluster)

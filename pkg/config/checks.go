@@ -9,6 +9,7 @@ const (
 	idCapabilities          = "capabilities"
 	idConversion            = "conversion"
 	idDeprecated            = "deprecated"
+	idDiskHint              = "disk-hint"
 	idDockerOverlap         = "docker-overlap"
 	idDuplicateAddress      = "duplicate-address"
 	idDuplicateHostname     = "duplicate-hostname"
@@ -30,6 +31,7 @@ const (
 	idMirrorCA              = "mirror-ca"
 	idMirrorCredentials     = "mirror-credentials"
 	idMirrorNTP             = "mirror-ntp"
+	idMTU                   = "mtu"
 	idNeedsNmstatectl       = "needs-nmstatectl"
 	idNetworkConfig         = "network-config"
 	idNetworkOverlap        = "network-overlap"
@@ -57,6 +59,7 @@ const (
 	idServiceRefuses        = "service-refuses"
 	idSourcePolicy          = "source-policy"
 	idSSHKey                = "ssh-key"
+	idSubnetOverlap         = "subnet-overlap"
 	idThirdPartyNetwork     = "third-party-network"
 	idTopology              = "topology"
 	idTrustBundle           = "trust-bundle"
@@ -76,15 +79,15 @@ const (
 // CheckIDs returns every Diagnostic.Check that this package can report, sorted.
 func CheckIDs() []string {
 	return []string{
-		idArchitecture, idBMC, idBMCUnmatched, idCAExpired, idCapabilities, idConversion, idDeprecated,
+		idArchitecture, idBMC, idBMCUnmatched, idCAExpired, idCapabilities, idConversion, idDeprecated, idDiskHint,
 		idDockerOverlap, idDuplicateAddress, idDuplicateHostname, idDuplicateMAC, idExtraManifest, idFeatureGate,
 		idFencing, idFileRead, idFIPSBuildMachine, idGatewayOffSubnet, idHostAddress, idHostCount, idHostPrefix,
-		idHostname, idIgnition, idIPStack, idLimit, idMACMismatch, idMirrorCA, idMirrorCredentials, idMirrorNTP,
+		idHostname, idIgnition, idIPStack, idLimit, idMACMismatch, idMirrorCA, idMirrorCredentials, idMirrorNTP, idMTU,
 		idNeedsNmstatectl, idNetworkConfig, idNetworkOverlap, idNetworkType, idNMStateLabels, idNoDefaultRoute,
 		idNoDNS, idNoEffect, idNoUpgrade, idNodeExists, idNotACA, idOutsideMachineNetwork, idPlatform,
 		idPrefixMismatch, idProvisioningNetwork, idProxyCatchesCluster, idProxyCatchesMirror, idPullSecret,
 		idPullSecretAuth, idRegistriesConf, idRelease, idRendezvousIP, idRendezvousUnowned, idRequired,
-		idServiceRefuses, idSourcePolicy, idSSHKey, idThirdPartyNetwork, idTopology, idTrustBundle,
+		idServiceRefuses, idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle,
 		idUndeclaredInterface, idUnknownKey, idUnmappedInterface, idUnstableDiskName, idUnusedInterface, idValue,
 		idValueType, idVIP, idVIPOnHost, idVSphere, idYAMLSyntax,
 	}

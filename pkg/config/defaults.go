@@ -26,6 +26,7 @@ func (ic *InstallConfig) setDefaults() {
 	ic.Publish = cmp.Or(ic.Publish, "External")
 	ic.Networking = cmp.Or(ic.Networking, &Networking{})
 	ic.Networking.setDefaults()
+	ic.normalize()
 	ic.setPoolDefaults()
 	switch p := ic.Platform; {
 	case p.BareMetal != nil:

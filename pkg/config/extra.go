@@ -11,6 +11,8 @@ import (
 
 const (
 	extraDir = "openshift"
+	// Other install methods also read this directory.
+	otherMethodsDir = "manifests"
 	// The service takes no larger manifest.
 	maxExtraManifest = 1 << 20
 	// The manifests live in the memory of every host.
@@ -19,6 +21,10 @@ const (
 
 // readExtraManifests splits the files of openshift/ into their documents.
 func (c *loader) readExtraManifests() {
+	if len(c.list(otherMethodsDir)) > 0 {
+		c.advise(idNoEffect, field{file: otherMethodsDir},
+			"the files in manifests/ do not reach the cluster: an agent-based install reads only openshift/", "move them there")
+	}
 	total := 0
 	for _, entry := range c.list(extraDir) {
 		file := path.Join(extraDir, entry.Name())
@@ -26,6 +32,9 @@ func (c *loader) readExtraManifests() {
 			c.advise(idNoEffect, field{file: file},
 				"this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
 			continue
+		}
+		if strings.Contains(entry.Name(), " ") {
+			c.willFail(idServiceRefuses, field{file: file}, "the service refuses a file name with a space", "rename it")
 		}
 		documents, _ := c.parse(file)
 		for i, document := range documents {

@@ -169,15 +169,11 @@ func (c *Config) NTPSources() []string {
 	if c.given != nil {
 		return c.given.NTPSources()
 	}
-	sources := slices.Clone(cmp.Or(c.Agent, &AgentConfig{}).AdditionalNTPSources)
+	sources := cmp.Or(c.Agent, &AgentConfig{}).AdditionalNTPSources
 	if c.Install != nil && c.Install.Platform.BareMetal != nil {
-		for _, server := range c.Install.Platform.BareMetal.AdditionalNTPServers {
-			if !slices.Contains(sources, server) {
-				sources = append(sources, server)
-			}
-		}
+		sources = slices.Concat(sources, c.Install.Platform.BareMetal.AdditionalNTPServers)
 	}
-	return sources
+	return distinct(mapped(sources, normalizeHost))
 }
 
 // isSet reports whether a free-form block has content.

@@ -118,6 +118,7 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 }
 
 func setManifestDefaults(set *ztp.Set) {
+	normalizeManifests(set)
 	spec := &set.AgentClusterInstall.Spec
 	spec.Networking.NetworkType = cmp.Or(spec.Networking.NetworkType, OVNKubernetes)
 	platform := strings.ToLower(spec.PlatformType)

@@ -28,7 +28,12 @@ type mirrorSetEntry struct {
 func (c *loader) readMirrorSets() {
 	for _, entry := range c.list(ztp.MirrorFolder) {
 		file := path.Join(ztp.MirrorFolder, entry.Name())
+		if entry.Name() == ztp.RegistriesConfFile || entry.Name() == ztp.CABundleFile {
+			continue
+		}
 		if entry.IsDir() || !isYAML(file) {
+			c.advise(idNoEffect, field{file: file}, "this has no effect: only registries.conf, ca-bundle.crt and YAML files in mirror/ are read",
+				"if it is the mirror's CA, add it to ca-bundle.crt or to additionalTrustBundle")
 			continue
 		}
 		documents, _ := c.parse(file)

@@ -58,7 +58,7 @@ func (c *loader) loadNodes(single SingleNode) *Config {
 			fmt.Sprintf("put it in the directory, use %s to choose another directory, or use %s", option.Dir, option.MACAddress))
 	}
 	c.normalizeHosts(c.Nodes.Hosts)
-	c.Nodes.SSHKey = strings.TrimSpace(c.Nodes.SSHKey)
+	c.Nodes.SSHKey = normalizeSSHKeys(c.Nodes.SSHKey)
 	c.Hosts = c.Nodes.Hosts
 	c.Agent.BootArtifactsBaseURL = c.Nodes.BootArtifactsBaseURL
 	c.readSettings()

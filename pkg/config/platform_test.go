@@ -28,6 +28,7 @@ func TestVSphereRules(t *testing.T) {
     topology: {datacenter: dc, computeCluster: /dc/host/c, datastore: /dc/datastore/d, folder: /dc/vm/f, networks: [net]}}]}}`, []rule{
 		{"release=4.14.0", "advice no-effect", "vCenter account"},
 		{"VS.vcenters.0.user=", "error required", "vcenters[0].user"},
+		{"VS.vcenters.0.datacenters=[other]", "advice vsphere", "not among the datacenters"},
 		{"FD.server=other", "error vsphere", "not in vcenters"},
 		{"FD.topology.folder=", "error required", "topology.folder"},
 		{"FD.topology.datastore=d", "advice deprecated", "bare name"},
@@ -80,7 +81,8 @@ func TestFencingRules(t *testing.T) {
 	checkRules(t, "", []rule{
 		{base + "release=4.23.0", "advice no-upgrade", ""},
 		{base + "release=4.22.0", "advice no-upgrade, error release", "by MAC"},
-		{base + "featureSet=", "error feature-gate", "DualReplica"},
+		{base + "featureSet=", "", ""},
+		{base + "featureSet=; platform={external: {platformName: acme}}", "advice service-refuses", "fencing on platform external"},
 		{base + "FENCE.0.hostName=other", "advice no-upgrade, fails fencing", `no host is named "other"`},
 		{base + "FENCE.0.hostName=", "advice no-upgrade, error required", "hostName or macAddress"},
 		{base + "FENCE.1.macAddress=52:54:00:00:09:09", "advice no-upgrade, error fencing", "no host has an interface"},
@@ -122,7 +124,7 @@ func TestManifestRules(t *testing.T) {
 		{fmt.Sprintf(overrides, `{"fips": false, "other": 1}`), "fails service-refuses", `the key "other"`},
 		{fmt.Sprintf(overrides, "[]"), "fails service-refuses", "not a JSON object"},
 		{env + ":spec.kernelArguments=[{operation: delete, value: a}]", "error value", `"delete" is not allowed`},
-		{env + ":spec.ignitionConfigOverride=a; additionalNTPSources=[a]", "advice no-effect, advice no-effect", "bareboot.yaml"},
+		{env + ":spec.ignitionConfigOverride=a; additionalNTPSources=[ntp]", "advice no-effect, advice no-effect", "bareboot.yaml"},
 		{
 			"@" + network + "=spec: {interfaces: [{name: e, macAddress: 5254000000AA}], config: {interfaces: [{name: e, mtu: -1}]}}",
 			"advice host-count, error network-config, error nmstate-labels", "spec.config.interfaces[0].mtu",

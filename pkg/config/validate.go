@@ -59,6 +59,7 @@ func (c *checker) checkInstallConfig() {
 	c.checkNetworking()
 	c.checkPools()
 	c.checkPlatform()
+	c.checkCombinations()
 	c.checkFeatures()
 	c.checkCapabilities()
 }
@@ -106,6 +107,9 @@ func (c *checker) checkIdentity() {
 		c.fail(idValue, name,
 			fmt.Sprintf("%q has a dot, which platform %s does not allow", ic.Metadata.Name, ic.Platform.Name()),
 			"move the rest of the name to baseDomain")
+	case nameIsValid && strings.Contains(ic.Metadata.Name, ".") && ic.Platform.External != nil:
+		c.willFail(idServiceRefuses, name, fmt.Sprintf("the service refuses the dot in %q on platform external", ic.Metadata.Name),
+			"move the rest of the name to baseDomain")
 	case nameIsValid && domainIsValid && len(ic.Metadata.Name+"."+ic.BaseDomain) > maxDNSName:
 		c.fail(idValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
 	case domainIsValid && !strings.Contains(ic.BaseDomain, ".") && len(ic.BaseDomain) < 2:
@@ -127,7 +131,7 @@ func (c *checker) checkAgentConfig() {
 	}
 	c.oneOf(inAgent("apiVersion"), ac.APIVersion, "v1beta1", "v1alpha1")
 	for i, source := range ac.AdditionalNTPSources {
-		c.hostOrIP(inAgent("additionalNTPSources").index(i), source)
+		c.ntpSource(inAgent("additionalNTPSources").index(i), source)
 	}
 	if _, err := c.rendezvousIP(); err != nil && strings.TrimSpace(ac.RendezvousIP) != "" {
 		c.fail(idValue, inAgent("rendezvousIP"), err.Error(), "write the address of a control-plane host, with no prefix length")
@@ -177,6 +181,16 @@ func (c *checker) hostOrIP(at field, text string) {
 			"use one name or address, with no scheme or port")
 	}
 }
+
+func (c *checker) ntpSource(at field, text string) {
+	c.hostOrIP(at, text)
+	if name := normalizeHost(text); isDNSName(name) && !fitsHostname(name) {
+		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a time server's name of %d characters", len(name)), "use its address")
+	}
+}
+
+// fitsHostname reports whether a name has a length that the service accepts.
+func fitsHostname(name string) bool { return len(name) >= 2 && len(name) <= 63 }
 
 func (c *checker) address(at field, text string) (netip.Addr, bool) {
 	address, err := netip.ParseAddr(text)

@@ -46,25 +46,27 @@ func (c *checker) checkPullSecret() {
 	}
 }
 
+var acceptedKeyTypes = []string{ssh.KeyAlgoRSA, "ssh-dss", ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}
+
 func (c *checker) checkSSHKeys(at field, keys string) {
 	if strings.Contains(keys, "PRIVATE KEY") {
 		c.fail(idSSHKey, at, "this is a private key", "paste the public one, from the .pub file")
 		return
 	}
-	for i, line := range strings.Split(keys, "\n") {
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
+	for i, line := range slices.Collect(strings.Lines(normalizeSSHKeys(keys))) {
 		key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
 		switch {
 		case err != nil:
-			c.fail(idSSHKey, at, fmt.Sprintf("line %d of the value is not an SSH public key", i+1),
+			c.fail(idSSHKey, at, fmt.Sprintf("entry %d is not an SSH public key", i+1),
 				"paste each .pub file on one line, whole")
 		case c.Install != nil && c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
 			c.fail(idSSHKey, at, fmt.Sprintf("FIPS mode does not allow a key of type %s", key.Type()), "use an ssh-rsa or ecdsa key")
 		case len(options) > 0:
 			c.willFail(idServiceRefuses, at,
-				fmt.Sprintf("the service refuses the options in front of the key on line %d of the value", i+1), "remove them")
+				fmt.Sprintf("the service refuses the options in front of key %d", i+1), "remove them")
+		case !slices.Contains(acceptedKeyTypes, key.Type()):
+			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a key of type %s", key.Type()),
+				"use an ssh-ed25519, ecdsa or ssh-rsa key, and add this one to the installed cluster")
 		}
 	}
 }
@@ -152,6 +154,10 @@ func (c *checker) checkProxyURL(at field, text string, schemes ...string) {
 			fmt.Sprintf("the credentials in %q contain a /, ? or #, which ends the hostname", redactURL(text)),
 			"write them as %2F, %3F and %23")
 		return
+	}
+	if parsed.Scheme == "https" && !c.release.HasHTTPSProxyScheme() {
+		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service of release %s refuses a proxy URL that starts with https://", c.release),
+			"use the proxy's http:// URL, which also carries HTTPS, or use 4.23 or later")
 	}
 	if c.Install == nil {
 		return

@@ -20,7 +20,7 @@ func (c *checker) checkBareMetal(p *BareMetal, at field) {
 		}
 	}
 	for i, server := range p.AdditionalNTPServers {
-		c.hostOrIP(at.key("additionalNTPServers").index(i), server)
+		c.ntpSource(at.key("additionalNTPServers").index(i), server)
 	}
 	if p.LoadBalancer.IsUserManaged() {
 		c.needs(c.release.HasUserLoadBalancer(), at.key("loadBalancer.type"), "a UserManaged load balancer", "4.19")

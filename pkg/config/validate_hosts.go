@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ const maxHosts = 2000
 var (
 	predictableName = regexp.MustCompile(`^en[PsvxXbucaipod]`)
 	deviceName      = regexp.MustCompile(`^/dev/(disk/by-path/)?[^/]+$`)
+	shortATAPath    = regexp.MustCompile(`^/dev/disk/by-path/.*-ata-\d+$`)
+	hexWWN          = regexp.MustCompile(`(?i)^(?:wwn-)?(?:0x|naa\.)?([0-9a-f:]{16,})$`)
 	unstableDevice  = regexp.MustCompile(`^/dev/sd[a-z]+$`)
 )
 
@@ -50,13 +53,13 @@ func (c *checker) checkHosts() {
 
 func (c *checker) checkHostname(host *Host, seen map[string]field) {
 	name, at := host.Hostname, host.at.key("hostname")
-	const remedy = "use at most 63 lower-case letters, digits, dashes and dots, and not localhost"
+	const remedy = "use 2 to 63 lower-case letters, digits, dashes and dots, and not localhost"
 	switch {
 	case name == "":
 	case strings.ContainsAny(name, `/\`) || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, unicode.IsControl) ||
 		len(name) > maxDNSName:
 		c.fail(idHostname, at, fmt.Sprintf("%q is not a hostname", name), remedy)
-	case !isDNSName(name) || len(name) > 63 || strings.HasPrefix(name, "localhost"):
+	case !isDNSName(name) || !fitsHostname(name) || strings.HasPrefix(name, "localhost"):
 		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
 	default:
 		unique(seen, name, at, func(first field) {
@@ -122,6 +125,18 @@ func (c *checker) checkHints(hints RootDeviceHints, at field) {
 			fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name),
 			"use serialNumber, wwn or /dev/disk/by-path/<name>")
 	}
+	if shortATAPath.MatchString(hints.DeviceName) {
+		c.mayFail(idDiskHint, at.key("deviceName"),
+			fmt.Sprintf("udev gives this disk a second link, %s.0, and the service compares only that one", path.Base(hints.DeviceName)),
+			"add .0, or use serialNumber or wwn")
+	}
+	if digits := hexWWN.FindStringSubmatch(hints.WWN); digits != nil {
+		// A hint is never rewritten, since it chooses the disk to erase.
+		if asUdev := "0x" + strings.ToLower(strings.ReplaceAll(digits[1], ":", "")); hints.WWN != asUdev {
+			c.mayFail(idDiskHint, at.key("wwn"), fmt.Sprintf("the service compares %q as text with udev's form of the WWN", hints.WWN),
+				fmt.Sprintf("did you mean %q? `lsblk -o NAME,WWN` on the host shows it", asUdev))
+		}
+	}
 	if hints.MinSizeGigabytes < 0 {
 		c.fail(idValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "set a size, or remove it")
 	}
@@ -182,7 +197,12 @@ func (c *checker) checkNICNames(host *Host) {
 			c.mayFail(idMACMismatch, at.key("mac-address"),
 				fmt.Sprintf("%q differs from %s in interfaces, and would replace the NIC's own MAC", link.MAC, nic.MACAddress),
 				"use the NIC's MAC in both")
-		case nic == nil && !link.MatchesByMAC && !predictableName.MatchString(link.Name):
+		case nic != nil || link.MatchesByMAC || predictableName.MatchString(link.Name):
+		case !c.release.RefusesUnmappedInterface():
+			c.mayFail(idUnmappedInterface, at.key("name"),
+				fmt.Sprintf("interfaces gives no MAC for %q, which works only if a NIC has exactly that name", link.Name),
+				"list it in interfaces under the same name")
+		default:
 			c.willFail(idUnmappedInterface, at.key("name"),
 				fmt.Sprintf("the service refuses %q, which interfaces gives no MAC for", link.Name),
 				"list it in interfaces under the same name")

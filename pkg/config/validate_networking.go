@@ -116,6 +116,10 @@ func (c *checker) checkOverlaps(entry network, earlier []network) {
 		c.advise(idDockerOverlap, entry.at,
 			fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
 	}
+	if entry.prefix.Overlaps(netip.MustParsePrefix("10.88.0.0/16")) {
+		c.mayFail(idNetworkOverlap, entry.at, fmt.Sprintf("%q overlaps 10.88.0.0/16, which podman uses on the hosts", entry.text),
+			"move it if you can")
+	}
 	movesJoin := c.has(inInstall("networking.ovnKubernetesConfig.ipv4.internalJoinSubnet"))
 	for _, subnet := range ovnSubnets {
 		if c.Install.Networking.NetworkType != OVNKubernetes || !entry.prefix.Overlaps(netip.MustParsePrefix(subnet.cidr)) {
@@ -187,6 +191,7 @@ func (c *checker) checkStack(all []network) {
 	if isDual && !service[0] && c.Install.Platform.Nutanix != nil {
 		c.fail(idIPStack, first[serviceKind], "on nutanix IPv4 must come first", "swap the entries, in all three lists")
 	}
+	hasSameFamilies := true
 	for _, kind := range []string{machineKind, clusterKind} {
 		switch list := isIPv4[kind]; {
 		case len(list) == 0: // manifests may leave out the machine network
@@ -199,7 +204,11 @@ func (c *checker) checkStack(all []network) {
 		case !isDual && slices.Contains(list, !service[0]):
 			c.willFail(idServiceRefuses, first[kind],
 				"the service refuses a "+kind+" of a family that has no service network", "give all three lists the same families")
+			hasSameFamilies = false
 		}
+	}
+	if hasSameFamilies {
+		c.checkNetworkCounts(isDual)
 	}
 }
 

@@ -44,6 +44,7 @@ func (c *checker) checkPlatform() {
 			p.External.CloudControllerManager == "" {
 			c.fail(idRequired, manager, "platform oci needs an external cloud controller manager", "add cloudControllerManager: External")
 		}
+		c.checkCloudControllerManifests(p.External, manager)
 		if p.External.CloudControllerManager != "" && !c.release.HasExternalCloudController() {
 			c.willFail(idServiceRefuses, manager, fmt.Sprintf("the service of release %s refuses this key", c.release),
 				"use 4.14.11 or later")

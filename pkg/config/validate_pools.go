@@ -40,7 +40,9 @@ func (c *checker) checkPools() {
 			c.fail(idValue, at.key("name"), fmt.Sprintf("there are two pools named %q", pool.Name), "merge them")
 		})
 	}
-	if name := ic.ControlPlane.Architecture; (name == "ppc64le" || name == "s390x") && ic.Platform.None == nil {
+	name, external := ic.ControlPlane.Architecture, ic.Platform.External
+	isAllowedExternal := name == "s390x" && external != nil && external.PlatformName != "oci" && c.release.HasExternalOnS390X()
+	if (name == "ppc64le" || name == "s390x") && ic.Platform.None == nil && !isAllowedExternal {
 		c.fail(idArchitecture, inInstall("controlPlane.architecture"),
 			fmt.Sprintf("%s does not run on platform %s", name, ic.Platform.Name()), "use platform none")
 	}
@@ -206,7 +208,6 @@ func (c *checker) checkFencing() {
 		return
 	}
 	c.needs(c.release.HasFencing(), at, "fencing credentials", "4.22")
-	c.gated(at, "DualReplica")
 	if pool.Count() != 2 || c.Install.Arbiter != nil {
 		c.fail(idFencing, at, "only a control plane of 2 nodes without an arbiter has fencing credentials", "remove them")
 	}

@@ -45,8 +45,11 @@ func (c *checker) checkSite() {
 		if host.isReadable() {
 			c.checkMachineNetwork(host, machineNetworks)
 			c.checkRoutes(host)
+			c.checkSubnets(host)
+			c.checkVLANMTUs(host)
 		}
 	}
+	c.checkMachineMTUs(machineNetworks)
 	if c.Nodes == nil && !c.sources.NoCluster {
 		c.checkRendezvousIP(machineNetworks)
 	}
@@ -77,11 +80,8 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 			network, ok := networkContaining(ofFamily, a.Prefix.Addr())
 			inside = inside || ok
 			if ok && network.Bits() != a.Prefix.Bits() {
-				report := c.mayFail
-				if c.Install.Platform.hasVIPs() {
-					report = c.willFail
-				}
-				report(idPrefixMismatch, host.addressAt(a).key("prefix-length"),
+				// With VIPs the service takes the hosts' prefix instead, which works if they all agree.
+				c.mayFail(idPrefixMismatch, host.addressAt(a).key("prefix-length"),
 					fmt.Sprintf("%s has a different prefix length from the machine network %s", a.Prefix, network), "use the same in both")
 			}
 			if a.Prefix.Addr().Is4() == is4 {
@@ -102,9 +102,7 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 func (c *checker) checkRoutes(host *Host) {
 	at := host.at.key("networkConfig")
 	links, routes := host.links(), host.network().Routes()
-	hasDefault := false
 	for _, route := range routes {
-		hasDefault = hasDefault || route.Destination.Bits() == 0
 		i := slices.IndexFunc(links, func(link nmstate.Interface) bool { return link.Name == route.Interface })
 		needsSubnet := route.Gateway.IsValid() && !route.Gateway.IsUnspecified() && !route.Gateway.IsLinkLocalUnicast()
 		if i < 0 || !needsSubnet || isOnLink(route.Gateway, links[i], routes) {
@@ -118,16 +116,33 @@ func (c *checker) checkRoutes(host *Host) {
 			fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface),
 			"correct the gateway, or the interface's address and prefix-length")
 	}
-	if host.usesDHCP(true) || host.usesDHCP(false) {
-		return
-	}
-	if !hasDefault {
-		c.willFail(idNoDefaultRoute, at.key("routes"), "the host has no default route, which the service requires",
-			"add a route to 0.0.0.0/0 or ::/0")
-	}
-	if len(host.network().DNSServers()) == 0 {
+	c.checkDefaultRoutes(host)
+	if !host.usesDHCP(true) && !host.usesDHCP(false) && len(host.network().DNSServers()) == 0 {
 		c.mayFail(idNoDNS, at.key("dns-resolver"),
 			"the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
+	}
+}
+
+// checkDefaultRoutes counts a route as the service does: in the main table, and through a gateway.
+func (c *checker) checkDefaultRoutes(host *Host) {
+	const mainTable = 254
+	at, routes := host.at.key("networkConfig.routes"), host.network().Routes()
+	hasDefault := func(is4 bool) bool {
+		return host.usesDHCP(is4) || slices.ContainsFunc(routes, func(r nmstate.Route) bool {
+			return r.Destination.Bits() == 0 && r.Destination.Addr().Is4() == is4 &&
+				r.Table == mainTable && r.Gateway.IsValid() && !r.Gateway.IsUnspecified()
+		})
+	}
+	if !hasDefault(true) && !hasDefault(false) {
+		c.willFail(idNoDefaultRoute, at, "the host has no default route through a gateway in the main table, which the service requires",
+			"add a route to 0.0.0.0/0 or ::/0, with a next-hop-address and no table-id")
+		return
+	}
+	for _, destination := range []string{"0.0.0.0/0", "::/0"} {
+		if is4 := destination != "::/0"; c.hasFamily(is4) && host.hasStaticAddress(is4) && !hasDefault(is4) {
+			c.mayFail(idNoDefaultRoute, at,
+				"the host has no default route to "+destination+", and OVN-Kubernetes needs one for each IP family of the cluster", "add one")
+		}
 	}
 }
 

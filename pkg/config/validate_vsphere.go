@@ -52,6 +52,7 @@ func (c *checker) checkVSphere(p *VSphere, at field) {
 		}
 		if domain.Name != generatedFailureDomain {
 			c.checkFailureDomain(domain, servers, entry)
+			c.checkDatacenter(p.VCenters, domain, entry.key("topology.datacenter"))
 			unique(names, domain.Name, entry, func(field) {
 				c.fail(idVSphere, entry.key("name"), fmt.Sprintf("there are two failure domains named %q", domain.Name), "rename one")
 			})
@@ -100,6 +101,16 @@ func (c *checker) checkFailureDomain(domain VSphereFailureDomain, servers []stri
 	}
 	c.checkZoneTypes(domain, at)
 	c.noEffect(at, "regionType", "zoneType", "topology.template", "topology.tagIDs", "topology.hostGroup")
+}
+
+func (c *checker) checkDatacenter(vcenters []VCenter, domain VSphereFailureDomain, at field) {
+	name := domain.Topology.Datacenter
+	for _, vcenter := range vcenters {
+		if vcenter.Server == domain.Server && name != "" && len(vcenter.Datacenters) > 0 && !slices.Contains(vcenter.Datacenters, name) {
+			c.mayFail(idVSphere, at, fmt.Sprintf("%q is not among the datacenters of vCenter %s", name, vcenter.Server),
+				"add it there, or correct the name")
+		}
+	}
 }
 
 func (c *checker) checkZoneTypes(domain VSphereFailureDomain, at field) {

@@ -5,7 +5,7 @@ import "encoding/json"
 // The types of this package's document carry their rules as tags:
 //
 //	nm:"key"        the keyfile key; ",01" writes a boolean as 1 or 0
-//	enum:"a b"      the allowed values; numbered:"" also allows their positions
+//	enum:"a b"      the allowed values; numbered:"" also allows their positions, and upper:"" upper case
 //	range:"min max" the allowed numbers
 //	support:"no"    nmstate has the key, and this package cannot render it
 //
@@ -90,7 +90,7 @@ type ip struct {
 	CustomHostname    string    `json:"dhcp-custom-hostname"`
 	ClientID          string    `json:"dhcp-client-id"`
 	DUID              string    `json:"dhcp-duid"`
-	AddrGenMode       string    `json:"addr-gen-mode" enum:"eui64 stable-privacy"`
+	AddrGenMode       string    `json:"addr-gen-mode" enum:"eui64 stable-privacy" upper:""`
 	Token             string    `json:"token"`
 	AllowExtraAddress *bool     `json:"allow-extra-address"`
 }

@@ -69,6 +69,8 @@ func (s *State) checkFamily(p *profile, f family, path string) {
 		s.invalid(path, "autoconf, dhcp-duid, token and addr-gen-mode belong to ipv6", "move them there")
 	case f == ipv6 && settings.ClientID != "":
 		s.invalid(path+".dhcp-client-id", "this key belongs to ipv4", "use dhcp-duid")
+	case settings.Token != "" && !isToken(settings.Token):
+		s.invalid(path+".token", fmt.Sprintf("invalid token %q", settings.Token), "write the last 64 bits of the address, as in ::5")
 	case f == ipv6 && settings.Autoconf && !settings.DHCP:
 		s.invalid(path+".autoconf", "NetworkManager has no autoconf without dhcp", "set dhcp: true as well, or autoconf: false")
 	case f == ipv6 && p.MTU != nil && *p.MTU > 0 && *p.MTU < 1280:
@@ -114,10 +116,35 @@ func renderDynamic(sec section, f family, settings *ip) {
 		sec.set("dhcp-client-id", clientID(settings.ClientID))
 		return
 	}
-	sec.set("dhcp-duid", cmp.Or(settings.DUID, "ll"))
+	sec.set("dhcp-duid", duid(settings.DUID))
 	sec.set("dhcp-iaid", "mac")
 	sec.set("ra-timeout", forever)
-	sec.set("token", settings.Token)
+	sec.set("token", token(settings.Token))
+}
+
+// duid writes the named kinds in lower case, the only spelling that NetworkManager knows.
+func duid(text string) string {
+	if name := strings.ToLower(cmp.Or(text, "ll")); name == "ll" || name == "llt" || name == "uuid" {
+		return name
+	}
+	return text
+}
+
+// token writes an interface id as nmstate does: as the end of an address, so never with dots.
+func token(text string) string {
+	address, err := netip.ParseAddr(text)
+	if err != nil {
+		return text
+	}
+	const prefix = "2001:db8"
+	whole := address.As16()
+	copy(whole[:], []byte{0x20, 0x01, 0x0d, 0xb8})
+	return strings.TrimPrefix(netip.AddrFrom16(whole).String(), prefix)
+}
+
+func isToken(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && netip.MustParsePrefix("::/64").Contains(address)
 }
 
 // clientID translates nmstate's names for a DHCP client id to NetworkManager's.

@@ -14,6 +14,7 @@
 package nmstate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/netip"
@@ -72,6 +73,10 @@ type Interface struct {
 	// Addresses holds the static addresses in use, IPv4 first.
 	Addresses          []Address
 	Dynamic4, Dynamic6 bool
+	// MTU is 0 unless the document sets one.
+	MTU int
+	// Parent names the interface that a VLAN is on.
+	Parent string
 }
 
 // Address is a static address with its prefix length.
@@ -184,6 +189,7 @@ func (s *State) Interfaces() []Interface {
 			MAC: p.MACAddress, MatchesByMAC: p.Identifier == byMAC,
 			Addresses: slices.Concat(p.addresses[ipv4], p.addresses[ipv6]),
 			Dynamic4:  p.isDynamic(ipv4), Dynamic6: p.isDynamic(ipv6),
+			MTU: *cmp.Or(p.MTU, new(0)), Parent: cmp.Or(p.VLAN, &vlan{}).BaseIface,
 		})
 	}
 	return result

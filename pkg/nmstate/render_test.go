@@ -109,6 +109,13 @@ interfaces:
 			"routing-rule0=priority 9 from ::/0 type prohibit table 254",
 		"lo ipv4": "address0=127.0.0.1/8 method=manual route0=198.51.100.1/32,,0 route0_options=table=254,type=blackhole",
 	}},
+	"canonical spellings": {`
+interfaces:
+- name: a
+  ipv6: {enabled: true, dhcp: true, autoconf: true, dhcp-duid: LLT, token: "::0A:0.0.0.5", addr-gen-mode: EUI64}`, map[string]string{
+		"a ipv6": "addr-gen-mode=0 dhcp-duid=llt dhcp-iaid=mac dhcp-send-hostname=true ignore-auto-dns=false ignore-auto-routes=false " +
+			"method=auto never-default=false ra-timeout=2147483647 token=::a:0:5",
+	}},
 	"DHCP": {`
 interfaces:
 - name: a
@@ -164,11 +171,12 @@ func TestDescription(t *testing.T) {
 func TestEachInvalidSettingIsReportedOnceAtItsPath(t *testing.T) {
 	const dhcp = "interfaces: [{name: a, ipv4: {enabled: true, dhcp: true}, ipv6: {enabled: true, dhcp: true}}]\n"
 	for document, path := range map[string]string{
-		"[":                                      "",
-		"a: b\n---\na: b":                        "",
-		"interfaces: [{}]":                       "interfaces[0].name",
-		"interfaces: [{name: a, vrf: {}}]":       "interfaces[0].vrf",
-		"interfaces: [{name: a, controller: b}]": "interfaces[0].controller",
+		"[":               "",
+		"a: b\n---\na: b": "",
+		"interfaces: [{name: a, ipv6: {enabled: true, token: '1::1'}}]": "interfaces[0].ipv6.token",
+		"interfaces: [{}]":                                                   "interfaces[0].name",
+		"interfaces: [{name: a, vrf: {}}]":                                   "interfaces[0].vrf",
+		"interfaces: [{name: a, controller: b}]":                             "interfaces[0].controller",
 		"interfaces: [{name: a, copy-mac-from: b}]":                          "interfaces[0].copy-mac-from",
 		"interfaces: [{name: a, wait-ip: ipv6}]":                             "interfaces[0].wait-ip",
 		"interfaces: [{name: a, mtu: 1000, ipv6: {enabled: true}}]":          "interfaces[0].mtu",

@@ -51,6 +51,9 @@ func (s *State) checkEnum(value reflect.Value, tag reflect.StructTag, path strin
 	if n, err := strconv.Atoi(value.String()); numbered && err == nil && n >= 0 && n < len(choices) {
 		value.SetString(choices[n])
 	}
+	if _, allowsUpper := tag.Lookup("upper"); allowsUpper && slices.Contains(choices, strings.ToLower(value.String())) {
+		value.SetString(strings.ToLower(value.String()))
+	}
 	if !slices.Contains(choices, value.String()) {
 		s.invalid(path, fmt.Sprintf("%q is not allowed", value.String()), suggest.Remedy(value.String(), choices))
 	}

@@ -68,6 +68,10 @@ func (v Version) NeedsInfraEnvClaim() bool { return v.HasAuth() && !v.atLeast(4,
 // HasAddNodes reports whether nodes can join a running cluster from an image.
 func (v Version) HasAddNodes() bool { return v.atLeast(4, 17) }
 
+// RefusesUnmappedInterface reports whether the service refuses a NIC that has
+// neither a MAC nor a predictable name.
+func (v Version) RefusesUnmappedInterface() bool { return v.atLeast(4, 17) }
+
 // HasWatcherAuth reports whether tokens name a persona: user, agent or watcher.
 func (v Version) HasWatcherAuth() bool { return v.atLeast(4, 18) }
 
@@ -90,6 +94,10 @@ func (v Version) HasFeatureGates() bool { return v.atLeast(4, 19) }
 
 // HasUserLoadBalancer reports whether the service lets the user serve the VIPs.
 func (v Version) HasUserLoadBalancer() bool { return v.atLeast(4, 19) }
+
+// RestrictsLargeControlPlane reports whether the service limits four or five
+// control-plane nodes to amd64, and to some platforms.
+func (v Version) RestrictsLargeControlPlane() bool { return v.atLeast(4, 19) }
 
 // HasOperatorsManifest reports whether the client reads operators.yaml.
 func (v Version) HasOperatorsManifest() bool { return v.atLeast(4, 19) }
@@ -126,6 +134,12 @@ func (v Version) VerifiesComponentSignatures() bool { return !v.IsOKD() && v.atL
 // HasFencingSwitch reports whether the service has TNF_CLUSTERS_SUPPORT.
 func (v Version) HasFencingSwitch() bool { return v.atLeast(4, 21) }
 
+// HasIPv6PrimaryDualStack reports whether IPv6 may come first in a dual-stack cluster.
+func (v Version) HasIPv6PrimaryDualStack() bool { return v.atLeast(4, 21) }
+
+// HasArbiterOnPlatformNone reports whether an arbiter is supported without platform baremetal.
+func (v Version) HasArbiterOnPlatformNone() bool { return v.atLeast(4, 22) }
+
 // HasFencing reports whether the client passes on fencing credentials, which a
 // cluster of two nodes without an arbiter needs.
 func (v Version) HasFencing() bool { return v.atLeast(4, 22) }
@@ -135,6 +149,15 @@ func (v Version) HasFourCoreSingleNode() bool { return v.atLeast(4, 22) }
 
 // HasFencingByMAC reports whether fencing credentials may name a host by MAC.
 func (v Version) HasFencingByMAC() bool { return v.atLeast(4, 23) }
+
+// HasHTTPSProxyScheme reports whether the service accepts a proxy that is itself reached over TLS.
+func (v Version) HasHTTPSProxyScheme() bool { return v.atLeast(4, 23) }
+
+// HasExternalOnS390X reports whether s390x may use platform external.
+func (v Version) HasExternalOnS390X() bool { return v.atLeast(4, 23) }
+
+// HasLargeExternalControlPlane reports whether platform external may have four or five control-plane nodes.
+func (v Version) HasLargeExternalControlPlane() bool { return v.atLeast(4, 23) }
 
 // HasOSImageStream reports whether osImageStream reaches the cluster.
 func (v Version) HasOSImageStream() bool { return v.atLeast(4, 23) }

@@ -45,13 +45,14 @@ func TestFirstMinorReleaseOfEachFeature(t *testing.T) {
 		14: {v.IsSupported},
 		15: {v.HasISCSIBoot, v.HasMultiArchLookup, v.HasBMCOverrides, v.HasVCenterCredentials, v.ReadsVIPLists},
 		16: {v.HasAnyExternalPlatform, v.HasDigestMirrorSet},
-		17: {v.HasAuth, v.HasAddNodes, v.PreviewsReleaseSignature},
+		17: {v.HasAuth, v.HasAddNodes, v.PreviewsReleaseSignature, v.RefusesUnmappedInterface},
 		18: {v.HasWatcherAuth, v.HasLargeControlPlane},
-		19: {v.HasFeatureGates, v.HasUserLoadBalancer, v.HasOperatorsManifest, v.HasArbiter, v.PullsNodeImageToBootstrap},
+		19: {v.HasFeatureGates, v.HasUserLoadBalancer, v.HasOperatorsManifest, v.HasArbiter, v.PullsNodeImageToBootstrap,
+			v.RestrictsLargeControlPlane},
 		20: {v.HasArbiterHardware},
-		21: {v.VerifiesReleaseSignature, v.HasFencingSwitch},
-		22: {v.VerifiesComponentSignatures, v.HasFencing, v.HasFourCoreSingleNode},
-		23: {v.HasFencingByMAC, v.HasOSImageStream},
+		21: {v.VerifiesReleaseSignature, v.HasFencingSwitch, v.HasIPv6PrimaryDualStack},
+		22: {v.VerifiesComponentSignatures, v.HasFencing, v.HasFourCoreSingleNode, v.HasArbiterOnPlatformNone},
+		23: {v.HasFencingByMAC, v.HasOSImageStream, v.HasHTTPSProxyScheme, v.HasExternalOnS390X, v.HasLargeExternalControlPlane},
 	} {
 		for i, has := range features {
 			got := []bool{has(parse(t, fmt.Sprintf("4.%d.99", minor-1))), has(parse(t, fmt.Sprintf("4.%d.0", minor))), has(parse(t, "5.0.0")), has(v{})}

@@ -110,7 +110,8 @@ func collectInventory() inventory {
 		found.Disks[i].Bootable = isWritten(found.Disks[i].Path)
 		for _, link := range links {
 			target, _ := filepath.EvalSymlinks(link)
-			if target == found.Disks[i].Path && found.Disks[i].ByPath == "" {
+			// Of ata-1 and ata-1.0, the real agent reports the latter.
+			if target == found.Disks[i].Path {
 				found.Disks[i].ByPath = link
 			}
 		}

@@ -76,7 +76,7 @@ hosts: [{hostname: %s, interfaces: [{name: eth0, macAddress: %q}]}]`, hostname, 
 }
 
 func TestRunWithNothingToContact(t *testing.T) {
-	options := dhcpSite(t, "a", "")
+	options := dhcpSite(t, "node", "")
 	checks, err := Run(t.Context(), options)
 	require.NoError(t, err)
 	assertWellFormed(t, checks)
@@ -85,7 +85,7 @@ func TestRunWithNothingToContact(t *testing.T) {
 		assert.Equal(t, notChecked, check.Outcome)
 		names = append(names, check.ID+": "+check.Subject)
 	}
-	require.Equal(t, []string{"dns: resolvers from DHCP", "ntp: time servers", "release-images: the release", "bmc-login: a"}, names)
+	require.Equal(t, []string{"dns: resolvers from DHCP", "ntp: time servers", "release-images: the release", "bmc-login: node"}, names)
 	assertCheck(t, "not checked: no release is chosen | use Options.Release", checks[2])
 	assert.NoError(t, Failure(checks))
 
@@ -102,7 +102,7 @@ func TestRunWithNothingToContact(t *testing.T) {
 
 func TestProblemsInTheFilesComeFirst(t *testing.T) {
 	var invalid *config.Error
-	checks, err := Run(t.Context(), dhcpSite(t, "a", "fips: maybe\n"))
+	checks, err := Run(t.Context(), dhcpSite(t, "node", "fips: maybe\n"))
 	require.ErrorAs(t, err, &invalid)
 	assert.True(t, invalid.Diagnostics.HasErrors())
 	assert.Empty(t, checks)
@@ -156,7 +156,7 @@ func newMirror(t *testing.T, release releasetest.Release) *mirror {
 	var err error
 	m.pushed, err = release.Push(host)
 	require.NoError(t, err)
-	m.options = dhcpSite(t, "a", fmt.Sprintf(`imageDigestSources:
+	m.options = dhcpSite(t, "node", fmt.Sprintf(`imageDigestSources:
 - {source: %s, mirrors: ["%[3]s/ocp/release"], sourcePolicy: NeverContactSource}
 - {source: %[2]s, mirrors: ["%[3]s/ocp/components"], sourcePolicy: NeverContactSource}
 `, releasetest.ReleaseSource, releasetest.ComponentSource, host))
