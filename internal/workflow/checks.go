@@ -15,6 +15,7 @@ const (
 	CheckImageURL       = "image-url"
 
 	CheckDNS               = "dns"
+	CheckRegistryDNS       = "registry-dns"
 	CheckGateway           = "gateway"
 	CheckNTP               = "ntp"
 	CheckReleaseImages     = "release-images"
@@ -22,6 +23,9 @@ const (
 	CheckAddressInUse      = "address-in-use"
 	CheckBMCLogin          = "bmc-login"
 	CheckBMCMACs           = "bmc-macs"
+	CheckBMCLink           = "bmc-link"
+	CheckBMCDisks          = "bmc-disks"
+	CheckBMCTPM            = "bmc-tpm"
 	CheckBMCMedia          = "bmc-media"
 	CheckBMCClock          = "bmc-clock"
 	CheckHardware          = "hardware"
@@ -31,8 +35,8 @@ const (
 func CheckIDs() []string {
 	return append(config.CheckIDs(),
 		CheckManifestsAgree, CheckImageURL, rollout.RunningCheck,
-		CheckDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
-		CheckBMCLogin, CheckBMCMACs, CheckBMCMedia, CheckBMCClock, CheckHardware,
+		CheckDNS, CheckRegistryDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
+		CheckBMCLogin, CheckBMCMACs, CheckBMCLink, CheckBMCDisks, CheckBMCTPM, CheckBMCMedia, CheckBMCClock, CheckHardware,
 	)
 }
 
