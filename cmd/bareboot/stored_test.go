@@ -72,7 +72,7 @@ func TestAStoredLockAndCacheBuildWithoutTheRegistry(t *testing.T) {
 	before := s.read(assetdir.StateFile)
 
 	assert.Contains(t, s.build().files["/etc/bareboot/service.env"], `"ram_mib":12288`)
-	assert.Equal(t, before, s.read(assetdir.StateFile))
+	assertKeeps(t, parseYAML(t, before)[0], parseYAML(t, s.read(assetdir.StateFile))[0], "state")
 	assert.Contains(t, before, s.read("auth/kubeadmin-password"))
 	s.ok("cache list").says("rhcos-stand-in x86_64", "Images: 1")
 	s.ok("cache prune").says("Removed: 0")

@@ -55,6 +55,8 @@ type Host struct {
 		Info    string `json:"progress_info"`
 		Percent int    `json:"installation_percentage"`
 	} `json:"progress"`
+	// InstallationDiskID is the ID of the selected disk. The service selects one by itself, whatever the hints say.
+	InstallationDiskID string `json:"installation_disk_id"`
 }
 
 // Inventory is what a host's agent found.
@@ -65,6 +67,10 @@ type Inventory struct {
 		IPv4 []string `json:"ipv4_addresses"`
 		IPv6 []string `json:"ipv6_addresses"`
 	} `json:"interfaces"`
+	Disks  []Disk `json:"disks"`
+	System struct {
+		Serial string `json:"serial_number"`
+	} `json:"system_vendor"`
 }
 
 // Inventory is empty until the agent has sent one.

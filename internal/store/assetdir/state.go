@@ -13,6 +13,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
@@ -92,9 +93,22 @@ type Install struct {
 	// HostCount is how many hosts the cluster has. Hosts holds those that the config describes.
 	HostCount int      `json:"hostCount"`
 	Hosts     []HostID `json:"hosts,omitempty"`
+	// DiskHints has the hints of the hosts that have any, by their first MAC. It is nil if the build did not record hints and VIPs.
+	DiskHints map[string]config.RootDeviceHints `json:"diskHints,omitzero"`
+	APIVIPs   []netip.Addr                      `json:"apiVIPs,omitempty"`
 	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	IngressCA  string `json:"ingressCA,omitempty"`
+}
+
+// HintsOf returns the disk hints of one of Hosts.
+func (i Install) HintsOf(host HostID) config.RootDeviceHints {
+	for _, mac := range host.MACs {
+		if hints, ok := i.DiskHints[mac]; ok {
+			return hints
+		}
+	}
+	return config.RootDeviceHints{}
 }
 
 // HostID is what a host is recognized by. Any one of its MACs finds it again after an edit of the config.

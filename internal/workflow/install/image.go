@@ -137,11 +137,7 @@ func stageInstall(dir *assetdir.Dir, assets workflow.Assets, s site.Site) error 
 	if err := claimIdentity(state, s, assets.Options); err != nil {
 		return err
 	}
-	state.Install = assetdir.Install{
-		ClusterName: s.Cluster.Name, Version: s.Release.Version, RendezvousIP: s.Cluster.RendezvousIP,
-		HostCount: s.Cluster.HostCounts.Total(), Hosts: site.IDs(s.AllHosts()),
-		IngressCA: state.Install.IngressCA, ConsoleURL: state.Install.ConsoleURL,
-	}
+	state.Install = s.Record(state.Install)
 	if err := image.RememberBase(state, assets.BaseISO, s.Release.Image); err != nil {
 		return err
 	}
