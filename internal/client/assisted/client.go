@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/store/identity"
@@ -42,7 +43,8 @@ type Client struct {
 	hasAuth    bool
 	// errUnauthorized is what a 401 or 403 means.
 	errUnauthorized error
-	http            *http.Client
+	http, notices   *http.Client
+	statusToken     string
 	seen            map[Event]int
 	// hasInfraEnvEvents is set once those were read.
 	hasInfraEnvEvents bool
@@ -64,18 +66,24 @@ func NewClient(host netip.Addr, release version.Version, infraEnvID string, toke
 		Address:         netip.AddrPortFrom(host, Port).String(),
 		header:          header,
 		infraEnvID:      infraEnvID,
+		statusToken:     tokens.Status(),
 		hasAuth:         release.HasAuth(),
 		errUnauthorized: errUnauthorized,
 		seen:            map[Event]int{},
 	}
-	// No proxy and no redirect: the token goes to this host alone.
-	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableKeepAlives: true}
-	c.http = &http.Client{
+	// A closed StatusPort is common, and must not hold up a poll.
+	c.http, c.notices = c.newHTTPClient(5*time.Second), c.newHTTPClient(1500*time.Millisecond)
+	return c
+}
+
+// newHTTPClient uses no proxy and follows no redirect: a token goes to its host alone.
+func (c *Client) newHTTPClient(dialTimeout time.Duration) *http.Client {
+	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableKeepAlives: true}
+	return &http.Client{
 		Transport:     httplog.Transport(direct, func() *slog.Logger { return c.Logger }),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       20 * time.Second,
 	}
-	return c
 }
 
 // StatusError is a reply other than 200.
@@ -128,6 +136,23 @@ func (c *Client) Cluster(ctx context.Context) (*Cluster, error) {
 	err := c.Get(ctx, "/clusters/"+url.PathEscape(listed[0].ID), &cluster)
 	cluster.maskSecrets()
 	return &cluster, err
+}
+
+// InfraEnvRefusal returns why the service refuses the infra-env, or "" if it has one or has refused none.
+// That is the one refusal of a registration that the service keeps, and only the unfiltered events have it.
+func (c *Client) InfraEnvRefusal(ctx context.Context) string {
+	var infraEnvs []struct{ ID string }
+	var events []Event
+	if c.Get(ctx, "/infra-envs", &infraEnvs) != nil || len(infraEnvs) > 0 ||
+		c.Get(ctx, "/events?severities=error&order=descending&limit=20", &events) != nil {
+		return ""
+	}
+	for _, event := range events {
+		if event.Name == "infra_env_registration_failed" {
+			return redact.ByLook(strings.TrimPrefix(event.Message, "Failed to register infra env. Error: "))
+		}
+	}
+	return ""
 }
 
 // NewEvents returns the events that no earlier call returned. On an error it returns those read so far.

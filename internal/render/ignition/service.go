@@ -2,6 +2,7 @@ package ignition
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,13 +43,15 @@ type service struct {
 }
 
 func (s service) part() Part {
-	part := newPart("bareboot-agent.service", "bareboot-console.service", "bareboot-rendezvous.service", "bareboot-watch.service")
+	part := newPart("bareboot-agent.service", "bareboot-console.service", "bareboot-rendezvous.service", "bareboot-watch.service",
+		"bareboot-status.socket")
 	part.addVariables("settings", s.scriptVariables(), s.settings)
 	part.addVariables("service.env", s.serviceVariables(), s.serviceEnv)
 	part.addVariables("client.env", s.clientVariables(), s.clientEnv)
 	part.addVariables("agent.env", variables{"PULL_SECRET_TOKEN": s.tokens.Agent}, nil) // the agent's name for its token
 	part.Files.Secret("/etc/bareboot/user.header", []byte("Authorization: "+s.tokens.User+"\n"))
 	part.Files.Secret("/etc/bareboot/agent.header", []byte("X-Secret-Key: "+s.tokens.Agent+"\n"))
+	part.Files.Public("/etc/bareboot/status-token.sha256", fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(s.tokens.Status()))))
 	secrets := append(redact.Of(s.manifests, s.site.Cluster.Fencing), s.secrets...)
 	part.Files.Secret("/etc/bareboot/secrets", []byte(strings.Join(secrets, "\n")+"\n"))
 	return Compose(part, proxyPart(s.site, s.address), manifestsPart(s.manifests), hostsPart(s.site))

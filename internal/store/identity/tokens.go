@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
@@ -52,6 +53,11 @@ func NewTokens(infraEnvID string, expiry time.Time) (Tokens, error) {
 		}
 	}
 	return t, nil
+}
+
+// Status returns the token for a host's status lines. It opens nothing else, so it may be sent to a host that has not appeared.
+func (t Tokens) Status() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte("status "+t.Watcher)))
 }
 
 // RefusedBy reports whether a release's service accepts none of these tokens.
