@@ -65,7 +65,7 @@ neither, this command serves it until every host is ejected.`,
 			defer cancel()
 			servers, err := install.Boot(limited, a.options, a.bootOptions(ctx, eraseWarning), hosts, isDryRun)
 			if isDryRun && servers != nil {
-				return cmp.Or(a.out.result(map[string]any{"servers": servers}, verdictLines(servers)...), err)
+				return cmp.Or(a.out.result(map[string]any{"servers": servers}, a.out.verdictLines(servers)...), err)
 			}
 			return a.printServers(servers, err)
 		},

@@ -160,7 +160,7 @@ func TestBootAsksAndServesUntilEveryHostIsEjected(t *testing.T) {
 
 	boot, keyboard = r.startOnTerminal("agent boot")
 	_, _ = io.WriteString(keyboard, "yes\n")
-	boot.await("PROGRESS")
+	boot.await("STATUS")
 	_, _ = io.WriteString(keyboard, "\x03")
 	boot.await("press Ctrl-C again")
 	code, _ := fetch(t, "HEAD", r.bmcs[0].State().Boots[0])

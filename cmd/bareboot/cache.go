@@ -80,7 +80,7 @@ func (a *app) printCache(label string, operation func(isocache.Cache) ([]isocach
 		total += entry.Size
 	}
 	defer a.out.infof("%s: %d, with %s", label, len(entries), mediaserver.Size(total))
-	return cmp.Or(a.out.locations(map[string]any{"images": entries}, table(rows)...), err)
+	return cmp.Or(a.out.locations(map[string]any{"images": entries}, align(rows)...), err)
 }
 
 // describeBuild returns "" for an ISO that cannot be read, such as one that was just removed.

@@ -23,13 +23,13 @@ FILE is an ISO, an initrd, a config image or an Ignition config. No secret is pr
 			if err != nil {
 				return err
 			}
-			return a.out.result(image, imageLines(image)...)
+			return a.out.result(image, a.out.imageLines(image)...)
 		},
 	}
 	return withFlags(command, a.outputFlag)
 }
 
-func imageLines(image inspect.Image) []string {
+func (o *output) imageLines(image inspect.Image) []string {
 	var rows [][]string
 	add := func(name string, values ...string) {
 		if value := oneLine(strings.Join(values, " ")); value != "" {
@@ -47,7 +47,7 @@ func imageLines(image inspect.Image) []string {
 	add("Kernel arguments", image.KernelArgs...)
 	switch expiry := image.TokenExpiry; {
 	case image.Cluster == "":
-		return table(rows)
+		return o.fields(rows)
 	case expiry.IsZero():
 		add("Tokens", "never expire")
 	case time.Now().After(expiry):
@@ -60,5 +60,5 @@ func imageLines(image inspect.Image) []string {
 	} else {
 		add("Credentials", "do not match this directory's")
 	}
-	return table(rows)
+	return o.fields(rows)
 }

@@ -32,6 +32,7 @@ import (
 type output struct {
 	stdout, stderr io.Writer
 	level, format  choice
+	width          func() int
 	// masker is made on first use, when the flags have named the directory.
 	masker func() func(string) string
 
@@ -46,6 +47,7 @@ func newOutput(knownSecrets func() []string) *output {
 	return &output{
 		stdout: os.Stdout,
 		stderr: os.Stderr,
+		width:  screenWidth,
 		level:  choice{"info", []string{"debug", "info", "warn", "error"}},
 		format: choice{"text", []string{"text", "json"}},
 		masker: sync.OnceValue(func() func(string) string { return redact.Masker(redact.WithoutWords(knownSecrets())) }),

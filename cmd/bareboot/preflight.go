@@ -53,5 +53,5 @@ func checkLines(checks []status.Check) []string {
 		detail := status.Problem{Message: check.Detail, Remedy: check.Remedy}.String()
 		rows = append(rows, []string{check.ID, check.Subject, string(check.Outcome), oneLine(detail)})
 	}
-	return table(rows)
+	return align(rows)
 }

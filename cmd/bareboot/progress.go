@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"golang.org/x/term"
@@ -16,23 +15,6 @@ import (
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/pkg/status"
 )
-
-// table aligns rows of cells.
-func table(rows [][]string) []string {
-	var text strings.Builder
-	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(writer, strings.Join(row, "\t"))
-	}
-	writer.Flush()
-	var lines []string
-	for line := range strings.Lines(text.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
-	}
-	return lines
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func percent(n int) string {
 	if n == 0 {
@@ -47,17 +29,17 @@ func headline(report status.Report) string {
 }
 
 // reportLines is the whole of a report, as `status` prints it and a terminal redraws it.
-func reportLines(report status.Report) []string {
+func (o *output) reportLines(report status.Report) []string {
 	rows := [][]string{{"HOST", "ROLE", "STATUS", "STAGE", "PROGRESS", "FAILING"}}
 	var problems []string
 	for _, problem := range report.Problems {
-		problems = append(problems, oneLine(problem.String()))
+		problems = append(problems, o.wrap(oneLine(problem.String()))...)
 	}
 	for _, host := range report.Hosts {
 		var ids []string
 		for _, problem := range host.Problems {
 			ids = append(ids, problem.ID)
-			problems = append(problems, oneLine(host.Name+": "+problem.String()))
+			problems = append(problems, o.wrap(oneLine(host.Name+": "+problem.String()))...)
 		}
 		name := oneLine(host.Name)
 		if host.IsRendezvous {
@@ -65,10 +47,7 @@ func reportLines(report status.Report) []string {
 		}
 		rows = append(rows, []string{name, host.Role, host.Status, host.Stage, percent(host.Percent), strings.Join(ids, ", ")})
 	}
-	if len(report.Hosts) == 0 {
-		rows = nil
-	}
-	return slices.Concat([]string{headline(report)}, table(rows), problems)
+	return slices.Concat(o.wrap(headline(report)), o.table(rows), problems)
 }
 
 // follower shows a series of reports: on a terminal as a table under the events, otherwise as one line per change.
@@ -90,7 +69,7 @@ func (f *follower) show(report status.Report, events []status.Event) {
 		}
 	}
 	if isTerminal(os.Stderr) && f.out.shows(slog.LevelInfo) {
-		f.out.setFooter(reportLines(report))
+		f.out.setFooter(f.out.reportLines(report))
 	} else {
 		f.showChanges(report)
 	}
@@ -143,7 +122,7 @@ func (o *output) setFooter(lines []string) {
 	}
 	var rows []string
 	for _, line := range lines {
-		for row := range slices.Chunk([]rune(o.clean(line)), width-1) {
+		for row := range slices.Chunk([]rune(o.clean(line)), width) {
 			rows = append(rows, string(row))
 		}
 	}

@@ -126,10 +126,17 @@ func (r result) exits(code int) result {
 func (r result) says(parts ...string) result {
 	r.t.Helper()
 	for _, part := range parts {
-		assert.Contains(r.t, r.all(), part)
+		assert.True(r.t, containsWrapped(r.all(), part), "no %q in:\n%s", part, r.all())
 	}
 	return r
 }
+
+// containsWrapped also finds a phrase that was wrapped to the screen.
+func containsWrapped(text, part string) bool {
+	return strings.Contains(text, part) || strings.Contains(wrapPoint.ReplaceAllString(text, " "), part)
+}
+
+var wrapPoint = regexp.MustCompile(`\r?\n {2,}`)
 
 func (r result) omits(parts ...string) result {
 	r.t.Helper()

@@ -107,7 +107,7 @@ func (s script) match(text string, isNegated bool, parts []string) {
 		s.Fatalf("no text was given")
 	}
 	for _, part := range parts {
-		switch found := strings.Contains(text, part); {
+		switch found := containsWrapped(text, part); {
 		case found && isNegated:
 			s.Fatalf("unexpected %q in:\n%s", part, text)
 		case !found && !isNegated:

@@ -32,7 +32,7 @@ func (a *app) bootOptions(ctx context.Context, warning string) provision.Options
 	return boot
 }
 
-func serverLines(servers []status.Server) []string {
+func (o *output) serverLines(servers []status.Server) []string {
 	if len(servers) == 0 {
 		return nil
 	}
@@ -43,11 +43,11 @@ func serverLines(servers []status.Server) []string {
 		}
 		rows = append(rows, []string{s.Host, s.BMC, oneLine(s.Model), oneLine(s.Serial), oneLine(s.Power), s.MAC, s.Result})
 	}
-	return table(rows)
+	return o.table(rows)
 }
 
 // verdictLines is what the user must know before servers are changed.
-func verdictLines(servers []status.Server) []string {
+func (o *output) verdictLines(servers []status.Server) []string {
 	if len(servers) == 0 {
 		return nil
 	}
@@ -59,13 +59,12 @@ func verdictLines(servers []status.Server) []string {
 		verdict := cmp.Or(s.Verdict, "failed")
 		var disk string
 		if s.Error == "" {
-			// A flag is not as wide as its option's name, so it is put in before the columns are aligned.
-			verdict += ": " + withFlagNames(s.Reason)
+			verdict += ": " + s.Reason
 			disk = s.Disk
 		}
 		rows = append(rows, []string{s.Host, oneLine(verdict), oneLine(disk)})
 	}
-	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, serverLines(servers), table(rows))
+	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), o.table(rows))
 }
 
 // uncheckedNote counts the preflight checks that were inconclusive from this machine.
@@ -88,7 +87,7 @@ func (a *app) confirm(ctx context.Context, servers []status.Server, warning stri
 	if a.isConfirmed {
 		level = slog.LevelInfo
 	}
-	for _, line := range verdictLines(servers) {
+	for _, line := range a.out.verdictLines(servers) {
 		a.out.log(level, line)
 	}
 	if note := a.uncheckedNote(); note != "" {
@@ -131,5 +130,5 @@ func (a *app) printServers(servers []status.Server, err error) error {
 	if servers == nil {
 		return err
 	}
-	return cmp.Or(a.out.result(map[string]any{"servers": servers}, serverLines(servers)...), err)
+	return cmp.Or(a.out.result(map[string]any{"servers": servers}, a.out.serverLines(servers)...), err)
 }

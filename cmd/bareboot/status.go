@@ -32,7 +32,7 @@ func (a *app) printStatus(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.out.result(report, reportLines(report)...); err != nil {
+	if err := a.out.result(report, a.out.reportLines(report)...); err != nil {
 		return err
 	}
 	if report.Phase == status.Unreachable {
@@ -60,7 +60,7 @@ func (a *app) printAccess() error {
 	if err != nil {
 		return err
 	}
-	return a.out.reveal(access, table([][]string{
+	return a.out.reveal(access, align([][]string{
 		{"API:", access.APIURL},
 		{"Console:", access.ConsoleURL},
 		{"Kubeconfig:", access.Kubeconfig},
