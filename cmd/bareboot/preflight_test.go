@@ -108,13 +108,26 @@ func TestPreflightAsksTheHostsOwnServers(t *testing.T) {
 		s.replace("agent-config.yaml", pair[0], pair[1])
 	}
 	s.set("agent-config.yaml", "additionalNTPSources", []string{address})
-	table := s.run("agent preflight").exits(1).stdout
+	report := s.run("agent preflight --all").exits(1).stdout
 	for _, pattern := range []string{
-		`api\.sno\S+ on \S+ +passed`, `api-int\S+ on \S+ +failed +there is no such record; add one`, `\*\.apps.* passed`,
-		`no wildcard.* passed`, `ntp .* passed`, `of sno-0 +failed +something answers`,
+		`^Preflight: 2 failed`, `FAILED\n  dns: api-int\S+ on \S+\s+there is no such record\s+-> add one`,
+		`of sno-0\s+something answers`, `(?s)PASSED.*dns: api\.sno.*\*\.apps.*no wildcard.*ntp: `,
 	} {
-		assert.Regexp(t, pattern, table)
+		assert.Regexp(t, pattern, report)
 	}
 	hasWildcard.Store(true)
-	assert.Regexp(t, `no wildcard.* failed`, s.run("agent preflight").exits(1).stdout)
+	assert.Regexp(t, `no wildcard.*\s+a wildcard answers`, s.run("agent preflight").exits(1).stdout)
+}
+
+func TestAWrongDiskHintStopsTheInstallBeforeAnyBoot(t *testing.T) {
+	t.Parallel()
+	r := newRack(t)
+	r.set("agent-config.yaml", "hosts.1.rootDeviceHints", object{"serialNumber": "firstSN0"})
+	for _, command := range []string{"agent preflight", "agent create cluster --yes"} {
+		result := r.run(command).exits(1)
+		assert.Regexp(t, `Preflight: 1 failed.*\s+FAILED\s+bmc-disks: master-1\s+no disk fits serialNumber "firstSN0"\s+The BMC lists:\s+.*firstSN1`,
+			result.stdout+result.stderr)
+	}
+	r.run("agent preflight --skip-check bmc-disks").exits(0)
+	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
 }

@@ -116,14 +116,14 @@ func TestTheRendezvousHostIsAdvisedMoreMemory(t *testing.T) {
 	for _, controller := range r.bmcs {
 		controller.Change(func() { controller.System()["MemorySummary"] = object{"TotalSystemMemoryGiB": 16} })
 	}
-	const advice, line = "a rendezvous host with under 20480 MiB", "agent preflight --skip-check address-in-use,dns,gateway,no-default-route"
+	const advice, line = "rendezvous host with under 20480 MiB", "agent preflight --all --skip-check address-in-use,dns,gateway,no-default-route"
 	assert.Equal(t, 3, strings.Count(r.ok(line).stdout, advice), "any of them may get the address by DHCP")
 	r.set("agent-config.yaml", "hosts.1.networkConfig.interfaces", []object{
 		{"name": "eth0", "type": "ethernet", "ipv4": object{"enabled": true, "address": []object{{"ip": r.rendezvous, "prefix-length": 8}}}},
 	})
 	output := r.ok(line).stdout
 	assert.Equal(t, 1, strings.Count(output, advice))
-	assert.Regexp(t, "master-1 +warning .*"+advice, output)
+	assert.Regexp(t, `WARNINGS\s+hardware: master-1\s+.*\s+`+advice, output)
 	r.useRelease("4.18.1")
 	r.ok(line).omits(advice)
 }
@@ -247,7 +247,7 @@ func rhel9OnlyRelease(t testing.TB, version string) string {
 
 func TestPreflightDemandsTheSignaturesThatNodesWill(t *testing.T) {
 	t.Parallel()
-	const line = "agent preflight --skip-check address-in-use,dns,gateway,ntp"
+	const line = "agent preflight --all --skip-check address-in-use,dns,gateway,ntp"
 	mirrored := func(version string, isUnsigned bool) *site {
 		s, pushed := newSite(t, "single-node"), pushRelease(t, releasetest.Release{Version: version, Mirrored: true, IsUnsigned: isUnsigned})
 		s.moveToLoopback()

@@ -93,6 +93,12 @@ func (a Assets) Version() version.Version {
 	return release.VersionOf(name)
 }
 
+// Repository returns that of the release image, or "" if no release is chosen.
+func (a Assets) Repository() string {
+	name, _ := a.releaseName()
+	return release.Request{Name: name}.Repository()
+}
+
 // errorsDependOnRelease reports whether the errors might vanish once a registry has named the version.
 func (a Assets) errorsDependOnRelease() bool {
 	name, _ := a.releaseName()

@@ -21,6 +21,8 @@ const (
 	longestPause   = 30
 	// retryTimeout covers several of the 20 s that an iDRAC can need between operations.
 	retryTimeout = 150
+	// impatientTimeout covers two of them.
+	impatientTimeout = 45
 	// taskTimeout covers an import on a Dell, and an emulator that downloads the whole ISO.
 	taskTimeout     = 600
 	overrideTimeout = 10
@@ -54,16 +56,22 @@ func (c *Client) ticks(n int) time.Duration { return time.Duration(n) * c.endpoi
 
 // retry repeats a request for as long as its failure is retryable.
 func (c *Client) retry(ctx context.Context, r request) (reply, error) {
+	if c.hang != nil && r.method != http.MethodDelete { // the session is still worth ending
+		return reply{}, c.hang
+	}
 	sendCtx := ctx
 	if r.outlivesContext {
 		sendCtx = context.WithoutCancel(ctx)
 	}
 	end := time.Now().Add(c.ticks(retryTimeout))
+	if c.endpoint.IsImpatient {
+		end = time.Now().Add(c.ticks(impatientTimeout))
+	}
 	backoff := c.ticks(firstPause)
 	for tries := 1; ; tries++ {
 		answer, err := c.send(sendCtx, r)
 		if err == nil || !c.isRetryable(r, err, tries) || time.Now().After(end) {
-			return answer, c.explain(err)
+			return answer, c.giveUp(r, err)
 		}
 		pause := cmp.Or(answer.retryAfter(c.endpoint.Tick), backoff)
 		if err := wait.Sleep(ctx, min(pause, time.Until(end))); err != nil {
@@ -77,11 +85,25 @@ func (c *Client) retry(ctx context.Context, r request) (reply, error) {
 	}
 }
 
+// giveUp explains the result of a request's last try.
+func (c *Client) giveUp(r request, err error) error {
+	err = c.explain(err)
+	if c.endpoint.IsImpatient && errors.Is(err, ErrUnreachable) {
+		c.hang = err
+		if c.hasAnswered && r.method == http.MethodPost { // the login may have worked
+			c.warnOpenSession()
+		}
+	}
+	return err
+}
+
 func (c *Client) isRetryable(r request, err error, tries int) bool {
 	if rejected, ok := errors.AsType[*httpError](err); ok {
-		return rejected.isRetryable(r)
+		return rejected.isRetryable(r) && (!c.endpoint.IsImpatient || rejected.isBusy() || tries < 3)
 	}
 	switch kind, _ := netcause.Of(err); {
+	case kind == netcause.Timeout && c.endpoint.IsImpatient:
+		return false
 	case kind == netcause.Other || kind == netcause.TLS || kind == netcause.DNS:
 		return false
 	case !c.hasAnswered: // an address that has never answered is more likely wrong than busy

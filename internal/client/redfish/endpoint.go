@@ -31,6 +31,9 @@ type Endpoint struct {
 	Serial string
 	// Logger, if set, gets a Debug record for each request, and a warning about a session that may be left open.
 	Logger *slog.Logger
+	// IsImpatient is for a check that others wait for: a BMC that lets one request time out is asked nothing more,
+	// and one that is busy or failing is given less time.
+	IsImpatient bool
 	// Tick scales every pause and timeout. Zero means a second.
 	Tick time.Duration
 }

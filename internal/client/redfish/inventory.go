@@ -3,9 +3,6 @@ package redfish
 import (
 	"cmp"
 	"context"
-	"net/http"
-	"path"
-	"slices"
 	"strings"
 	"time"
 )
@@ -63,80 +60,44 @@ func (c *Client) Threads(ctx context.Context) (threads int, err error) {
 	return threads, during("read the processors", err)
 }
 
-// Disk is what Linux will see as one disk: a plain drive, or a RAID volume.
-type Disk struct {
-	Description string
-	Bytes       int64
-	// Serial is that of a plain drive, and WWN that of a volume, if the BMC shows one.
-	Serial, WWN string
-	IsSpinning  bool
-}
-
-type volume struct {
-	Name, RAIDType, VolumeType string
-	CapacityBytes              int64
-	Identifiers                []struct{ DurableName string }
-	Links                      struct{ Drives []link }
-}
-
-type drive struct {
-	ID, Model, SerialNumber, MediaType string
-	CapacityBytes                      int64
-}
-
-// Disks leaves out the drives that a RAID volume hides.
-func (c *Client) Disks(ctx context.Context) (disks []Disk, err error) {
-	controllers, err := members[struct {
-		Drives  []link
-		Volumes link
-	}](ctx, c, c.system.Storage)
-	for _, controller := range controllers {
-		volumes, err := members[volume](ctx, c, controller.Volumes)
-		// Some BMCs refuse to list the volumes of a controller that has none.
-		if status := statusOf(err); err != nil && (status < http.StatusBadRequest || status == http.StatusUnauthorized) {
-			return nil, during("read the volumes", err)
+// Architecture returns that of the first CPU as OpenShift names it, or "".
+func (c *Client) Architecture(ctx context.Context) (string, error) {
+	// sushy-tools calls every processor x86-64.
+	if strings.HasPrefix(c.system.Manufacturer, "Sushy") {
+		return "", nil
+	}
+	links, err := c.links(ctx, c.system.Processors)
+	for _, each := range links {
+		var processor struct{ ProcessorType, ProcessorArchitecture, InstructionSet string }
+		if err = c.get(ctx, each.Path, &processor); err != nil {
+			break
 		}
-		plain := controller.Drives
-		for _, v := range volumes {
-			if v.VolumeType != "RawDevice" && (strings.HasPrefix(v.RAIDType, "RAID") || v.VolumeType != "") {
-				disks = append(disks, v.disk())
-				plain = slices.DeleteFunc(plain, v.hasDrive)
-			}
+		if processor.ProcessorType != "" && processor.ProcessorType != "CPU" {
+			continue
 		}
-		drives, err := readAll[drive](ctx, c, plain)
-		if err != nil {
-			return nil, during("read the drives", err)
+		names := map[string]string{
+			"x86-64": "x86_64", "x86": "x86_64", "ARM-A64": "aarch64", "ARM": "aarch64", "PowerISA": "ppc64le", "Power": "ppc64le",
 		}
-		for _, d := range drives {
-			if d.CapacityBytes > 0 {
-				disks = append(disks, d.disk())
-			}
+		if name := cmp.Or(names[processor.InstructionSet], names[processor.ProcessorArchitecture]); name != "" {
+			return name, nil
 		}
 	}
-	return disks, during("read the storage", err)
+	return "", during("read the processors", err)
 }
 
-func (d drive) disk() Disk {
-	return Disk{
-		Description: strings.TrimSpace(d.MediaType + " " + cmp.Or(d.Model, d.ID)),
-		Bytes:       d.CapacityBytes,
-		Serial:      strings.TrimSpace(d.SerialNumber),
-		IsSpinning:  d.MediaType == "HDD",
+// TPM is a slot for a trusted module. State is Redfish's, such as Enabled, Disabled or Absent. Either may be empty.
+type TPM struct{ InterfaceType, State string }
+
+// TPMs returns what was last read, and whether the BMC reports trusted modules at all.
+func (c *Client) TPMs() (modules []TPM, isReported bool) {
+	for _, each := range c.system.TrustedModules {
+		modules = append(modules, TPM{each.InterfaceType, each.Status.State})
 	}
+	return modules, c.system.TrustedModules != nil
 }
 
-func (v volume) hasDrive(l link) bool {
-	return slices.ContainsFunc(v.Links.Drives, func(member link) bool { return path.Base(member.Path) == path.Base(l.Path) })
-}
-
-func (v volume) disk() Disk {
-	disk := Disk{Description: strings.TrimSpace(cmp.Or(v.RAIDType, v.VolumeType) + " volume " + v.Name), Bytes: v.CapacityBytes}
-	for _, id := range v.Identifiers {
-		// A long NAA name starts with 6, whatever format the BMC calls it.
-		digits := strings.ToLower(strings.NewReplacer("-", "", ":", "").Replace(id.DurableName))
-		if len(digits) == 32 && digits[0] == '6' {
-			disk.WWN = "0x" + digits
-		}
-	}
-	return disk
+// isDiscovering reports whether an iLO has yet to see the devices that need the host's power.
+func (c *Client) isDiscovering() bool {
+	state := c.system.Oem.Hpe.DeviceDiscoveryComplete.DeviceDiscovery
+	return state != "" && state != "vMainDeviceDiscoveryComplete"
 }

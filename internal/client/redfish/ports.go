@@ -16,6 +16,8 @@ type Port struct {
 	MACs []string
 	// HasLink is only a hint: many BMCs show no link on ports that have one.
 	HasLink bool
+	// IsDown is set if the BMC says that there is no link, and does not merely leave that out.
+	IsDown bool
 }
 
 // Ports returns the host's own ports: never the BMC's, nor one that may be another system's.
@@ -24,12 +26,36 @@ func (c *Client) Ports(ctx context.Context) ([]Port, error) {
 	return found.own(), err
 }
 
+// PortsWith returns the host's own ports, and may stop once it has seen a link on each of the MACs.
+// The gap says why the list may lack a port, if the BMC gives a reason to think so.
+func (c *Client) PortsWith(ctx context.Context, macs []string) (ports []Port, gap string, err error) {
+	found, err := c.readPorts(ctx, func(found portsFound) bool {
+		settled := macsOf(slices.DeleteFunc(found.own(), func(port Port) bool { return !port.HasLink && c.system.PowerState == On }))
+		return !slices.ContainsFunc(macs, func(mac string) bool { return !slices.Contains(settled, mac) })
+	})
+	ports = found.own()
+	sharesMAC := func(port Port) bool {
+		return slices.ContainsFunc(ports, func(other Port) bool { return other.ID != port.ID && other.MACs[0] == port.MACs[0] })
+	}
+	switch {
+	case found.isRefused:
+		gap = "it refuses to list the network adapters"
+	case c.isDiscovering():
+		gap = "it has not discovered every device yet"
+	case slices.ContainsFunc(ports, sharesMAC):
+		gap = "it shows a running bond's MAC in place of a port's own"
+	}
+	return ports, gap, err
+}
+
 // portsFound is what a BMC says of the ports of its systems.
 type portsFound struct {
 	// listed has those of this system, and of the chassis that hold it alone.
 	listed []Port
 	// others has, for each MAC that another system lists, that system's path.
 	others map[string]string
+	// isRefused is set if the adapters could not be read.
+	isRefused bool
 }
 
 func (f portsFound) own() []Port {
@@ -53,6 +79,7 @@ func (f *portsFound) add(adapterID string, ports []Port) {
 		}
 		known := &f.listed[i]
 		known.HasLink = known.HasLink || port.HasLink
+		known.IsDown = !known.HasLink && (known.IsDown || port.IsDown)
 		for _, mac := range port.MACs {
 			if !slices.Contains(macsOf(f.listed), mac) {
 				known.MACs = append(known.MACs, mac)
@@ -96,6 +123,7 @@ func (c *Client) readPorts(ctx context.Context, isEnough func(portsFound) bool) 
 	}
 	// Some BMCs refuse these lists while the host is off, or without a licence.
 	if statusOf(err) != 0 && !IsRefusedLogin(err) && len(found.listed) > 0 {
+		found.isRefused = true
 		return found, nil
 	}
 	return found, during("read the network adapters", err)
@@ -201,6 +229,7 @@ type nic struct {
 func portsOf(nics []nic) (ports []Port) {
 	for _, each := range nics {
 		port := Port{ID: each.ID, HasLink: each.LinkStatus == "LinkUp" || each.LinkStatus == "Up"}
+		port.IsDown = slices.Contains([]string{"LinkDown", "NoLink", "Down"}, each.LinkStatus)
 		texts := []string{each.PermanentMACAddress, each.MACAddress, each.Ethernet.PermanentMACAddress, each.Ethernet.MACAddress}
 		for _, text := range slices.Concat(texts, each.Ethernet.AssociatedMACAddresses, each.AssociatedNetworkAddresses) {
 			mac, err := net.ParseMAC(macaddr.Normalize(text))

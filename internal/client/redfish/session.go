@@ -19,6 +19,8 @@ type Client struct {
 	http     *http.Client
 	// hasAnswered is set once the service root was read.
 	hasAnswered bool
+	// hang is the timeout after which an impatient client gave up.
+	hang error
 	// session is nil while each request uses basic authentication.
 	session *session
 

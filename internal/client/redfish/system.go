@@ -14,6 +14,8 @@ type link struct {
 	Path string `json:"@odata.id"`
 }
 
+type resourceStatus struct{ State string }
+
 type action struct {
 	Target     string   `json:"target"`
 	Info       string   `json:"@Redfish.ActionInfo"`
@@ -46,6 +48,16 @@ type system struct {
 	MemorySummary    struct{ TotalSystemMemoryGiB float64 }
 	Actions          struct {
 		Reset action `json:"#ComputerSystem.Reset"`
+	}
+	TrustedModules []struct {
+		InterfaceType string
+		Status        resourceStatus
+	}
+	Oem struct {
+		Hpe struct {
+			DeviceDiscoveryComplete struct{ DeviceDiscovery string }
+			Links                   struct{ SmartStorage link }
+		}
 	}
 }
 

@@ -205,8 +205,8 @@ func TestInventory(t *testing.T) {
 		disks, err := c.Disks(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, []redfish.Disk{
-			{Description: "RAID0 volume os", Bytes: 100 << 30, WWN: "0x600508b100112233445566778899aabb"},
-			{Description: "SSD second", Bytes: 120 << 30, Serial: "secondS1"},
+			{Description: "RAID0 volume os", Bytes: 100 << 30, WWN: "0x600508b100112233445566778899aabb", IsVolume: true, Members: []string{"firstS1"}},
+			{Description: "SSD second", Bytes: 120 << 30, Serial: "secondS1", IsSolidState: true},
 		}, disks)
 		require.NoError(t, c.Arm(t.Context(), image))
 		images, err := c.Images(t.Context())

@@ -20,6 +20,12 @@ func VersionOf(request string) version.Version {
 	return v
 }
 
+// Repository returns that of the release image, or "" if the name is not a release.
+func (r Request) Repository() string {
+	spec, _ := r.pullSpec()
+	return Repository(spec)
+}
+
 // pullSpec returns the pull spec that a request stands for.
 func (r Request) pullSpec() (string, error) {
 	switch v := VersionOf(r.Name); {

@@ -17,6 +17,7 @@ func (f Files) WithBMCs(macs ...string) Rack {
 	var rack Rack
 	for i, mac := range macs {
 		bmc := bmctest.Plain(fmt.Sprint("SN", i), mac)
+		bmc.Resources[bmctest.SystemPath+"/Storage/1/Drives/first"]["SerialNumber"] = fmt.Sprint("S", i) // as the disk hints have it
 		server := httptest.NewServer(bmc)
 		f.tb.Cleanup(server.Close)
 		text += fmt.Sprintf("  - {macAddress: %q, address: %q}\n", mac, server.URL)

@@ -10,11 +10,13 @@ import (
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/format/bmcaddr"
 	"github.com/bareboot/bareboot/internal/site"
-	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
+
+// slowBMC is how long a BMC may take before the user is told what the wait is for.
+const slowBMC = 20 * time.Second
 
 func (c *checker) bmcProbes() (probes []probe) {
 	for _, host := range c.AllHosts() {
@@ -43,19 +45,31 @@ func (c *checker) checkBMC(ctx context.Context, host site.Host) (checks []status
 	if err != nil {
 		return about.fromBMCError(err)
 	}
+	endpoint.IsImpatient = true
+	notice := time.AfterFunc(slowBMC, func() { c.Infof("Waiting for the BMC of %s", host.Label()) })
+	defer notice.Stop()
 	err = redfish.With(ctx, endpoint, func(client *redfish.Client) error {
 		facts := client.Facts()
 		if facts.Power == redfish.On {
 			c.poweredOn.Store(host.BootMAC, true)
 		}
 		clock := checkBMCClock(host, facts.Clock) // before the slow requests make that reading stale
+		proof, proofErr := client.Verify(ctx, host.ID().MACs)
 		checks = slices.Concat(
 			about.passed(fmt.Sprintf("%s, serial number %s, power %s", facts.Model, facts.Serial, facts.Power)),
-			checkMACs(ctx, client, host),
+			checkPorts(ctx, client, host, proof, proofErr),
 			checkMedia(ctx, client, host),
 			clock,
 			c.checkHardware(ctx, client, host),
 		)
+		// Another server's TPM and disks say nothing about this host.
+		if errors.Is(proofErr, redfish.ErrWrongServer) {
+			return nil
+		}
+		checks = append(checks, c.checkTPM(client, host)...)
+		if !c.Skips(workflow.CheckBMCDisks) { // they take a request for each drive
+			checks = append(checks, c.checkDisks(ctx, client, host)...)
+		}
 		return nil
 	})
 	if err != nil {
@@ -70,21 +84,6 @@ func (s subject) fromBMCError(err error) []status.Check {
 		return s.fromError(status.NotChecked, err)
 	}
 	return s.fromError(status.CheckFailed, err)
-}
-
-func checkMACs(ctx context.Context, client *redfish.Client, host site.Host) []status.Check {
-	about := subject{workflow.CheckBMCMACs, host.Label()}
-	proof, err := client.Verify(ctx, host.ID().MACs)
-	switch {
-	case err != nil:
-		return about.fromBMCError(err)
-	case proof.MAC != "":
-		return about.passed("the server has " + proof.MAC)
-	case proof.BySerial:
-		return about.warning("the server has the expected serial number, but its BMC lists none of the host's MACs",
-			"check them on the server: with a wrong MAC the host gets no network")
-	}
-	return about.notChecked("the BMC lists no MACs", "check its serial number, and boot with "+option.ConfirmedHosts.Is(about.name))
 }
 
 func checkMedia(ctx context.Context, client *redfish.Client, host site.Host) []status.Check {

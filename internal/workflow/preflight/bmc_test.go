@@ -132,14 +132,14 @@ func TestMinimumForRole(t *testing.T) {
 	}{
 		{"master", ztp.HostCounts{ControlPlane: 3, Workers: 2}, 11},
 		{"", ztp.HostCounts{ControlPlane: 3}, 11},
-		{"", ztp.HostCounts{ControlPlane: 3, Workers: 2}, 12},
+		{"", ztp.HostCounts{ControlPlane: 3, Workers: 2}, 11},
 		{"worker", ztp.HostCounts{ControlPlane: 3, Workers: 2}, 12},
 		{"arbiter", ztp.HostCounts{ControlPlane: 2, Arbiters: 1}, 13},
 		{"", ztp.HostCounts{ControlPlane: 1}, 14},
 	} {
 		c := newChecker(site.Spec{Cluster: site.Cluster{HostCounts: test.counts}, Settings: config.Settings{HardwareMinimums: minimums}}, nil)
 		c.version = parseVersion(t, "4.20.2")
-		assert.EqualValues(t, test.want, c.minimumFor(test.role).CPUCores, "%+v", test)
+		assert.EqualValues(t, test.want, c.minimumFor(site.Host{Role: test.role}).CPUCores, "%+v", test)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/site"
@@ -14,15 +15,22 @@ import (
 
 func (c *checker) checkHardware(ctx context.Context, client *redfish.Client, host site.Host) []status.Check {
 	about := subject{workflow.CheckHardware, host.Label()}
-	minimum := c.minimumFor(host.Role)
+	minimum := c.minimumFor(host)
 	recommendedMiB := c.recommendedMemory(host)
 	memoryMiB := client.Facts().MemoryMiB
 	threads, err := client.Threads(ctx)
 
 	detail := fmt.Sprintf("it has %s and %s, and its role needs %d and %d",
 		quantity(threads, "CPUs"), quantity(memoryMiB, "MiB"), minimum.CPUCores, minimum.MemoryMiB)
+	if operators := c.operators(); len(operators) > 0 {
+		detail += " with the operators " + strings.Join(operators, ", ")
+	}
+	architecture, _ := client.Architecture(ctx) // a BMC that does not say is no reason to doubt the config
 	isBelow := func(count, limit int) bool { return count > 0 && count < limit }
 	switch {
+	case architecture != "" && c.Cluster.Architecture != "" && architecture != c.Cluster.Architecture:
+		return about.failed(fmt.Sprintf("its architecture is %s, so it cannot boot the cluster's %s image", architecture, c.Cluster.Architecture),
+			"correct the architecture in "+config.InstallConfigFile+", and use a release for it")
 	case isBelow(threads, int(minimum.CPUCores)) || isBelow(memoryMiB, int(minimum.MemoryMiB)):
 		return about.failed(detail, "give it more, or for a lab lower hardwareMinimums in "+config.SettingsFile)
 	case isBelow(memoryMiB, recommendedMiB):
@@ -42,19 +50,62 @@ func quantity(count int, unit string) string {
 	return fmt.Sprint(count, " ", unit)
 }
 
-// minimumFor holds a host without a role to the least that it may be given.
-func (c *checker) minimumFor(role string) config.Hardware {
-	minimums := c.Settings.HardwareMinimums.WithDefaults(c.version)
+// rolesOf returns a host's role, or else those that the other hosts leave for it.
+func (c *checker) rolesOf(host site.Host) (roles []string) {
+	roleOf := func(host site.Host) string {
+		if host.Role == "" && slices.Contains(host.Addresses, c.Cluster.RendezvousIP) {
+			return config.RoleMaster
+		}
+		return host.Role
+	}
+	if role := roleOf(host); role != "" {
+		return []string{role}
+	}
 	counts := c.Cluster.HostCounts
+	left := map[string]int{config.RoleMaster: counts.ControlPlane, config.RoleArbiter: counts.Arbiters, config.RoleWorker: counts.Workers}
+	for _, other := range c.Hosts {
+		left[roleOf(other)]--
+	}
+	for _, role := range []string{config.RoleMaster, config.RoleArbiter, config.RoleWorker} {
+		if left[role] > 0 {
+			roles = append(roles, role)
+		}
+	}
+	if len(roles) == 0 {
+		return []string{config.RoleWorker}
+	}
+	return roles
+}
+
+// minimumFor holds a host without a role to the least that it may be given.
+func (c *checker) minimumFor(host site.Host) config.Hardware {
+	roles := c.rolesOf(host)
+	least := c.minimumForRole(roles[0])
+	for _, role := range roles[1:] {
+		other := c.minimumForRole(role)
+		least.CPUCores, least.MemoryMiB = min(least.CPUCores, other.CPUCores), min(least.MemoryMiB, other.MemoryMiB)
+		least.DiskGB = min(least.DiskGB, other.DiskGB)
+	}
+	return least
+}
+
+func (c *checker) minimumForRole(role string) config.Hardware {
+	minimums := c.Settings.HardwareMinimums.WithDefaults(c.version)
+	minimum := minimums.Master
 	switch {
 	case role == config.RoleArbiter:
-		return minimums.Arbiter
-	case role == config.RoleWorker || role == "" && counts.Total() > counts.ControlPlane:
-		return minimums.Worker
-	case counts.ControlPlane == 1:
-		return minimums.SingleNode
+		minimum = minimums.Arbiter
+	case role == config.RoleWorker:
+		minimum = minimums.Worker
+	case c.Cluster.HostCounts.ControlPlane == 1:
+		minimum = minimums.SingleNode
 	}
-	return minimums.Master
+	for _, operator := range c.operators() {
+		more := c.operatorNeeds(operator, role)
+		minimum.CPUCores += more.CPUCores
+		minimum.MemoryMiB += more.MemoryMiB
+	}
+	return minimum
 }
 
 // recommendedMemory returns the MiB that a host needs if it may be the rendezvous host, or else 0.

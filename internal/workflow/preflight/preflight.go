@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
@@ -29,7 +30,9 @@ type checker struct {
 	// resolved is zero if releaseErr is set.
 	resolved   workflow.Resolved
 	releaseErr error
-	network    network
+	// repositories are those that the hosts pull from, before any mirror.
+	repositories []string
+	network      network
 
 	// poweredOn has the boot MAC of each host whose BMC shows it as on. It is complete once bmcsDone returns.
 	poweredOn sync.Map
@@ -63,7 +66,16 @@ func Check(
 		resolved: resolved, releaseErr: releaseErr, network: localNetwork{},
 	}
 	warnings := assets.Diagnostics
+	if repository := assets.Repository(); repository != "" {
+		c.repositories = []string{repository}
+	}
 	if releaseErr == nil {
+		c.repositories = nil
+		for _, image := range resolved.Release.HostImages() {
+			if repository := release.Repository(image); repository != "" && !slices.Contains(c.repositories, repository) {
+				c.repositories = append(c.repositories, repository)
+			}
+		}
 		c.version = resolved.Release.Version
 		warnings = resolved.Warnings
 	}
@@ -81,6 +93,9 @@ func (c *checker) probes(hasLaunched bool) (probes []probe) {
 		}
 	}
 	add(workflow.CheckDNS, c.checkDNS)
+	if !c.Skips(workflow.CheckDNS) { // who skips that wants the hosts' servers left alone
+		add(workflow.CheckRegistryDNS, c.checkRegistryNames)
+	}
 	add(workflow.CheckGateway, c.checkGateways)
 	add(workflow.CheckNTP, c.ntpProbes()...)
 	add(workflow.CheckReleaseImages, c.checkRelease)

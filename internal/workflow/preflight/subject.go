@@ -1,6 +1,9 @@
 package preflight
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -33,4 +36,17 @@ func (s subject) notChecked(detail, remedy string) []status.Check {
 func (s subject) fromError(outcome status.Outcome, err error) []status.Check {
 	detail, remedy := hint.Split(err)
 	return s.result(outcome, detail, remedy)
+}
+
+// listing returns the lines that follow a detail's first: a title, and one for each item.
+func listing[T any](title string, items []T, describe func(T) string) string {
+	const maxItems = 32
+	lines := []string{"", title}
+	for _, item := range items[:min(len(items), maxItems)] {
+		lines = append(lines, "- "+strings.Join(strings.Fields(describe(item)), " "))
+	}
+	if len(items) > maxItems {
+		lines = append(lines, fmt.Sprintf("and %d more", len(items)-maxItems))
+	}
+	return strings.Join(lines, "\n")
 }
