@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
@@ -57,7 +58,14 @@ func (o Options) Warnf(format string, args ...any) { o.Logger.Warn(fmt.Sprintf(f
 
 // OpenDir locks the asset directory.
 func (o Options) OpenDir(ctx context.Context) (*assetdir.Dir, error) {
-	return assetdir.Open(ctx, o.Dir, func() { o.Infof("Waiting for another run in %s", o.Dir) })
+	dir, err := assetdir.Open(ctx, o.Dir, func() { o.Infof("Waiting for another run in %s", o.Dir) })
+	if err != nil {
+		return nil, err
+	}
+	dir.OnUnignored = func(names []string) {
+		o.Warnf("git would add files with secrets: %s; list them in %s", strings.Join(names, ", "), dir.Path(".gitignore"))
+	}
+	return dir, nil
 }
 
 // Report passes the warnings to OnDiagnostic, and returns the errors as a *config.Error.

@@ -53,6 +53,7 @@ func (d *Dir) Commit() error {
 			return WriteError(d.Path(journalFile), err)
 		}
 	}
+	d.ignoreSecrets()
 	d.staged, d.removed = nil, nil
 	d.saved = state
 	return apply(d.root, changes)

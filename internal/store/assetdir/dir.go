@@ -27,6 +27,8 @@ const (
 type Dir struct {
 	// State is saved by Commit.
 	State State
+	// OnUnignored, if set, is told of the outputs with secrets that git would add.
+	OnUnignored func(names []string)
 
 	root    string
 	lock    *flock.Flock
@@ -37,8 +39,9 @@ type Dir struct {
 }
 
 type output struct {
-	name string
-	file *os.File
+	name     string
+	file     *os.File
+	isSecret bool
 }
 
 // Lock takes one of a directory's locks, calling onWait if another run has it.
@@ -122,7 +125,7 @@ func (d *Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
 	if err != nil {
 		return nil, WriteError(d.Path(name), err)
 	}
-	d.staged = append(d.staged, &output{name, file})
+	d.staged = append(d.staged, &output{name, file, mode == Secret})
 	return file, WriteError(d.Path(name), file.Chmod(mode))
 }
 

@@ -29,14 +29,14 @@ func writeFiles(t *testing.T, root string, files map[string]string) {
 	}
 }
 
-// outputs returns the files outside Folder, by name.
+// outputs returns the files outside Folder, by name, without the .gitignore.
 func outputs(t *testing.T, root string) map[string]string {
 	files := map[string]string{}
 	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if name == Folder {
 			return fs.SkipDir
 		}
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || name == ".gitignore" {
 			return err
 		}
 		content, err := os.ReadFile(Path(root, name))
