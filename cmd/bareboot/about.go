@@ -30,13 +30,13 @@ Without it, one object holds all the schemas by name.`,
 func (a *app) printSchema(_ *cobra.Command, args []string) error {
 	all := schema.All()
 	if len(args) == 0 {
-		return a.out.printJSON(all, unmasked)
+		return a.out.holdJSON(all, unmasked)
 	}
 	one, isKnown := all[strings.TrimSuffix(args[0], ".yaml")]
 	if !isKnown {
 		return hint.Errorf("unknown schema %q", args[0]).WithHint("use one of %s", strings.Join(schema.Names(), ", "))
 	}
-	return a.out.printJSON(one, unmasked)
+	return a.out.holdJSON(one, unmasked)
 }
 
 func (a *app) version() *cobra.Command {
@@ -52,11 +52,15 @@ func (a *app) version() *cobra.Command {
 	return withFlags(command, a.outputFlag)
 }
 
-func (a *app) printVersion(*cobra.Command, []string) error {
-	version := "(devel)"
+func programVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
+		return info.Main.Version
 	}
+	return "(devel)"
+}
+
+func (a *app) printVersion(*cobra.Command, []string) error {
+	version := programVersion()
 	platform := runtime.GOOS + "/" + runtime.GOARCH
 	return a.out.result(
 		map[string]string{"version": version, "go": runtime.Version(), "platform": platform},

@@ -34,7 +34,10 @@ cluster's secrets. "boot" and "create cluster" use this server while it runs.`,
 }
 
 func (a *app) printURLs(server *mediaserver.Server) error {
-	if err := a.out.locations(map[string]any{"url": server.URL, "others": server.Others}, server.URL); err != nil {
+	a.out.beginLogFile()
+	err := a.out.locations(map[string]any{"url": server.URL, "others": server.Others}, server.URL)
+	// A script needs the URL while this runs.
+	if err := cmp.Or(err, a.out.flushJSON()); err != nil {
 		return err
 	}
 	a.out.infof("The same hosts can boot from:\n  %s\nThese hold the cluster's secrets. Serving until interrupted",
@@ -64,6 +67,7 @@ neither, this command serves it until every host is ejected.`,
 			limited, cancel := wait.WithTimeout(ctx, timeout)
 			defer cancel()
 			servers, err := install.Boot(limited, a.options, a.bootOptions(ctx, eraseWarning), hosts, isDryRun)
+			err = a.explainTimeout(limited, timeout, err)
 			if isDryRun && servers != nil {
 				return cmp.Or(a.out.result(map[string]any{"servers": servers}, a.out.verdictLines(servers)...), err)
 			}

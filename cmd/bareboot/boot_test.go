@@ -155,7 +155,7 @@ func TestBootAsksAndServesUntilEveryHostIsEjected(t *testing.T) {
 	boot, keyboard := r.startOnTerminal("agent boot")
 	boot.await("SN2")
 	_, _ = io.WriteString(keyboard, "\n")
-	boot.finish().exits(1).says("nothing was changed")
+	boot.finish().exits(1).says("DISK TO ERASE", "nothing was changed")
 	assert.Equal(t, []int{0, 0, 0}, r.counts(changes))
 
 	boot, keyboard = r.startOnTerminal("agent boot")

@@ -25,7 +25,7 @@ The hosts read the image until they reboot, so keep it running, or run "serve" s
 		Example: `  bareboot agent create cluster --release 4.20.2
 
   # Without a prompt, for automation.
-  bareboot agent create cluster --release 4.20.2 --yes --timeout 3h --output json`,
+  bareboot agent create cluster --release 4.20.2 --yes --timeout 3h -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.warnOfUnusedServer(command)
@@ -34,11 +34,11 @@ The hosts read the image until they reboot, so keep it running, or run "serve" s
 			defer cancel()
 			report, err := install.CreateCluster(limited, a.options, a.bootOptions(ctx, eraseWarning))
 			if err != nil {
-				return a.printFailed(err)
+				return a.printFailed(a.explainTimeout(limited, timeout, err))
 			}
 			a.out.endLive()
 			if outcome := completion(report); outcome == completeMessage {
-				a.out.infof("%s", outcome)
+				a.out.announce(outcome)
 			} else {
 				a.out.warnf("%s", outcome)
 			}

@@ -51,7 +51,7 @@ Every host boots the same ISO, from a CD, a USB stick or virtual media. It holds
 and the cluster's keys. The command also writes auth/ and rendezvousIP. A rebuild keeps the
 keys, so an earlier image still matches auth/.`,
 		Example: `  bareboot agent create image --release 4.20.2
-  bareboot agent create image --dir site --release 4.20.2 --base-iso rhcos-live.iso`,
+  bareboot agent create image --dir site --release 4.20.2 --base-iso live.iso`,
 		Args: cobra.NoArgs,
 		RunE: a.writeFiles(install.CreateImage),
 	}

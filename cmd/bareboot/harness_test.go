@@ -24,6 +24,7 @@ import (
 	"github.com/bareboot/bareboot/internal/format/cpiogz"
 	"github.com/bareboot/bareboot/internal/media/configimage"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/testutil/isotest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
@@ -142,11 +143,11 @@ func (s *site) set(name, path string, value any) {
 	s.write(name, testenv.SetYAML(s.t, string(text), path, value))
 }
 
-// files returns the content of every file, by its path.
+// files returns the content of every file, by its path, but for locks and the log.
 func (s *site) files() map[string]string {
 	files := map[string]string{}
 	require.NoError(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && (!strings.HasSuffix(name, "lock") || name == "release.lock") {
+		if err == nil && entry.Type().IsRegular() && name != logfile.Current && (!strings.HasSuffix(name, "lock") || name == "release.lock") {
 			files[name] = s.read(name)
 		}
 		return err

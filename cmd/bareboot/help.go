@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
-// helpWidth is the number of columns that help fits in.
+// helpWidth is the most columns that help takes, on a screen that has them.
 const helpWidth = 100
+
+// isKubeFlag annotates the flags that come from kubectl, which help lists apart.
+const isKubeFlag = "kubectl"
 
 // group gives a command its subcommands, and makes a misspelt one an error, which cobra would treat as success.
 func group(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
@@ -33,6 +37,14 @@ func runGroup(command *cobra.Command, args []string) error {
 	return hint.Errorf("unknown command %q for %q", args[0], command.CommandPath()).WithHint("%s", advice)
 }
 
+// flagError blames a misspelt command before its flags, which the group above it does not know.
+func flagError(command *cobra.Command, err error) error {
+	if args := command.Flags().Args(); command.HasSubCommands() && len(args) > 0 {
+		return runGroup(command, args)
+	}
+	return hint.Wrap(err, seeHelp(command))
+}
+
 func seeHelp(command *cobra.Command) string { return "see `" + command.CommandPath() + " --help`" }
 
 // addBuiltinCommands adds cobra's own commands, which come without examples.
@@ -52,8 +64,22 @@ func addBuiltinCommands(root *cobra.Command) {
 	}
 }
 
-// printUsage is cobra's layout, with the flags wrapped to helpWidth.
+// printHelp fills the paragraphs of a command's description to the screen.
+func printHelp(command *cobra.Command, _ []string) {
+	var text strings.Builder
+	width := min(screenWidth(), helpWidth)
+	for paragraph := range strings.SplitSeq(strings.TrimSpace(command.Long), "\n\n") {
+		if !strings.Contains(paragraph, "\t") { // cobra indents the commands in its own texts so
+			paragraph = strings.Join(breakLines(paragraph, width, width), "\n")
+		}
+		text.WriteString(paragraph + "\n\n")
+	}
+	fmt.Fprint(command.OutOrStdout(), text.String(), command.UsageString())
+}
+
+// printUsage is cobra's layout, wrapped to the screen.
 func printUsage(command *cobra.Command) error {
+	width := min(screenWidth(), helpWidth)
 	var sections []string
 	add := func(title, text string) {
 		if text != "" {
@@ -64,17 +90,27 @@ func printUsage(command *cobra.Command) error {
 	if command.HasSubCommands() {
 		usage = command.CommandPath() + " COMMAND"
 	}
-	var subcommands strings.Builder
+	var subcommands []string
 	for _, child := range command.Commands() {
 		if !child.Hidden {
-			fmt.Fprintf(&subcommands, "  %-*s  %s\n", child.NamePadding(), child.Name(), child.Short)
+			name := child.NamePadding() + 2
+			subcommands = append(subcommands, rowLines([]string{"", child.Name(), child.Short}, []int{0, name - 2, width - name - 2})...)
 		}
 	}
+	own, kubectl := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if _, ok := flag.Annotations[isKubeFlag]; ok {
+			kubectl.AddFlag(flag)
+		} else {
+			own.AddFlag(flag)
+		}
+	})
 	add("Usage", "  "+usage)
 	add("Examples", command.Example)
-	add("Available Commands", subcommands.String())
-	add("Flags", command.LocalFlags().FlagUsagesWrapped(helpWidth))
-	add("Global Flags", command.InheritedFlags().FlagUsagesWrapped(helpWidth))
+	add("Available Commands", strings.Join(subcommands, "\n"))
+	add("Flags", own.FlagUsagesWrapped(width))
+	add("Flags that choose the cluster, as in oc", kubectl.FlagUsagesWrapped(width))
+	add("Global Flags", command.InheritedFlags().FlagUsagesWrapped(width))
 	_, err := io.WriteString(command.OutOrStderr(), strings.Join(sections, "\n"))
 	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -13,7 +14,8 @@ func (a *app) inspect() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Show what an image installs, and whether it matches this directory",
-		Long: `Show what an image installs, and whether it matches this directory's credentials.
+		Long: `Show what an image installs, whether it matches this directory's credentials, and each setting
+that has changed in the directory's files since it was built.
 
 FILE is an ISO, an initrd, a config image or an Ignition config. No secret is printed.`,
 		Example: `  bareboot agent inspect agent.x86_64.iso`,
@@ -60,5 +62,29 @@ func (o *output) imageLines(image inspect.Image) []string {
 	} else {
 		add("Credentials", "do not match this directory's")
 	}
-	return o.fields(rows)
+	switch {
+	case image.NotCompared != "":
+		add("Settings", "not compared:", image.NotCompared)
+	case len(image.Differences) == 0:
+		add("Settings", "match this directory's files")
+	default:
+		add("Settings", "differ from this directory's files; build the image again")
+	}
+	lines := o.fields(rows)
+	for _, d := range image.Differences {
+		lines = append(lines, o.wrap("  "+d.Setting+": "+describeChange(d))...)
+	}
+	return lines
+}
+
+func describeChange(d inspect.Difference) string {
+	switch {
+	case d.Image == d.Directory:
+		return "changed"
+	case d.Image == "" && d.Directory == inspect.NotShown:
+		return "added"
+	case d.Directory == "" && d.Image == inspect.NotShown:
+		return "removed"
+	}
+	return cmp.Or(d.Image, "not set") + " in the image, now " + cmp.Or(d.Directory, "not set")
 }

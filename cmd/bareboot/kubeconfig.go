@@ -13,7 +13,8 @@ import (
 )
 
 // kubeFlags adds the flags by which oc chooses a cluster and a user.
-func (n *nodeApp) kubeFlags(flags *pflag.FlagSet) {
+func (n *nodeApp) kubeFlags(all *pflag.FlagSet) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(&n.kubeconfig, "kubeconfig", "",
 		"the kubeconfig `file` (default: KUBECONFIG, then auth/kubeconfig, then ~/.kube/config)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
@@ -24,6 +25,8 @@ func (n *nodeApp) kubeFlags(flags *pflag.FlagSet) {
 	names.AuthOverrideFlags.Password.LongName = ""
 	clientcmd.BindOverrideFlags(&n.overrides, flags, names)
 	hideIgnored(flags, "namespace") // every request names its own
+	flags.VisitAll(func(flag *pflag.Flag) { _ = flags.SetAnnotation(flag.Name, isKubeFlag, nil) })
+	all.AddFlagSet(flags)
 }
 
 func (n *nodeApp) connect() (*kube.Client, error) {

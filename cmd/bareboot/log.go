@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/httplog"
 )
 
 func (o *output) logger() *slog.Logger { return slog.New(lineHandler{out: o}) }
@@ -16,7 +18,9 @@ type lineHandler struct {
 	attrs, groups string
 }
 
-func (h lineHandler) Enabled(_ context.Context, level slog.Level) bool { return h.out.shows(level) }
+func (h lineHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return h.out.file != nil || h.out.shows(level)
+}
 
 func (h lineHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	for _, attr := range attrs {
@@ -40,6 +44,9 @@ func (h lineHandler) Handle(_ context.Context, record slog.Record) error {
 		line += h.format(attr)
 	}
 	h.out.log(record.Level, line)
+	if record.Message == httplog.Message {
+		h.out.beginLogFile()
+	}
 	return nil
 }
 

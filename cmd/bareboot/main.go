@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/store/redact"
-	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -20,9 +19,14 @@ func main() { os.Exit(run()) }
 
 func run() int {
 	a := newApp()
-	err := a.root().ExecuteContext(a.interrupts.context())
+	root, args := a.root(), spellOutFormat(os.Args[1:])
+	root.SetArgs(args)
+	err := root.ExecuteContext(a.interrupts.context())
 	a.out.endLive()
-	return a.out.fail(err)
+	if err != nil {
+		a.out.findFormat(args)
+	}
+	return a.out.finish(err)
 }
 
 // app holds what the flags set.
@@ -34,6 +38,8 @@ type app struct {
 	interrupts  interrupts
 	// checks are those of this run's preflight.
 	checks []status.Check
+	// step is the one that began last.
+	step status.Step
 }
 
 func newApp() *app {
@@ -61,14 +67,18 @@ A server that boots one of its images is erased.`,
 		Example: `  bareboot agent validate --release 4.20.2
   bareboot agent create image --release 4.20.2
   bareboot agent wait-for install-complete`,
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: a.warnOfHiddenFlags,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRun: func(command *cobra.Command, args []string) {
+			a.openLogFile(command)
+			a.warnOfHiddenFlags(command, args)
+		},
 	}
 	root.PersistentFlags().StringVar(&a.options.Dir, "dir", ".", "the asset `directory`")
 	root.PersistentFlags().Var(&a.out.level, "log-level",
 		"the `level` of logging: debug, info, warn or error; debug also shows each HTTP request")
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return hint.Wrap(err, seeHelp(command)) })
+	root.SetFlagErrorFunc(flagError)
+	root.SetHelpFunc(printHelp)
 	root.SetUsageFunc(printUsage)
 	group(root, a.agent(), a.nodeImage(), a.cache(), a.schema(), a.version())
 	addBuiltinCommands(root)

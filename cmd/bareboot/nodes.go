@@ -104,11 +104,11 @@ The release, pull secret, proxy and mirrors come from the cluster. The image exp
 		RunE: n.runCreate,
 	}
 	flags := command.Flags()
-	flags.StringVarP(&n.files.Name, "output-name", "o", "", "the ISO's file `name` (default: node.<arch>.iso)")
+	flags.StringVarP(&n.files.Name, "output-name", "o", "", "the ISO's file `name` (default: node.<arch>.iso); -o json means --output json")
 	flags.BoolVarP(&n.files.PXE, "pxe", "p", false, "write PXE files instead of the ISO")
 	flags.BoolVarP(&n.files.Report, "report", "r", false, "write report.json after a success too")
 	flags.BoolVar(&n.withBoot, "boot", false, "erase the hosts: serve the image, boot them through their BMCs, and follow them")
-	flags.Var(&n.out.format, "output", outputUsage) // -o is taken, as in oc
+	flags.Var(&n.out.format, "output", outputUsage) // -o is taken, as in oc; see spellOutFormat
 	for _, name := range []string{"pxe", "output-name", "report"} {
 		command.MarkFlagsMutuallyExclusive("boot", name)
 	}
@@ -135,7 +135,8 @@ func (n *nodeApp) runCreate(command *cobra.Command, _ []string) error {
 	if n.withBoot {
 		limited, cancel := wait.WithTimeout(ctx, n.timeout)
 		defer cancel()
-		return n.printJoined(addnodes.Boot(limited, request, n.bootOptions(ctx, eraseWarning), n.approve))
+		report, err := addnodes.Boot(limited, request, n.bootOptions(ctx, eraseWarning), n.approve)
+		return n.printJoined(report, n.explainTimeout(limited, n.timeout, err))
 	}
 	n.warnIfPassed(command, "without --boot", append([]string{"yes", "confirm-host", "timeout"}, serveFlagNames...)...)
 	if n.files.PXE {
@@ -198,7 +199,8 @@ the install are shown only in the directory that built the image.`,
 			ctx, cancel := wait.WithTimeout(command.Context(), n.timeout)
 			defer cancel()
 			request := addnodes.Request{Options: n.options, Connect: n.connect}
-			return n.printJoined(addnodes.Monitor(ctx, request, addresses, n.approve, n.out.newFollower().onPoll))
+			report, err := addnodes.Monitor(ctx, request, addresses, n.approve, n.out.newFollower().onPoll)
+			return n.printJoined(report, n.explainTimeout(ctx, n.timeout, err))
 		},
 	}
 	flags := command.Flags()

@@ -2,16 +2,14 @@ package main
 
 // The rules for all output:
 //
-//   - Results go to stdout, as text or with --output json.
-//   - Progress, warnings and errors go to stderr, one per line. A problem in a file starts with its position.
+//   - Results go to stdout, as text or with --output json. Then stdout is one document, also after an error.
+//   - Progress, warnings and errors go to stderr, one per line, which only a terminal gets wrapped. A problem in a file starts with its position.
 //   - Bars and redrawn tables appear only on a terminal.
 //   - An error says what is wrong, then after a semicolon what to do.
 //   - Secrets are masked in all text. Only reveal prints one.
 //   - A message names an option as its flag. The paths and credentials of a result are printed as they are.
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,6 +23,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/pkg/config"
 )
@@ -35,6 +34,13 @@ type output struct {
 	width          func() int
 	// masker is made on first use, when the flags have named the directory.
 	masker func() func(string) string
+
+	// file is nil unless the command keeps a log. imageURL is the user's own, which that must not have.
+	file     *logfile.Log
+	imageURL string
+	// document is the result as JSON.
+	document  []byte
+	isFlushed bool
 
 	mutex sync.Mutex
 	bars  *mpb.Progress
@@ -99,7 +105,12 @@ func (o *output) clean(text string) string { return printable(o.message(text)) }
 func unmasked(text string) string { return text }
 
 // result prints a value as JSON, or else its lines of text.
-func (o *output) result(value any, lines ...string) error { return o.print(o.message, value, lines) }
+func (o *output) result(value any, lines ...string) error {
+	if isTerminal(os.Stdout) && len(lines) > 0 {
+		lines = hang(o.clean(strings.Join(lines, "\n")), widthOf(os.Stdout))
+	}
+	return o.print(o.message, value, lines)
+}
 
 // locations is result for paths and URLs, which may look like the names of options.
 func (o *output) locations(value any, lines ...string) error { return o.print(o.mask, value, lines) }
@@ -110,7 +121,7 @@ func (o *output) reveal(value any, lines ...string) error { return o.print(unmas
 func (o *output) print(mask func(string) string, value any, lines []string) error {
 	o.endLive()
 	if o.isJSON() {
-		return o.printJSON(value, mask)
+		return o.holdJSON(value, mask)
 	}
 	for _, line := range lines {
 		if _, err := fmt.Fprintln(o.stdout, printable(mask(line))); err != nil {
@@ -120,39 +131,38 @@ func (o *output) print(mask func(string) string, value any, lines []string) erro
 	return nil
 }
 
-func (o *output) printJSON(value any, mask func(string) string) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := o.stdout.Write(redact.InJSON(text.Bytes(), mask))
-	return err
-}
-
 func (o *output) shows(level slog.Level) bool {
 	var minimum slog.Level
 	return minimum.UnmarshalText([]byte(o.level.value)) == nil && level >= minimum
 }
 
 func (o *output) log(level slog.Level, line string) {
+	o.record(line)
+	if !o.shows(level) {
+		return
+	}
+	line = o.clean(line)
+	if level >= slog.LevelInfo && isTerminal(os.Stderr) {
+		line = strings.Join(hang(line, widthOf(os.Stderr)), "\n")
+	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	stderr := o.stderr
 	if o.bars != nil {
 		stderr = o.bars
 	}
-	if o.shows(level) {
-		o.eraseFooter()
-		fmt.Fprintln(stderr, o.clean(line))
-		o.drawFooter()
-	}
+	o.eraseFooter()
+	fmt.Fprintln(stderr, line)
+	o.drawFooter()
 }
 
 func (o *output) infof(format string, args ...any) {
 	o.log(slog.LevelInfo, fmt.Sprintf(format, args...))
+}
+
+// announce sets the outcome of a long command apart from its progress.
+func (o *output) announce(outcome string) {
+	o.log(slog.LevelInfo, "\n"+outcome+"\n"+strings.Repeat("=", len(outcome)))
 }
 
 func (o *output) warnf(format string, args ...any) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
@@ -57,7 +58,8 @@ func TestCreateClusterFollowsARecordedInstall(t *testing.T) {
 	for _, event := range events {
 		messages = append(messages, event.Message)
 	}
-	assertEachEventIsPrintedOnce(t, run.finish().exits(0).stdout, messages)
+	t.Log(run.finish().exits(0).omits("reached installation stage", "updated status", "validation '").stdout)
+	assertEachEventIsLoggedOnce(t, r.read(logfile.Current), messages)
 }
 
 func TestMonitorFollowsARecordedNode(t *testing.T) {

@@ -26,6 +26,10 @@ const (
 func (a *app) bootOptions(ctx context.Context, warning string) provision.Options {
 	boot := a.boot
 	boot.Confirm = func(servers []status.Server) error { return a.confirm(ctx, servers, warning) }
+	boot.OnStep = func(step status.Step, _ bool) error {
+		a.step = step
+		return nil
+	}
 	boot.OnChecks = a.showChecks
 	boot.OnReport = a.out.newFollower().show
 	boot.OnReaders = a.interrupts.protect
@@ -51,10 +55,7 @@ func (o *output) verdictLines(servers []status.Server) []string {
 	if len(servers) == 0 {
 		return nil
 	}
-	rows := [][]string{{"HOST", "VERDICT"}}
-	if servers[0].Disk != "" {
-		rows[0] = append(rows[0], "DISK TO ERASE")
-	}
+	rows := [][]string{{"HOST", "VERDICT", "DISK TO ERASE"}}
 	for _, s := range servers {
 		verdict := cmp.Or(s.Verdict, "failed")
 		var disk string
@@ -64,7 +65,7 @@ func (o *output) verdictLines(servers []status.Server) []string {
 		}
 		rows = append(rows, []string{s.Host, oneLine(verdict), oneLine(disk)})
 	}
-	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), o.table(rows))
+	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), []string{""}, o.table(rows))
 }
 
 // uncheckedNote counts the preflight checks that were inconclusive from this machine.
@@ -87,9 +88,7 @@ func (a *app) confirm(ctx context.Context, servers []status.Server, warning stri
 	if a.isConfirmed {
 		level = slog.LevelInfo
 	}
-	for _, line := range a.out.verdictLines(servers) {
-		a.out.log(level, line)
-	}
+	a.out.log(level, "\n"+strings.Join(a.out.verdictLines(servers), "\n")+"\n")
 	if note := a.uncheckedNote(); note != "" {
 		a.out.log(level, note)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -76,14 +77,17 @@ func (a *app) gather() *cobra.Command {
 		Short: "Collect the logs of the service and the hosts in one archive",
 		Long: `Collect the logs of the assisted service and, over SSH, of every host in one archive.
 
-Secrets are masked. The archive is written to the asset directory, and lists what could not
-be collected.`,
+It also takes the log that bareboot's long commands keep. Secrets are masked. The archive is
+written to the asset directory, and lists what could not be collected.`,
 		Example: `  bareboot agent gather
   bareboot agent gather --key ~/.ssh/id_ed25519 --host 192.168.111.23`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			path, err := gather.Write(command.Context(), a.options, ssh)
-			return a.printFiles([]string{path}, err)
+			if path == "" {
+				return err
+			}
+			return cmp.Or(a.printFiles([]string{path}, nil), err)
 		},
 	}
 	command.Flags().StringArrayVar(&ssh.Keys, "key", nil, "a private SSH key `file` (default: the SSH agent's keys and those in ~/.ssh)")

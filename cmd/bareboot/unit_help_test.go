@@ -22,9 +22,20 @@ func TestEveryCommandHasHelpThatFitsTheScreen(t *testing.T) {
 		require.NoError(t, command.Help())
 		assert.Contains(t, help.String(), "Examples:\n"+command.Example, path)
 		for line := range strings.SplitSeq(help.String(), "\n") {
-			assert.LessOrEqual(t, len(strings.ReplaceAll(line, "\t", "        ")), 100, "%s: %s", path, line)
+			if !strings.Contains(line, "\t") { // a command in one of cobra's own texts
+				assert.LessOrEqual(t, len(line), pipeWidth, "%s: %s", path, line)
+			}
 		}
 	}
+}
+
+func TestHelpListsKubectlsFlagsApart(t *testing.T) {
+	command, _, err := newApp().root().Find([]string{"node-image", "create"})
+	require.NoError(t, err)
+	own, kubectl, _ := strings.Cut(command.UsageString(), "Flags that choose the cluster")
+	assert.Contains(t, own, "--mac-address")
+	assert.NotContains(t, own, "--token")
+	assert.Contains(t, kubectl, "--token")
 }
 
 // exampleArguments returns the words of each command line of an example, up to a redirection.

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,6 +72,7 @@ func TestOnlyMessagesGetFlagNames(t *testing.T) {
 			a, printed := capturedApp(secret)
 			require.NoError(t, a.out.format.Set(format))
 			require.NoError(t, show(a.out, []string{text}, text))
+			require.NoError(t, a.out.flushJSON())
 			return strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(strings.Trim(printed.String(), "[]\n \""))
 		}
 		assert.Equal(t, "--dir", printed((*output).result, name), format)
@@ -107,7 +111,7 @@ func TestExitCodeOfAnError(t *testing.T) {
 		{fmt.Errorf("wait: %w", context.Canceled), 8, "Interrupted\n"},
 	} {
 		a, printed := capturedApp()
-		assert.Equal(t, test.code, a.out.fail(test.err), test.err)
+		assert.Equal(t, test.code, a.out.finish(test.err), test.err)
 		assert.Equal(t, test.printed, printed.String())
 	}
 }
@@ -117,15 +121,16 @@ func TestAFailedWaitForNodesExitsWithOne(t *testing.T) {
 	failed := &status.Error{Reached: status.Installing, Report: report, Reason: "timed out"}
 	a, printed := capturedApp()
 	n := &nodeApp{app: a}
-	assert.Equal(t, 1, a.out.fail(n.printJoined(report, failed)))
+	assert.Equal(t, 1, a.out.finish(n.printJoined(report, failed)))
 	assert.Equal(t, "error: timed out\n", printed.String())
-	assert.Equal(t, 8, a.out.fail(n.printJoined(report, context.Canceled)))
+	assert.Equal(t, 8, a.out.finish(n.printJoined(report, context.Canceled)))
 
 	printed.Reset()
 	require.NoError(t, a.out.format.Set("json"))
-	err := n.printJoined(report, failed)
-	assert.JSONEq(t, `{"cluster": "c", "phase": "", "info": "", "hosts": []}`, printed.String())
-	assert.Equal(t, 1, a.out.fail(err))
+	a.out.stderr = io.Discard
+	assert.Equal(t, 1, a.out.finish(n.printJoined(report, failed)))
+	assert.JSONEq(t, `{"cluster": "c", "phase": "", "info": "", "hosts": [], "error": {"message": "timed out", "exitCode": 1}}`,
+		printed.String())
 }
 
 func TestChangesArePrintedOnce(t *testing.T) {
@@ -148,6 +153,24 @@ func TestChangesArePrintedOnce(t *testing.T) {
 		f.showChanges(status.Report{Cluster: "c", Phase: step.phase, Info: "info", Hosts: []status.Host{host}})
 		assert.Equal(t, step.want, printed.String())
 	}
+}
+
+func TestProgressIsCalm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, printed := capturedApp()
+		f := a.out.newFollower()
+		for percent := range 100 {
+			host := status.Host{Name: "h", Status: "installing", Stage: "Writing", Percent: percent}
+			f.show(status.Report{Cluster: "c", Phase: status.Installing, Info: "info", Hosts: []status.Host{host}}, []status.Event{
+				{Severity: "info", Message: "Host: h, reached installation stage Writing"},
+				{Severity: "warning", Message: "Host h: validation 'ntp-synced' failed"},
+				{Severity: "warning", Message: "Host h: the disk is slow"},
+			})
+			time.Sleep(2 * time.Second)
+		}
+		assert.Equal(t, "warning: Host h: the disk is slow\nCluster c: installing: info\n"+
+			"Host h: installing: Writing\nHost h: installing 60%: Writing\n", printed.String())
+	})
 }
 
 func TestOnlyAFirstCtrlCIsHeldBackForReaders(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
@@ -123,7 +124,8 @@ func TestWaitFollowsTheHandOverToKubernetes(t *testing.T) {
 	require.NoError(t, api.Apply(kubetest.Operator("dns", "Progressing=False")))
 	output := wait.finish().exits(0).says("Console: https://console-openshift-console.apps.compact.example.com").omits(w.read("auth/kubeadmin-password")).stdout
 
-	assertEachEventIsPrintedOnce(t, output, rebooting.Events)
+	assert.NotContains(t, output, "Event A")
+	assertEachEventIsLoggedOnce(t, w.read(logfile.Current), rebooting.Events)
 
 	w.ok("agent wait-for install-complete")
 	kubeconfig, err := clientcmd.LoadFromFile(w.path("auth/kubeconfig"))
@@ -136,7 +138,7 @@ func TestWaitFollowsTheHandOverToKubernetes(t *testing.T) {
 	other.run("agent status").exits(1).says("unknown authority, so it may have another cluster's identity")
 }
 
-func assertEachEventIsPrintedOnce(t testing.TB, output string, messages []string) {
+func assertEachEventIsLoggedOnce(t testing.TB, output string, messages []string) {
 	times := map[string]int{}
 	for _, message := range messages {
 		times[strings.Join(strings.Fields(message), " ")]++

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
+	"github.com/bareboot/bareboot/internal/util/httplog"
 )
 
 const (
@@ -39,6 +41,8 @@ type Probe struct {
 	Cluster string
 	// Signer is the PEM of the CA that signs the API's certificate in this directory's cluster, if it has one.
 	Signer string
+	// Logger, if set, gets a Debug record for each request.
+	Logger *slog.Logger
 }
 
 // Answers returns every response, in a fixed order.
@@ -119,7 +123,7 @@ func (p Probe) identifyAPI(ctx context.Context, endpoint string) (Owner, bool) {
 	if _, err := netip.ParseAddrPort(endpoint); err != nil {
 		transport.Proxy = http.ProxyFromEnvironment // as the kubeconfig's client does
 	}
-	if response, err := transport.RoundTrip(request); err == nil {
+	if response, err := httplog.Transport(transport, func() *slog.Logger { return p.Logger }).RoundTrip(request); err == nil {
 		response.Body.Close()
 	}
 	if len(chain) == 0 {

@@ -7,8 +7,11 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
+	"io"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"regexp"
 	"strings"
@@ -17,6 +20,8 @@ import (
 
 	"github.com/bareboot/bareboot/hack/lab"
 )
+
+var isVerbose = flag.Bool("verbose", false, "also show what the lab and the guest's units log")
 
 func main() {
 	var options lab.Options
@@ -29,16 +34,21 @@ func main() {
 	flag.IntVar(&options.MemoryMiB, "memory", 0, "the guest's memory in MiB")
 	flag.IntVar(&options.CPUs, "cpus", 0, "the guest's number of CPUs")
 	flag.Parse()
-	log.SetFlags(log.Ltime)
+	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	run := isolate
 	if lab.IsIsolated() {
 		run = install
 	}
-	if err := run(ctx, options); err != nil && ctx.Err() == nil {
-		log.Fatal(err)
+	err := run(ctx, options)
+	if err == nil || ctx.Err() != nil {
+		return
 	}
+	if exit, ok := err.(*exec.ExitError); ok && exit.ExitCode() > 0 { //nolint:errorlint // a wrapped one has more to say
+		os.Exit(exit.ExitCode()) // that command has said why
+	}
+	log.Fatal(err)
 }
 
 func isolate(ctx context.Context, options lab.Options) error {
@@ -50,7 +60,7 @@ func isolate(ctx context.Context, options lab.Options) error {
 	if err != nil {
 		return err
 	}
-	defer log.Print("lab: stopped, and its files are removed")
+	defer log.Print("\nThe lab is stopped, and its files are removed.")
 	defer os.RemoveAll(dir)
 	if options.Release != "" {
 		if err := lab.OpenUplink(dir); err != nil {
@@ -67,7 +77,7 @@ func isolate(ctx context.Context, options lab.Options) error {
 }
 
 func describe(options lab.Options) {
-	log.Print("Real: bareboot, its image, and the guest's firmware, Ignition, systemd, NetworkManager and podman.")
+	log.Print("Real: bareboot, its image, firmware, Ignition, systemd, NetworkManager, podman.")
 	log.Print("Fake: the BMC, which drives QEMU.")
 	if options.Release != "" {
 		return
@@ -76,8 +86,7 @@ func describe(options lab.Options) {
 		log.Print("Fake: the OS is Debian, laid out like RHCOS.")
 	}
 	if options.Images == "" {
-		log.Print("Fake: the release, with its database, service and agent, and the installed cluster. " +
-			"Nothing is really installed.")
+		log.Print("Fake: the release's programs and the cluster. Nothing is really installed.")
 	}
 }
 
@@ -86,7 +95,6 @@ func install(ctx context.Context, options lab.Options) error {
 	if err != nil {
 		return err
 	}
-	log.Printf("lab: the guest's logs are in %s/guest-1", l.Dir)
 	if err := l.UseExample("single-node"); err != nil {
 		return err
 	}
@@ -94,12 +102,42 @@ func install(ctx context.Context, options lab.Options) error {
 	if err != nil {
 		return err
 	}
-	log.Print("lab: the guest is ready and powered off; under emulation its install takes a few minutes")
-	go showJournal(guest)
-	if options.Release == "" && options.Images == "" {
-		l.BecomeCluster(guest)
+	log.Printf("The guest's logs are in %s/guest-1.", l.Dir)
+	log.Print("Under emulation, the install takes a few minutes.\n\n")
+	command := l.Command("agent", "create", "cluster", "--yes")
+	// bareboot redraws a table on a terminal, which lines from another process would garble.
+	if *isVerbose {
+		command.Stderr = io.MultiWriter(os.Stderr) // a pipe
+		go showJournal(guest)
+	} else {
+		log.SetOutput(io.Discard)
+		defer log.SetOutput(os.Stderr)
 	}
-	return l.Command("agent", "create", "cluster", "--yes").Run()
+	var clusterEnded <-chan error
+	if options.Release == "" && options.Images == "" {
+		clusterEnded = l.BecomeCluster(guest)
+	}
+	return runBeside(command, clusterEnded)
+}
+
+// runBeside stops bareboot if the fake cluster fails, since it would wait for that forever.
+func runBeside(command *exec.Cmd, clusterEnded <-chan error) error {
+	if err := command.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- command.Wait() }()
+	select {
+	case err := <-ended:
+		return err
+	case err := <-clusterEnded:
+		if err == nil {
+			return <-ended
+		}
+		_ = command.Process.Signal(syscall.SIGTERM)
+		<-ended
+		return fmt.Errorf("the fake cluster failed: %w", err)
+	}
 }
 
 var unitLine = regexp.MustCompile(`bareboot-[a-z]+\[\d+\]: (.*)`)

@@ -277,7 +277,7 @@ func TestAURLNeverHasTheUnspecifiedAddress(t *testing.T) {
 	}
 }
 
-func TestTrafficIsLoggedAtOnceAndThenRarely(t *testing.T) {
+func TestTrafficIsLoggedAtTheFirstMiBAndThenRarely(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		var reads traffic
@@ -285,10 +285,11 @@ func TestTrafficIsLoggedAtOnceAndThenRarely(t *testing.T) {
 		client.add(100)
 		time.AfterFunc(1500*time.Millisecond, func() { client.add(1 << 20) })
 		time.AfterFunc(5500*time.Millisecond, func() { client.add(1 << 19) })
+		time.AfterFunc(40500*time.Millisecond, func() { client.add(1 << 30) })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		reads.log(ctx, slog.New(slog.NewTextHandler(&log, nil)))
-		assert.Equal(t, []string{"192.0.2.1 has read 100 bytes", "192.0.2.1 has read 1.5 MiB"},
+		assert.Equal(t, []string{"192.0.2.1 has read 1.0 MiB of the image", "192.0.2.1 has read 1.0 GiB of the image"},
 			regexp.MustCompile(`192[^"]+`).FindAllString(log.String(), -1))
 	})
 }

@@ -42,16 +42,20 @@ func (t *traffic) of(client netip.Addr) *counter {
 	return count.(*counter)
 }
 
-// log reports a new client at once, and its progress periodically.
+// log reports a client's first MiB, which is more than a probe, and then each step. The debug level has more.
 func (t *traffic) log(ctx context.Context, logger *slog.Logger) {
-	const quietTicks = 15
+	const quietTicks, step = 15, 256 << 20
 	logged := map[any]int64{}
 	for tick := 0; wait.Sleep(ctx, time.Second) == nil; tick++ {
 		for client, count := range t.clients.Range {
 			read := count.(*counter).load().Bytes
-			if read > logged[client] && (logged[client] == 0 || tick%quietTicks == 0) {
+			level, last := slog.LevelDebug, logged[client]
+			if last < 1<<20 && read >= 1<<20 || read/step > last/step {
+				level = slog.LevelInfo
+			}
+			if level == slog.LevelInfo || read > last && (last == 0 || tick%quietTicks == 0) {
 				logged[client] = read
-				logger.Info(fmt.Sprintf("%s has read %s", client, Size(read)))
+				logger.Log(ctx, level, fmt.Sprintf("%s has read %s of the image", client, Size(read)))
 			}
 		}
 	}
@@ -59,8 +63,12 @@ func (t *traffic) log(ctx context.Context, logger *slog.Logger) {
 
 // Size formats a number of bytes for people.
 func Size(bytes int64) string {
-	if bytes < 1<<20 {
-		return fmt.Sprintf("%d bytes", bytes)
+	switch {
+	case bytes < 1<<20:
+		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
+	case bytes < 1<<30:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	default:
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
 	}
-	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
 }

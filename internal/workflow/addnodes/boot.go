@@ -126,7 +126,7 @@ func (r run) check(ctx context.Context, target cluster) error {
 
 // survey looks for the hosts to add among the cluster's Nodes, and at their own addresses.
 func (r run) survey(ctx context.Context, client *kube.Client) (rollout.Site, error) {
-	found := rollout.Site{Answers: rollout.Probe{Addresses: r.Rollout.Addresses()}.Answers(ctx)}
+	found := rollout.Site{Answers: rollout.Probe{Addresses: r.Rollout.Addresses(), Logger: r.Logger}.Answers(ctx)}
 	var nodes []kube.Node
 	err := client.List(ctx, kube.Nodes, &nodes)
 	for _, node := range nodes {

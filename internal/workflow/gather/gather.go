@@ -11,14 +11,16 @@ import (
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// Write writes one archive in the asset directory, and returns its path.
+// Write writes one archive in the asset directory, and returns its path. If no host answers, there is an error too.
 func Write(ctx context.Context, options workflow.Options, ssh SSH) (string, error) {
 	options = options.WithDefaults()
 	install, err := monitor.NewInstall(options.Dir, options.Logger)
@@ -39,16 +41,33 @@ func Write(ctx context.Context, options workflow.Options, ssh SSH) (string, erro
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
+	isSiteSilent := a.fileCount == 0
+	a.addLog(options.Dir)
+	const byHand = "on a host's console, log in as core with the kubeadmin password and run agent-gather"
 	if a.fileCount == 0 {
-		return "", hint.New("nothing could be gathered",
-			"on a host's console, log in as core with the kubeadmin password and run agent-gather")
+		return "", hint.New("nothing could be gathered", byHand)
 	}
 	a.addStatus(report)
 	content, err := a.finish()
 	if err != nil {
 		return "", err
 	}
-	return commit(ctx, options, name+".tar.gz", content)
+	path, err := commit(ctx, options, name+".tar.gz", content)
+	if err == nil && isSiteSilent {
+		return path, hint.Errorf("nothing could be gathered from the hosts, so %s has only bareboot's own log", path).WithHint(byHand)
+	}
+	return path, err
+}
+
+// addLog adds what the long commands have logged on this machine.
+func (a *archive) addLog(dir string) {
+	text, err := logfile.Read(dir)
+	if err != nil {
+		a.addFailure("bareboot's own log", err)
+	}
+	if text != "" {
+		a.add("bareboot.log", httplog.MaskMediaURLs(text))
+	}
 }
 
 func commit(ctx context.Context, options workflow.Options, name string, content []byte) (string, error) {
@@ -60,7 +79,10 @@ func commit(ctx context.Context, options workflow.Options, name string, content 
 	if err := dir.Write(name, content, assetdir.Secret); err != nil {
 		return "", err
 	}
-	return dir.Path(name), dir.Commit()
+	if err := dir.Commit(); err != nil {
+		return "", err
+	}
+	return dir.Path(name), nil
 }
 
 // addStatus spells out the one option that a remedy may name, since only the command line's output shows options as flags.

@@ -31,7 +31,16 @@ type Image struct {
 	TokenExpiry time.Time         `json:"tokenExpiry,omitzero"`
 	// MatchesDirectory is set if the directory has the image's credentials.
 	MatchesDirectory bool `json:"matchesDirectory"`
+	// Differences is nil if the image was not compared with the directory's files. NotCompared then says why.
+	Differences []Difference `json:"differences,omitzero"`
+	NotCompared string       `json:"notCompared,omitempty"`
 }
+
+const (
+	purposeInstall      = "install"
+	purposeAddNodes     = "add nodes"
+	purposeUnconfigured = "unconfigured"
+)
 
 const settingsFile = "/etc/bareboot/settings"
 
@@ -54,8 +63,17 @@ func File(name, dir string) (Image, error) {
 	}
 	image.describe(files)
 	state, err := assetdir.ReadState(dir)
+	if err != nil {
+		return image, err
+	}
 	image.MatchesDirectory = files.belongTo(state)
-	return image, err
+	if image.Purpose == purposeUnconfigured {
+		return image, nil
+	}
+	if err := image.compare(files, dir, state); err != nil {
+		image.NotCompared = err.Error()
+	}
+	return image, nil
 }
 
 func (image *Image) describe(files hostFiles) {
@@ -66,11 +84,11 @@ func (image *Image) describe(files hostFiles) {
 	image.Hosts = files.hosts()
 	switch {
 	case image.Cluster == "":
-		image.Purpose = "unconfigured"
+		image.Purpose = purposeUnconfigured
 	case setting("WORKFLOW") == "addnodes":
-		image.Purpose = "add nodes"
+		image.Purpose = purposeAddNodes
 	default:
-		image.Purpose = "install"
+		image.Purpose = purposeInstall
 		image.RendezvousIP = setting("RENDEZVOUS_IP")
 	}
 	if seconds, err := strconv.ParseInt(setting("TOKENS_EXPIRE"), 10, 64); err == nil {

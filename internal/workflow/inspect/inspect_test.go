@@ -90,6 +90,8 @@ func save(t *testing.T, content []byte) string {
 func describe(t *testing.T, content []byte) inspect.Image {
 	image, err := inspect.File(save(t, content), t.TempDir())
 	require.NoError(t, err)
+	assert.Equal(t, image.Cluster != "", image.NotCompared != "", "the directory is empty")
+	image.NotCompared = ""
 	return image
 }
 

@@ -38,7 +38,7 @@ func (r *run) survey(ctx context.Context, state assetdir.State) (rollout.Site, r
 
 func (r *run) probe(state assetdir.State) rollout.Probe {
 	cluster := r.spec.Cluster
-	probe := rollout.Probe{Cluster: r.Rollout.Cluster.Name, Addresses: r.Rollout.Addresses()}
+	probe := rollout.Probe{Cluster: r.Rollout.Cluster.Name, Addresses: r.Rollout.Addresses(), Logger: r.Logger}
 	if state.Identity != nil {
 		probe.Signer = state.Identity.APISigner()
 	}

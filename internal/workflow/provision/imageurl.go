@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/internal/util/netcause"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
@@ -36,7 +37,7 @@ func (r *Run) UseImageURL(ctx context.Context) error {
 		r.Warnf("A URL of scheme %s is not checked", parsed.Scheme)
 		return nil
 	}
-	if err := readAsBMC(ctx, r.url); err != nil && ctx.Err() == nil {
+	if err := r.readAsBMC(ctx, r.url); err != nil && ctx.Err() == nil {
 		return hint.Errorf("a BMC could not read %s: %w", option.ImageURL, err).
 			WithHint("serve it with HEAD and Range, and with no redirect or authentication, as `bareboot agent serve` does. "+
 				"If only the BMCs reach it, use %s", option.SkipChecks.Is(workflow.CheckImageURL))
@@ -44,14 +45,14 @@ func (r *Run) UseImageURL(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func readAsBMC(ctx context.Context, address string) error {
-	if err := expectStatus(ctx, http.MethodHead, address, http.StatusOK); err != nil {
+func (r *Run) readAsBMC(ctx context.Context, address string) error {
+	if err := r.expectStatus(ctx, http.MethodHead, address, http.StatusOK); err != nil {
 		return err
 	}
-	return expectStatus(ctx, http.MethodGet, address, http.StatusPartialContent)
+	return r.expectStatus(ctx, http.MethodGet, address, http.StatusPartialContent)
 }
 
-func expectStatus(ctx context.Context, method, address string, want int) error {
+func (r *Run) expectStatus(ctx context.Context, method, address string, want int) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
@@ -63,7 +64,7 @@ func expectStatus(ctx context.Context, method, address string, want int) error {
 	}
 	// Nothing is sent or kept, and whether to trust the server is the BMC's own setting.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
-	response, err := transport.RoundTrip(request)
+	response, err := httplog.WithoutPath(transport, r.Logger).RoundTrip(request)
 	if err != nil {
 		_, cause := netcause.Of(err)
 		return errors.New(cause)
