@@ -56,10 +56,11 @@ func judgeDisks(about subject, storage redfish.Storage, hints config.RootDeviceH
 		remedy = "give it a larger disk, or for a lab lower hardwareMinimums in " + config.SettingsFile
 	}
 	isMember := func(disk redfish.Disk) bool { return slices.Contains(disk.Members, hints.SerialNumber) }
-	if i := slices.IndexFunc(storage.Disks, isMember); i >= 0 && !isNamed {
+	volume := slices.IndexFunc(storage.Disks, isMember)
+	if volume >= 0 && !isNamed {
 		best = fit{ruledOut, "that drive is part of a RAID volume, and Linux sees only the volume"}
 		remedy = "choose the volume by its deviceName"
-		if wwn := storage.Disks[i].WWN; wwn != "" {
+		if wwn := storage.Disks[volume].WWN; wwn != "" {
 			remedy = fmt.Sprintf("choose the volume with wwn: %q", wwn)
 		}
 	}
@@ -80,7 +81,7 @@ func judgeDisks(about subject, storage redfish.Storage, hints config.RootDeviceH
 			"check the disk on the server, or power it on and run the preflight again")
 	case !isNamed && mayBeUnlisted(hints, storage.Disks):
 		return about.warning(noFit+", but that may be a disk which no BMC lists, such as a SAN's"+list, "check the disk on the server")
-	case !isNamed:
+	case !isNamed && volume < 0:
 		remedy += "; if the disk is one that the BMC does not list, use " + skipOption([]string{about.id})
 	}
 	return about.failed(noFit+list, remedy)

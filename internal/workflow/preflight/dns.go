@@ -133,6 +133,7 @@ func checkNoWildcard(about subject, addresses []string) []status.Check {
 // Go's resolver would also read this machine's hosts file.
 func queryDNS(ctx context.Context, server, name string) (addresses []string, err error) {
 	client := &dns.Client{Timeout: 3 * time.Second}
+	var refusal error
 	for _, recordType := range []uint16{dns.TypeA, dns.TypeAAAA} {
 		question := new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType).SetEdns0(4096, false)
 		answer, _, err := client.ExchangeContext(ctx, question, server)
@@ -142,13 +143,17 @@ func queryDNS(ctx context.Context, server, name string) (addresses []string, err
 		case err != nil:
 			return nil, noAnswerError(err)
 		case answer.Rcode != dns.RcodeSuccess && answer.Rcode != dns.RcodeNameError:
-			return nil, fmt.Errorf("the server answers this machine with %s", dns.RcodeToString[answer.Rcode])
+			// It may have the name in the other family, and nowhere to forward this question to.
+			refusal = fmt.Errorf("the server answers this machine with %s", dns.RcodeToString[answer.Rcode])
 		}
 		for _, record := range answer.Answer {
 			if record.Header().Rrtype == recordType {
 				addresses = append(addresses, dns.Field(record, 1))
 			}
 		}
+	}
+	if len(addresses) == 0 {
+		return nil, refusal
 	}
 	return addresses, nil
 }

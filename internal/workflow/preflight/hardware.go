@@ -27,6 +27,9 @@ func (c *checker) checkHardware(ctx context.Context, client *redfish.Client, hos
 	}
 	architecture, _ := client.Architecture(ctx) // a BMC that does not say is no reason to doubt the config
 	isBelow := func(count, limit int) bool { return count > 0 && count < limit }
+	if master := c.minimumForRole(config.RoleMaster); isBelow(threads, int(master.CPUCores)) || isBelow(memoryMiB, int(master.MemoryMiB)) {
+		c.tooSmallForMaster.Store(host.BootMAC, true)
+	}
 	switch {
 	case architecture != "" && c.Cluster.Architecture != "" && architecture != c.Cluster.Architecture:
 		return about.failed(fmt.Sprintf("its architecture is %s, so it cannot boot the cluster's %s image", architecture, c.Cluster.Architecture),
@@ -40,6 +43,33 @@ func (c *checker) checkHardware(ctx context.Context, client *redfish.Client, hos
 		return about.notChecked(detail, "")
 	}
 	return about.passed(detail)
+}
+
+// checkEnoughMasters finds hosts without a role that would each do as a worker, but cannot all be one.
+func (c *checker) checkEnoughMasters(context.Context) []status.Check {
+	c.bmcsDone.Wait()
+	counts := c.Cluster.HostCounts
+	candidates := counts.Total()
+	var tooSmall []string
+	for _, host := range c.AllHosts() {
+		roles := c.rolesOf(host)
+		_, isTooSmall := c.tooSmallForMaster.Load(host.BootMAC)
+		switch {
+		case !slices.Contains(roles, config.RoleMaster):
+			candidates--
+		case len(roles) > 1 && isTooSmall:
+			candidates--
+			tooSmall = append(tooSmall, host.Label())
+		}
+	}
+	if len(tooSmall) == 0 || candidates >= counts.ControlPlane {
+		return nil
+	}
+	master := c.minimumForRole(config.RoleMaster)
+	detail := fmt.Sprintf("it needs %d hosts with %d CPUs and %d MiB, and too many have less: %s",
+		counts.ControlPlane, master.CPUCores, master.MemoryMiB, abridge(tooSmall, 3))
+	return subject{workflow.CheckHardware, "the control plane"}.failed(detail,
+		"give them more, or for a lab lower hardwareMinimums in "+config.SettingsFile)
 }
 
 // quantity formats a count that is 0 if the BMC does not report it.

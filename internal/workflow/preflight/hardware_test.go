@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,6 +136,24 @@ func TestStorageOperatorsNeedASecondDisk(t *testing.T) {
 	checks := checksOf(t, spec, "bmc-disks")
 	require.Len(t, checks, 2)
 	assertCheck(t, "warning: the operator lvm needs a second disk", checks[1])
+}
+
+func TestEnoughHostsMustSuitTheControlPlane(t *testing.T) {
+	for small, want := range map[int]error{2: nil, 3: ErrFailed} {
+		spec := site.Spec{Cluster: site.Cluster{HostCounts: ztp.HostCounts{ControlPlane: 3, Workers: 2}}}
+		for i := range 5 {
+			mac := fmt.Sprint("52:54:00:00:00:1", i)
+			bmc := bmctest.Plain("SN", mac)
+			if i < small {
+				bmc.System()["MemorySummary"] = object{"TotalSystemMemoryGiB": 8}
+			}
+			host := withNetwork(hostOn(t, bmc), "", mac)
+			host.Role = ""
+			spec.Hosts = append(spec.Hosts, host)
+		}
+		c := newChecker(spec, fakeNetwork{})
+		assert.ErrorIs(t, Failure(runProbes(t, c, append(c.bmcProbes(), c.checkEnoughMasters)...)), want)
+	}
 }
 
 func TestAHostWithoutARoleGetsOneThatIsLeft(t *testing.T) {

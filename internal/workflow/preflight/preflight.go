@@ -36,7 +36,9 @@ type checker struct {
 
 	// poweredOn has the boot MAC of each host whose BMC shows it as on. It is complete once bmcsDone returns.
 	poweredOn sync.Map
-	bmcsDone  sync.WaitGroup
+	// tooSmallForMaster likewise has those whose BMC shows less than a master needs.
+	tooSmallForMaster sync.Map
+	bmcsDone          sync.WaitGroup
 }
 
 // Run loads a directory, and checks its site.
@@ -103,7 +105,7 @@ func (c *checker) probes(hasLaunched bool) (probes []probe) {
 		add(workflow.CheckAddressInUse, c.addressProbes()...)
 	}
 	// One session with a BMC serves several checks, so run drops those that are skipped.
-	return append(probes, c.bmcProbes()...)
+	return slices.Concat(probes, c.bmcProbes(), []probe{c.checkEnoughMasters})
 }
 
 func (c *checker) run(ctx context.Context, probes []probe) ([]status.Check, error) {

@@ -125,6 +125,13 @@ func TestDNSRecords(t *testing.T) {
 	}
 }
 
+func TestAServerMayDeclineOnlyIPv4(t *testing.T) {
+	server := serveDNS(t, map[string]string{"api A": "REFUSED", "api AAAA": "2001:db8::5"})
+	found, err := queryDNS(t.Context(), server, "api.c.example.com")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"2001:db8::5"}, found)
+}
+
 func specWithResolver() site.Spec {
 	return site.Spec{
 		Cluster: site.Cluster{Name: "c", BaseDomain: "example.com"},
