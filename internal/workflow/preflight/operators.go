@@ -52,7 +52,7 @@ func (c *checker) operatorNeeds(operator, role string) config.Hardware {
 	case operator == "mtv", operator == "osc":
 		return needs(1, 1<<10)
 	case operator == "lvm" && (isWorker || counts.Workers < 2):
-		return needs(1, 400)
+		return needs(1, 100)
 	case operator == "openshift-ai" && isWorker:
 		return needs(8, 32<<10)
 	case operator == "odf" && counts.Workers == 0 && counts.ControlPlane >= 3:
