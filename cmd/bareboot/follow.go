@@ -25,6 +25,7 @@ type follower struct {
 	hasTable bool
 	// printed has the last line about the cluster, each host and each problem.
 	printed map[string]printedLine
+	phase   status.Phase
 	// warned has the events that were shown.
 	warned map[string]bool
 }
@@ -90,7 +91,6 @@ func (last printedLine) isNews(line string) bool {
 func (f *follower) showChanges(report status.Report) {
 	current := map[string]printedLine{}
 	update := func(level slog.Level, key, line string) {
-		line = oneLine(line)
 		current[key] = f.printed[key]
 		if current[key].isNews(line) {
 			current[key] = printedLine{line, time.Now()}
@@ -107,20 +107,22 @@ func (f *follower) showChanges(report status.Report) {
 		update(slog.LevelWarn, problemKey+problem.ID, "warning: "+problem.String())
 	}
 	for _, host := range report.Hosts {
-		update(slog.LevelInfo, fmt.Sprint("host ", host.Name, host.MACs), hostLine(host))
+		update(slog.LevelInfo, fmt.Sprint("host ", host.Name, host.MACs), oneLine(hostLine(host)))
 		for _, problem := range host.Problems {
 			update(slog.LevelWarn, problemKey+problem.ID+" of "+host.Name, fmt.Sprintf("warning: Host %s: %s", host.Name, problem))
 		}
 	}
-	// An unreachable or failed cluster hides its checks, which does not mean that they pass.
-	isComplete := report.Phase != status.Unreachable && report.Phase != status.Failed
+	// Another phase hides the checks of the last, and so do these hosts. That does not mean that they pass.
+	isComplete := report.Phase == f.phase && !slices.ContainsFunc(report.Hosts, func(h status.Host) bool {
+		return h.Status == "discovering" || strings.HasPrefix(h.Status, "preparing")
+	})
 	for _, key := range slices.Sorted(maps.Keys(f.printed)) {
 		check, isProblem := strings.CutPrefix(key, problemKey)
 		if _, isCurrent := current[key]; isProblem && isComplete && !isCurrent {
 			f.print(slog.LevelInfo, "No longer failing: "+check)
 		}
 	}
-	f.printed = current
+	f.printed, f.phase = current, report.Phase
 }
 
 func hostLine(host status.Host) string {

@@ -20,6 +20,10 @@ func percent(n int) string {
 }
 
 func headline(report status.Report) string {
+	// The service is ready even if hosts are missing or have no disk, and its pending-for-input needs none.
+	if report.Phase == status.Waiting {
+		report.Status = ""
+	}
 	state := oneLine(cmp.Or(report.Status, string(report.Phase)) + " " + percent(report.Percent))
 	return fmt.Sprintf("Cluster %s: %s: %s", oneLine(report.Cluster), state, oneLine(report.Info))
 }
@@ -29,13 +33,13 @@ func (o *output) reportLines(report status.Report) []string {
 	rows := [][]string{{"HOST", "ROLE", "STATUS", "STAGE", "PROGRESS", "FAILING"}}
 	var problems []string
 	for _, problem := range report.Problems {
-		problems = append(problems, o.wrap(oneLine(problem.String()))...)
+		problems = append(problems, o.wrap(problem.String())...)
 	}
 	for _, host := range report.Hosts {
 		var ids []string
 		for _, problem := range host.Problems {
 			ids = append(ids, problem.ID)
-			problems = append(problems, o.wrap(oneLine(host.Name+": "+problem.String()))...)
+			problems = append(problems, o.wrap(oneLine(host.Name)+": "+problem.String())...)
 		}
 		name := oneLine(host.Name)
 		if host.IsRendezvous {

@@ -44,7 +44,12 @@ func (s *site) dialedAddresses(line string) (addresses []string) {
 		if !state.Install.RendezvousIP.IsValid() {
 			return nil
 		}
-		return []string{state.Install.RendezvousIP.String()}
+		for _, host := range state.Install.Hosts {
+			for _, address := range host.Addresses {
+				addresses = append(addresses, address.String())
+			}
+		}
+		return append(addresses, state.Install.RendezvousIP.String())
 	default:
 		return nil
 	}

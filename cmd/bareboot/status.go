@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,23 +14,27 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
+	var withExitCode bool
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show the current state of the install",
 		Long: `Show the current state of the install: each host, the hosts that have not appeared, and each
-failing check with a remedy.
+failing check with a remedy. It also names a disk hint that fits no disk, a host with an
+unknown MAC, and what the hosts report before they can register.
 
-The exit code is 1 if neither the rendezvous host nor Kubernetes answers.`,
+The exit code is 1 if neither the rendezvous host nor Kubernetes answers. With --exit-code,
+it is 5 if the install has failed.`,
 		Example: `  bareboot agent status
   bareboot agent status --output json`,
 		Args: cobra.NoArgs,
-		RunE: a.printStatus,
+		RunE: func(command *cobra.Command, _ []string) error { return a.printStatus(command.Context(), withExitCode) },
 	}
+	command.Flags().BoolVar(&withExitCode, "exit-code", false, "exit with 5 if the install has failed")
 	return withFlags(command, a.outputFlag)
 }
 
-func (a *app) printStatus(command *cobra.Command, _ []string) error {
-	report, err := install.Status(command.Context(), a.options)
+func (a *app) printStatus(ctx context.Context, withExitCode bool) error {
+	report, err := install.Status(ctx, a.options)
 	if err != nil {
 		return err
 	}
@@ -38,6 +43,9 @@ func (a *app) printStatus(command *cobra.Command, _ []string) error {
 	}
 	if report.Phase == status.Unreachable {
 		return exitError{code: exitFailure}
+	}
+	if report.Phase == status.Failed && withExitCode {
+		return exitError{code: exitBootstrap}
 	}
 	return nil
 }

@@ -147,6 +147,8 @@ func TestChangesArePrintedOnce(t *testing.T) {
 		{status.Waiting, nil, "No longer failing: ntp of h\n"},
 		{status.Waiting, ntp, "warning: Host h: no time; add a server\n"},
 		{status.Unreachable, nil, "Cluster c: unreachable: info\n"},
+		{status.Waiting, ntp, "Cluster c: waiting: info\nwarning: Host h: no time; add a server\n"},
+		{status.Installing, nil, "Cluster c: installing: info\n"},
 	} {
 		printed.Reset()
 		host := status.Host{Name: "h", Status: "known", Problems: step.problems}

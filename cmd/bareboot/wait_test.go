@@ -46,7 +46,7 @@ func stages() []stageCase {
 		{"02b-hosts-known-clocks-apart", failingValidation("known", "ntp-synced"), status.Waiting, "additionalNTPSources"},
 		{"02c-platform-none-dns", failingValidation("insufficient", "api-domain-name-resolved-correctly"), status.Waiting, "add the record to the DNS server"},
 		{"02d-disconnected", failingValidation("disconnected", "connected"), status.Waiting, "check that the host is on"},
-		{"03-ready", allAt("ready", "known", ""), status.Waiting, "ready"},
+		{"03-ready", allAt("ready", "known", ""), status.Waiting, "The checks have passed"},
 		{"04-preparing", allAt("preparing-for-installation", "preparing-for-installation", ""), status.Installing, "preparing"},
 		{"04b-preparation-failed", preparationFailed, status.Waiting, "The preparation failed: "},
 		{"05-installing", installStarted(), status.Installing, "installing"},

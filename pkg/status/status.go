@@ -11,7 +11,10 @@
 // values, so give a switch a default case. Messages, remedies and other free text may change.
 package status
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Phase is a part of an install.
 type Phase string
@@ -51,11 +54,14 @@ type Report struct {
 // Missing is the Status of a host that is expected and has not appeared.
 const Missing = "missing"
 
+// Unknown is the Status of a host whose install has begun, while nothing answers that could tell more.
+const Unknown = "unknown"
+
 // Host is a server of the cluster.
 type Host struct {
 	Name string `json:"name"`
 	Role string `json:"role,omitempty"`
-	// Status is Missing, the service's status of the host, or later its Node's: ready or not-ready.
+	// Status is Missing, Unknown, the service's status of the host, or later its Node's: ready or not-ready.
 	Status       string    `json:"status"`
 	Info         string    `json:"info,omitempty"`
 	Stage        string    `json:"stage,omitempty"`
@@ -68,7 +74,8 @@ type Host struct {
 
 // Problem is a failing check.
 type Problem struct {
-	ID      string `json:"id"`
+	ID string `json:"id"`
+	// Message may end in a list, such as a host's disks, with an indented line for each item.
 	Message string `json:"message"`
 	Remedy  string `json:"remedy,omitempty"`
 }
@@ -77,6 +84,9 @@ type Problem struct {
 func (p Problem) String() string {
 	if p.Remedy == "" {
 		return p.Message
+	}
+	if strings.Contains(p.Message, "\n") {
+		return p.Message + "\nTo repair: " + p.Remedy
 	}
 	return p.Message + "; " + p.Remedy
 }

@@ -12,13 +12,14 @@ import (
 
 // Cluster has the fields that we read of the service's cluster.
 type Cluster struct {
-	ID          string      `json:"id"`
-	Name        string      `json:"name"`
-	Status      string      `json:"status"`
-	StatusInfo  string      `json:"status_info"`
-	Validations Validations `json:"validations_info"`
-	Hosts       []Host      `json:"hosts"`
-	Progress    struct {
+	ID            string      `json:"id"`
+	Name          string      `json:"name"`
+	Status        string      `json:"status"`
+	StatusInfo    string      `json:"status_info"`
+	StatusUpdated time.Time   `json:"status_updated_at"`
+	Validations   Validations `json:"validations_info"`
+	Hosts         []Host      `json:"hosts"`
+	Progress      struct {
 		Percent int `json:"total_percentage"`
 	} `json:"progress"`
 	Preparation struct {
@@ -49,8 +50,11 @@ type Host struct {
 	StatusInfo    string      `json:"status_info"`
 	InventoryJSON string      `json:"inventory"`
 	Validations   Validations `json:"validations_info"`
-	CheckedIn     string      `json:"checked_in_at"`
-	Progress      struct {
+	Registered    time.Time   `json:"registered_at"`
+	// Lookups is empty until the agent has reported on DNS.
+	Lookups   string `json:"domain_name_resolutions"`
+	CheckedIn string `json:"checked_in_at"`
+	Progress  struct {
 		Stage   string `json:"current_stage"`
 		Info    string `json:"progress_info"`
 		Percent int    `json:"installation_percentage"`

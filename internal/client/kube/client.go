@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,6 +35,7 @@ type Client struct {
 	Logger *slog.Logger
 
 	dynamic dynamic.Interface
+	dialer  dialer
 }
 
 // Open reads a kubeconfig file.
@@ -57,6 +60,11 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 		Server:    config.Host,
 		UsesLogin: config.BearerToken+config.BearerTokenFile != "" || config.ExecProvider != nil || config.AuthProvider != nil,
 	}
+	if server, err := url.Parse(config.Host); err == nil {
+		c.dialer.name = server.Hostname()
+	}
+	c.dialer.lookup = net.DefaultResolver.LookupHost
+	config.Dial = c.dialer.dial
 	config.QPS = -1
 	config.UserAgent = "bareboot"
 	config.WarningHandler = rest.NoWarnings{}
@@ -135,6 +143,9 @@ func Cause(err error) (kind netcause.Kind, text string) {
 		return netcause.TLS, "it refuses the kubeconfig's credentials, so it may be another cluster's"
 	}
 	kind, text = netcause.Of(err)
+	if fallback, ok := errors.AsType[fallbackError](err); ok {
+		return kind, fallback.Error()
+	}
 	if kind == netcause.TLS {
 		text += ", so it may have another cluster's identity"
 	}

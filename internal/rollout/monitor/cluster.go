@@ -95,7 +95,7 @@ func (m *Install) describeCluster(report *status.Report, view kubeView) {
 		}
 		if conditions.Is("Failing") {
 			report.Problems = []status.Problem{{
-				ID: "cluster-version", Message: conditions.Find("Failing").Message,
+				ID: "cluster-version", Message: oneLine(conditions.Find("Failing").Message),
 				Remedy: "this is often temporary; if it persists, see `oc get clusteroperators`",
 			}}
 		}
@@ -110,7 +110,7 @@ func (m *Install) describeCluster(report *status.Report, view kubeView) {
 		name, conditions := operator.Metadata.Name, operator.Status.Conditions
 		if conditions.Is("Degraded") {
 			report.Problems = append(report.Problems, status.Problem{
-				ID: "operator/" + name, Message: "Operator " + name + " is degraded: " + conditions.Find("Degraded").Message,
+				ID: "operator/" + name, Message: "Operator " + name + " is degraded: " + oneLine(conditions.Find("Degraded").Message),
 				Remedy: "this is often temporary; if it persists, see `oc describe clusteroperator " + name + "`",
 			})
 		}

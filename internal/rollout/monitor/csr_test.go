@@ -15,7 +15,7 @@ import (
 
 // Each case breaks one rule of a request that is otherwise approved.
 func TestCSRApproval(t *testing.T) {
-	const name, address, otherAddress = "worker-0", "192.0.2.11", "192.0.2.66"
+	const name, address, otherAddress = "worker-0", "127.0.2.11", "192.0.2.66"
 	type request = kubetest.CSR
 	client := func(edit func(*request)) request {
 		c := kubetest.ClientCSR(name)

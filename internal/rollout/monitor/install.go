@@ -5,8 +5,8 @@ package monitor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -41,7 +41,11 @@ type Install struct {
 	last status.Report
 	// readySince and stableSince are zero unless the cluster is ready, or no operator progresses.
 	readySince, stableSince time.Time
-	lacksConsole            bool
+	// unregisteredSince is zero unless the service has no cluster.
+	unregisteredSince time.Time
+	settling          settling
+	screens           map[netip.Addr]screen
+	lacksConsole      bool
 	// isUnsaved is set while State.Rollout is ahead of the directory.
 	isUnsaved bool
 	// logged has the keys of the advice that was logged.
@@ -74,6 +78,7 @@ func NewInstall(dir string, logger *slog.Logger) (*Install, error) {
 	if err != nil {
 		return nil, hint.Wrap(err, "`bareboot agent create image` writes it again")
 	}
+	completeFromFiles(dir, &state)
 	id, install := state.Identity, state.Install
 	service := assisted.NewClient(install.RendezvousIP, install.Version, id.InfraEnvID, id.Tokens)
 	service.Logger, client.Logger = logger, logger
@@ -110,8 +115,17 @@ func (m *Install) Wait(ctx context.Context, goal status.Phase, onPoll func(Poll)
 	}.run(ctx, onPoll)
 }
 
+// Status polls once. It saves that the install has begun, since a later command may find nothing that answers.
+func (m *Install) Status(ctx context.Context) status.Report {
+	poll := m.Poll(ctx)
+	m.saveProgress(ctx, poll)
+	return poll.Report
+}
+
 // Poll reads the service and Kubernetes once.
 func (m *Install) Poll(ctx context.Context) Poll {
+	m.reload()
+	m.Kube.FallBackOn(m.apiAddresses())
 	var view kubeView
 	var kubeErr error
 	var group sync.WaitGroup
@@ -129,7 +143,7 @@ func (m *Install) Poll(ctx context.Context) Poll {
 	report := status.Report{Cluster: m.State.Identity.Cluster, Hosts: []status.Host{}}
 	switch {
 	case serviceErr == nil:
-		m.describeService(&report, cluster)
+		m.describeService(ctx, &report, cluster)
 		if kubeErr == nil && view.isBootstrapped() && report.Phase != status.Failed {
 			m.describeCluster(&report, view)
 		} else if problem, kind := m.kubeProblem(kubeErr); kind == netcause.DNS || kind == netcause.TLS {
@@ -143,7 +157,7 @@ func (m *Install) Poll(ctx context.Context) Poll {
 		m.describeNodes(&report, view.nodes)
 		m.describeCluster(&report, view)
 	default:
-		m.describeUnreachable(&report, serviceErr, kubeErr)
+		m.describeUnreachable(ctx, &report, serviceErr, kubeErr)
 	}
 	if report.Phase == status.Installed {
 		report.Problems = append(report.Problems, m.missingHostsProblems(report)...)
@@ -151,6 +165,7 @@ func (m *Install) Poll(ctx context.Context) Poll {
 	if report.Phase != status.Unreachable {
 		m.last = report
 	}
+	report.Problems = append(report.Problems, m.apiNameProblems()...)
 	snapshot := installSnapshot{install: m.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
 	return Poll{Report: report, Events: events, Observe: snapshot.observe, ServiceErr: serviceErr, cluster: cluster}
 }
@@ -164,52 +179,4 @@ func newEvents(ctx context.Context, service *assisted.Client, clusterID string) 
 	}
 	slices.SortStableFunc(events, func(a, b status.Event) int { return a.Time.Compare(b.Time) })
 	return events
-}
-
-func (m *Install) describeUnreachable(report *status.Report, serviceErr, kubeErr error) {
-	report.Phase, report.Info = status.Unreachable, "Waiting for the rendezvous host to boot the image and start the service"
-	report.Hosts = m.withMissing(nil)
-	isInProgress := m.last.Phase != "" && m.last.Phase != status.Waiting
-	if isInProgress || m.State.Rollout.HasBegun {
-		report.Info = "Waiting for Kubernetes: the service is gone, as is normal once the rendezvous host reboots"
-	}
-	if isInProgress {
-		report.Hosts, report.Percent = m.last.Hosts, m.last.Percent
-	}
-	problem, _ := m.kubeProblem(kubeErr)
-	report.Problems = []status.Problem{serviceProblem(m.Service, serviceErr), problem}
-}
-
-// serviceProblem names a service that cannot be read, and the cause.
-func serviceProblem(service *assisted.Client, err error) status.Problem {
-	kind, cause := netcause.Of(err)
-	problem := status.Problem{ID: serviceUnreachable, Message: fmt.Sprintf("Cannot read the service at %s: %s", service.Address, cause)}
-	switch {
-	case errors.Is(err, assisted.ErrForeign):
-		problem.Remedy = fmt.Sprintf("boot the host from this directory's image, or use the %s that built the image it runs", option.Dir)
-	case errors.Is(err, assisted.ErrOldTokens):
-		problem.Remedy = "create the image again, which renews them, and boot every host from it"
-	case kind == netcause.Refused:
-		problem.Remedy = "the host is up, and its console says what it waits for"
-	case kind == netcause.Timeout:
-		problem.Remedy = "check that the host is on, and the routes and firewalls between this machine and it"
-	case kind == netcause.NoRoute:
-		problem.Remedy = "check that the host is on and has that address, and that this machine has a route to it"
-	}
-	return problem
-}
-
-func (m *Install) kubeProblem(err error) (status.Problem, netcause.Kind) {
-	if err == nil {
-		return status.Problem{}, netcause.Other
-	}
-	kind, cause := kube.Cause(err)
-	problem := status.Problem{ID: kubeUnreachable, Message: fmt.Sprintf("Cannot read Kubernetes at %s: %s", m.Kube.Server, cause)}
-	switch kind {
-	case netcause.DNS:
-		problem.Remedy = "add that name to this machine's DNS or hosts file, or the end of the install cannot be followed from here"
-	case netcause.TLS:
-		problem.Remedy = "check that the name leads to this cluster, and that its hosts booted this directory's image"
-	}
-	return problem, kind
 }

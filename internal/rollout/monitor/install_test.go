@@ -25,8 +25,8 @@ const clusterName = "lab.example.com"
 var (
 	newIdentity = sync.OnceValues(identity.New)
 
-	master = hostID("master-0", "master", "52:54:00:00:00:0a", "192.0.2.10")
-	worker = hostID("worker-0", "worker", "52:54:00:00:00:0b", "192.0.2.11")
+	master = hostID("master-0", "master", "52:54:00:00:00:0a", "127.0.2.10")
+	worker = hostID("worker-0", "worker", "52:54:00:00:00:0b", "127.0.2.11")
 )
 
 // installation is a monitor on an asset directory, with a fake service and an empty fake Kubernetes.
@@ -258,7 +258,7 @@ func TestInstallTimesOut(t *testing.T) {
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.Equal(t, status.Waiting, statusError(t, err).Reached)
 	assert.EqualError(t, err, `timed out; the install continues, and the same command waits again. Last seen: Waiting for hosts: 1 of 2 have reported
-  The VIP is in use; choose VIPs in the machine network that nothing else uses, then build and boot the image again
+  The VIP is in use; choose VIPs in the machine network that nothing else uses, and run `+"`bareboot agent apply`"+`
   Host master-0: No default route; give the host a default route, by DHCP or in its networkConfig
   Host worker-0: It has not appeared yet`)
 }

@@ -295,22 +295,22 @@ func TestProblemsOfAnAddedHost(t *testing.T) {
 func TestHostLearnsWhatTheConfigLacks(t *testing.T) {
 	t.Run("its address, from DNS", func(t *testing.T) {
 		a := newAddition(t, NodesOptions{Approve: true}, hostID("Worker-0", "", "52:54:00:00:00:0b", ""))
-		a.dns["worker-0"] = []string{"::ffff:192.0.2.11"}
+		a.dns["worker-0"] = []string{"::ffff:127.0.2.11"}
 		a.apply(readyNode(worker))
-		a.submit("serving", kubetest.ServingCSR("worker-0", "192.0.2.11"))
+		a.submit("serving", kubetest.ServingCSR("worker-0", "127.0.2.11"))
 		assert.Equal(t, "ready", a.host().Status)
 		assert.Equal(t, []string{"serving"}, a.approved())
 	})
 	t.Run("its long and short names, from DNS", func(t *testing.T) {
-		a := newAddition(t, NodesOptions{Approve: true}, hostID("", "", "", "192.0.2.11"))
-		a.dns["192.0.2.11"] = []string{"Worker-0.example.com."}
+		a := newAddition(t, NodesOptions{Approve: true}, hostID("", "", "", "127.0.2.11"))
+		a.dns["127.0.2.11"] = []string{"Worker-0.example.com."}
 		a.submit("long", kubetest.ClientCSR("worker-0.example.com"))
 		a.submit("short", kubetest.ClientCSR("worker-0"))
 		assert.Equal(t, "worker-0.example.com", a.host().Name)
 		assert.Equal(t, []string{"long", "short"}, a.approved())
 	})
 	t.Run("its Node, by its address", func(t *testing.T) {
-		a := newAddition(t, NodesOptions{}, hostID("", "", "", "192.0.2.11"))
+		a := newAddition(t, NodesOptions{}, hostID("", "", "", "127.0.2.11"))
 		a.apply(readyNode(worker))
 		assert.Equal(t, "ready", a.host().Status)
 	})
@@ -330,6 +330,6 @@ func TestHostLearnsWhatTheConfigLacks(t *testing.T) {
 
 func TestNamedHostIsNotTheNodeThatHasItsAddress(t *testing.T) {
 	a := newAddition(t, NodesOptions{}, worker)
-	a.apply(kubetest.Node("other", "worker", "192.0.2.11"))
+	a.apply(kubetest.Node("other", "worker", "127.0.2.11"))
 	assert.Equal(t, status.Missing, a.host().Status)
 }

@@ -5,7 +5,11 @@ import (
 	"strings"
 )
 
-const rebuild = ", then build and boot the image again"
+// The ends of remedies: for what needs a new image, and for what the service can change.
+const (
+	rebuild = ", then build and boot the image again"
+	apply   = ", and run `bareboot agent apply`"
+)
 
 // remedies says what to do about the service's failing validations. The ids are separated by spaces.
 var remedies = []struct{ ids, remedy string }{
@@ -15,15 +19,15 @@ var remedies = []struct{ ids, remedy string }{
 	},
 	{
 		"has-min-valid-disks no-skip-installation-disk no-skip-missing-disk",
-		"give the host a large enough disk that is not removable, and check its rootDeviceHints",
+		"give the host a large enough disk that is not removable",
 	},
-	{"sufficient-installation-disk-speed", "choose a faster disk with rootDeviceHints" + rebuild},
+	{"sufficient-installation-disk-speed", "choose a faster disk with rootDeviceHints" + apply},
 	{"connected has-inventory", "check that the host is on and reaches the rendezvous host; its console says what it waits for"},
 	{"media-connected", "attach the image again, keep it attached, and restart the host"},
-	{"hostname-unique hostname-valid", "give each host a lower-case name of its own, by DHCP or as hostname in agent-config.yaml"},
+	{"hostname-unique hostname-valid", "give each host a lower-case name of its own, as its hostname in the config" + apply},
 	{
 		"ntp-synced ntp-server-configured time-synced-between-host-and-service",
-		"set the hosts' clocks, or give them a time server by DHCP or in additionalNTPSources",
+		"a time server needs a few minutes; if the hosts reach none, put one in additionalNTPSources" + apply,
 	},
 	{
 		"api-domain-name-resolved-correctly api-int-domain-name-resolved-correctly apps-domain-name-resolved-correctly",
@@ -33,12 +37,9 @@ var remedies = []struct{ ids, remedy string }{
 	{"dns-wildcard-not-configured", "remove the wildcard record directly under the cluster's domain; only *.apps may have one"},
 	{
 		"belongs-to-machine-cidr machine-cidr-defined machine-cidr-equals-to-calculated-cidr",
-		"make machineNetwork contain the hosts' addresses and the VIPs" + rebuild,
+		"make machineNetwork contain the hosts' addresses and the VIPs" + apply,
 	},
-	{
-		"belongs-to-majority-group",
-		"check the VLANs, bonds and firewalls between the hosts; it can also fail for a minute after they boot",
-	},
+	{"belongs-to-majority-group", "check the VLANs, bonds and firewalls between the hosts"},
 	{"has-default-route", "give the host a default route, by DHCP or in its networkConfig"},
 	{"mtu-valid", "give the hosts and the switches between them the same MTU"},
 	{
@@ -51,14 +52,14 @@ var remedies = []struct{ ids, remedy string }{
 	{"ignition-downloadable", "check that the host resolves api-int and reaches its port 22623"},
 	{
 		"api-vips-defined api-vips-valid ingress-vips-defined ingress-vips-valid",
-		"choose VIPs in the machine network that nothing else uses" + rebuild,
+		"choose VIPs in the machine network that nothing else uses" + apply,
 	},
 	{
 		"no-cidrs-overlapping network-prefix-valid networks-same-address-families " +
 			"network-type-valid cluster-cidr-defined service-cidr-defined",
-		"correct networking in install-config.yaml" + rebuild,
+		"correct networking in install-config.yaml" + apply,
 	},
-	{"sufficient-masters-count", "make the hosts' roles fit controlPlane.replicas" + rebuild},
+	{"sufficient-masters-count", "make the hosts' roles fit controlPlane.replicas" + apply},
 	{"compatible-with-cluster-platform valid-platform-network-settings", "choose the platform that these hosts run on" + rebuild},
 }
 

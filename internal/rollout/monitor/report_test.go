@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"syscall"
 	"testing"
@@ -13,15 +14,17 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
 	"github.com/bareboot/bareboot/internal/client/kube"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 func TestReportOfTheService(t *testing.T) {
 	one, two := []assistedtest.Host{seen(master, "known", "")}, []assistedtest.Host{seen(master, "known", ""), seen(worker, "known", "")}
 	discovering := []assistedtest.Host{seen(master, "known", ""), seen(worker, "discovering", "")}
-	three := append(two[:2:2], seen(hostID("extra", "worker", "52:54:00:00:00:0c", "192.0.2.12"), "known", ""))
+	three := append(two[:2:2], seen(hostID("extra", "worker", "52:54:00:00:00:0c", "127.0.2.12"), "known", ""))
 	counts := map[string]string{"all-hosts-are-ready-to-install": "not ready", "sufficient-masters-count": "too few"}
 	for name, c := range map[string]struct {
 		cluster assistedtest.Cluster
@@ -37,8 +40,8 @@ func TestReportOfTheService(t *testing.T) {
 			assistedtest.Cluster{Status: "pending-for-input", Hosts: two, Failing: counts}, 0, status.Waiting, "checks", []string{"sufficient-masters-count"},
 		},
 		"too many hosts":       {assistedtest.Cluster{Status: "ready", Hosts: three}, time.Hour, status.Waiting, "", []string{"too-many-hosts"}},
-		"ready for a minute":   {assistedtest.Cluster{Status: "ready", Hosts: two}, time.Minute, status.Waiting, "", nil},
-		"ready for too long":   {assistedtest.Cluster{Status: "ready", Hosts: two}, 61 * time.Second, status.Waiting, "", []string{"not-requested"}},
+		"a slow host":          {assistedtest.Cluster{Status: "ready", Hosts: two}, 5 * time.Minute, status.Waiting, "", nil},
+		"ready for too long":   {assistedtest.Cluster{Status: "ready", Hosts: two}, 301 * time.Second, status.Waiting, "", []string{"not-requested"}},
 		"a failed preparation": {assistedtest.Cluster{Status: "ready", Hosts: two, PreparationFailure: "x"}, 0, status.Waiting, "", []string{"preparation"}},
 		"no more preparations": {
 			assistedtest.Cluster{Status: "ready", Hosts: two, PreparationFailure: "no registry"}, time.Hour, status.Failed, "not tried again: no registry", nil,
@@ -89,10 +92,10 @@ func TestIsHost(t *testing.T) {
 		want bool
 	}{
 		"one of its MACs":         {status.Host{Name: "other", MACs: []string{"52:54:00:00:00:ff", "52:54:00:00:00:0a"}}, true},
-		"other MACs, same name":   {status.Host{Name: "master-0", MACs: []string{"52:54:00:00:00:ff"}, Addresses: []string{"192.0.2.10"}}, false},
-		"a Node with its address": {status.Host{Name: "other", Addresses: []string{"192.0.2.10"}}, true},
+		"other MACs, same name":   {status.Host{Name: "master-0", MACs: []string{"52:54:00:00:00:ff"}, Addresses: []string{"127.0.2.10"}}, false},
+		"a Node with its address": {status.Host{Name: "other", Addresses: []string{"127.0.2.10"}}, true},
 		"a Node with its name":    {status.Host{Name: "master-0"}, true},
-		"another Node":            {status.Host{Name: "other", Addresses: []string{"192.0.2.100"}}, false},
+		"another Node":            {status.Host{Name: "other", Addresses: []string{"127.0.2.100"}}, false},
 	} {
 		assert.Equal(t, c.want, IsHost(c.seen, master), name)
 	}
@@ -117,7 +120,7 @@ func TestFailingOperatorsAreProblemsNotFailures(t *testing.T) {
 }
 
 func TestInstalledClusterNamesTheHostsThatItLacks(t *testing.T) {
-	poll := afterHandOver(t, append(kubetest.Installed(clusterName, "CA"), kubetest.Node("dhcp-1", "master", "192.0.2.10"))...).Poll(t.Context())
+	poll := afterHandOver(t, append(kubetest.Installed(clusterName, "CA"), kubetest.Node("dhcp-1", "master", "127.0.2.10"))...).Poll(t.Context())
 	assert.Equal(t, status.Installed, poll.Report.Phase)
 	require.Equal(t, []string{MissingHostsProblem}, problemIDs(poll.Report.Problems))
 	assert.Equal(t, "1 of the 2 hosts are not Ready Nodes: worker-0", poll.Report.Problems[0].Message)
@@ -126,7 +129,7 @@ func TestInstalledClusterNamesTheHostsThatItLacks(t *testing.T) {
 }
 
 func TestNoHostIsMissingOnceTheCountIsFull(t *testing.T) {
-	poll := afterHandOver(t, kubetest.Node("dhcp-1", "master", "192.0.2.101"), kubetest.Node("dhcp-2", "worker", "192.0.2.102")).Poll(t.Context())
+	poll := afterHandOver(t, kubetest.Node("dhcp-1", "master", "127.0.2.101"), kubetest.Node("dhcp-2", "worker", "127.0.2.102")).Poll(t.Context())
 	assert.Equal(t, "dhcp-1=ready dhcp-2=ready", hostStatuses(poll.Report))
 	assert.True(t, poll.Observe(worker).MustHaveJoined)
 }
@@ -157,7 +160,29 @@ func TestNothingAnswers(t *testing.T) {
 	assert.Equal(t, "master-0=missing worker-0=missing", hostStatuses(poll.Report))
 
 	i.State.Rollout.HasBegun = true
-	assert.Contains(t, i.report().Info, "Waiting for Kubernetes")
+	report := i.report()
+	assert.Contains(t, report.Info, "Waiting for Kubernetes")
+	assert.Equal(t, "master-0=unknown worker-0=unknown", hostStatuses(report))
+	assert.Empty(t, report.Problems[0].Remedy, "a reboot needs none")
+}
+
+func TestStatusRemembersThatTheInstallHasBegun(t *testing.T) {
+	i := newInstallation(t, master)
+	i.service.Show("one", "installing", seen(master, "installing", ""))
+	i.Status(t.Context())
+	assert.True(t, i.saved().HasBegun)
+}
+
+func TestTheAPIIsLookedForAtItsVIPsOrOnTheControlPlane(t *testing.T) {
+	i := newInstallation(t, master, worker)
+	i.service.Show("one", "installing", assistedtest.Host{MAC: "52:54:00:00:00:0c", Role: "master", Address: "127.0.2.12/24"})
+	i.report()
+	assert.Equal(t, fmt.Sprintf("[%s 127.0.2.10 127.0.2.12]", i.State.Install.RendezvousIP), fmt.Sprint(i.apiAddresses()))
+	i.change(func(install *assetdir.Install) {
+		install.DiskHints, install.APIVIPs = map[string]config.RootDeviceHints{}, worker.Addresses
+	})
+	i.report()
+	assert.Equal(t, worker.Addresses, i.apiAddresses())
 }
 
 func TestOnlyLastingKubernetesFailuresAreReportedEarly(t *testing.T) {
@@ -176,7 +201,7 @@ func TestOnlyLastingKubernetesFailuresAreReportedEarly(t *testing.T) {
 }
 
 func TestServiceProblemHasARemedyForItsCause(t *testing.T) {
-	service := &assisted.Client{Address: "192.0.2.10:8090"}
+	service := &assisted.Client{Address: "127.0.2.10:8090"}
 	for err, remedy := range map[error]string{
 		assisted.ErrForeign:      "use the Options.Dir that built the image",
 		assisted.ErrOldTokens:    "create the image again",
@@ -186,5 +211,5 @@ func TestServiceProblemHasARemedyForItsCause(t *testing.T) {
 	} {
 		assert.Contains(t, serviceProblem(service, err).Remedy, remedy, err)
 	}
-	assert.Equal(t, "Cannot read the service at 192.0.2.10:8090: odd", serviceProblem(service, errors.New("odd")).String())
+	assert.Equal(t, "Cannot read the service at 127.0.2.10:8090: odd", serviceProblem(service, errors.New("odd")).String())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/netcause"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -31,6 +32,7 @@ type target struct {
 	names, addresses []string
 	service          *assisted.Client
 	dns              resolver
+	screen           screen
 	// seen is the service's last description of it.
 	seen status.Host
 	// observed is what the last poll of that service showed.
@@ -95,11 +97,15 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 	t.observed = observeService(cluster, err, t.HostID)
 	if err != nil {
 		t.describeUnreachable(err, image.Tokens.Expiry)
+		if kind, _ := netcause.Of(err); kind == netcause.Refused {
+			t.addScreen(ctx)
+		}
 		return nil
 	}
 	switch {
 	case cluster == nil || len(cluster.Hosts) == 0 || len(cluster.Hosts[0].Inventory().Interfaces) == 0:
 		t.seen.Info = "Its service is up. Waiting for its agent"
+		t.addScreen(ctx)
 	case len(t.MACs) > 0 && !IsHost(describeHost(cluster.Hosts[0]), t.HostID): // all hosts of an image share its tokens
 		t.setProblem("other-host", "A host with other MACs answers at "+t.addresses[0], "correct the address, its DNS record or the MAC")
 		t.observed = rollout.Observation{}
@@ -107,6 +113,12 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 	default:
 		t.seen = describeHost(cluster.Hosts[0])
 		t.seen.IsRendezvous = false
+		for i, problem := range t.seen.Problems { // `agent apply` is only for an install
+			t.seen.Problems[i].Remedy = strings.Replace(problem.Remedy, apply, rebuild, 1)
+		}
+		if t.seen.Stage == "" {
+			t.addScreen(ctx)
+		}
 		if t.Name == "" {
 			t.learn([]string{cluster.Hosts[0].Inventory().Hostname}, nil)
 		}
@@ -116,6 +128,12 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 		return nil
 	}
 	return newEvents(ctx, t.service, cluster.ID)
+}
+
+// addScreen adds the problems that the host itself reports.
+func (t *target) addScreen(ctx context.Context) {
+	t.screen = t.screen.refreshed(ctx, t.service, netip.MustParseAddr(t.addresses[0]), time.Now())
+	t.seen.Problems = append(t.seen.Problems, t.screen.problems("It")...)
 }
 
 func (t *target) describeUnreachable(err error, imageExpiry time.Time) {

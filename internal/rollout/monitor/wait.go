@@ -93,5 +93,5 @@ func timeoutReason(last status.Report) string {
 			lines = append(lines, fmt.Sprintf("Host %s: %s", host.Name, problem))
 		}
 	}
-	return strings.Join(lines, "\n  ")
+	return strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n  ")
 }

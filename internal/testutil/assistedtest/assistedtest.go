@@ -28,8 +28,8 @@ type server struct {
 	old, replacement string
 }
 
-// start serves until the test ends. It calls reply with the mutex held, and with "clusters", "cluster", "infra-envs"
-// or "events". An empty token lets everyone read.
+// start serves until the test ends. It calls reply with the mutex held, and with "clusters", "cluster", "infra-envs",
+// "events" or "all-events". An empty token lets everyone read.
 func (s *server) start(tb testing.TB, address, token string, reply func(resource string) (code int, body string)) {
 	listener, err := net.Listen("tcp", address+":8090")
 	if err != nil {
@@ -46,6 +46,9 @@ func (s *server) start(tb testing.TB, address, token string, reply func(resource
 		resource := path.Base(r.URL.Path)
 		if strings.Contains(r.URL.Path, "/clusters/") {
 			resource = "cluster"
+		}
+		if resource == "events" && !strings.Contains(r.URL.RawQuery, "_id=") {
+			resource = "all-events"
 		}
 		code, body := reply(resource)
 		w.WriteHeader(code)

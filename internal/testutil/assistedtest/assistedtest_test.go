@@ -50,8 +50,9 @@ func TestAClusterIsShownInTheServicesFormat(t *testing.T) {
 		"kind": "Cluster", "id": "c", "status": "ready", "status_info": "", "progress": {"total_percentage": 3},
 		"validations_info": "{\"network\":[]}", "last-installation-preparation": {"status": "failed", "reason": "slow"},
 		"hosts": [{
+			"registered_at": "2026-01-01T12:00:00Z", "checked_in_at": "2026-01-01T12:00:00Z", "domain_name_resolutions": "{\"resolutions\":[]}",
 			"id": "m", "requested_hostname": "a", "role": "", "bootstrap": false, "status": "known", "status_info": "",
-			"inventory": "{\"hostname\":\"a\",\"interfaces\":[{\"ipv4_addresses\":[\"192.0.2.1/24\"],\"mac_address\":\"m\"}]}",
+			"inventory": "{\"disks\":[],\"hostname\":\"a\",\"interfaces\":[{\"ipv4_addresses\":[\"192.0.2.1/24\"],\"mac_address\":\"m\"}],\"system_vendor\":{\"serial_number\":\"\"}}",
 			"validations_info": "{\"network\":[{\"id\":\"ntp-synced\",\"message\":\"no NTP\",\"status\":\"failure\"}]}",
 			"progress": {"current_stage": "", "progress_info": "", "installation_percentage": 0}
 		}]

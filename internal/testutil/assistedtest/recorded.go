@@ -43,7 +43,7 @@ func (s *Service) reply(resource string) (int, string) {
 	switch resource {
 	case "clusters", "infra-envs":
 		return http.StatusOK, `[{"id":"unrecorded"}]`
-	case "events":
+	case "events", "all-events":
 		return http.StatusOK, "[]"
 	}
 	return http.StatusOK, ""

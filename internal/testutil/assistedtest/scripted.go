@@ -19,7 +19,9 @@ type Cluster struct {
 	Failing map[string]string
 	// PreparationFailure is why the last preparation failed, if it did.
 	PreparationFailure string
-	Hosts              []Host
+	// InfraEnvRefusal is why the infra-env was refused, if it was.
+	InfraEnvRefusal string
+	Hosts           []Host
 	// Events has the messages of the events, oldest first.
 	Events []string
 }
@@ -33,7 +35,16 @@ type Host struct {
 	Percent       int
 	// Failing has the message of each failing validation, by its id.
 	Failing map[string]string
+	Serial  string
+	Disks   []Disk
+	// Age is the time between its registration and its last call.
+	Age time.Duration
+	// HasNoLookups is set until its agent has reported on DNS.
+	HasNoLookups bool
 }
+
+// Disk is an SSD of 240 GB. Unfit is why it is not eligible, if it is not.
+type Disk struct{ Name, Serial, Unfit string }
 
 // Scripted is a service whose replies a test sets.
 type Scripted struct {
@@ -76,6 +87,9 @@ func (s *Scripted) reply(resource string) (int, string) {
 		return http.StatusOK, encode(s.cluster.object())
 	case resource == "clusters" && s.cluster.ID != "":
 		return http.StatusOK, encode([]object{s.cluster.object()})
+	case resource == "all-events" && s.cluster.InfraEnvRefusal != "":
+		message := "Failed to register infra env. Error: " + s.cluster.InfraEnvRefusal
+		return http.StatusOK, encode([]object{{"name": "infra_env_registration_failed", "severity": "error", "message": message}})
 	case resource == "events":
 		return http.StatusOK, encode(s.cluster.events())
 	}
@@ -110,9 +124,22 @@ func (h Host) object() object {
 	if h.Address != "" {
 		nic["ipv4_addresses"] = []string{h.Address}
 	}
+	disks := []object{}
+	for _, disk := range h.Disks {
+		disks = append(disks, object{
+			"id": "/dev/" + disk.Name, "path": "/dev/" + disk.Name, "serial": disk.Serial, "drive_type": "SSD", "size_bytes": 240_000_000_000,
+			"installation_eligibility": object{"eligible": disk.Unfit == "", "not_eligible_reasons": []string{disk.Unfit}},
+		})
+	}
+	inventory := object{"hostname": h.Name, "interfaces": []object{nic}, "disks": disks, "system_vendor": object{"serial_number": h.Serial}}
+	lookups, lastCall := `{"resolutions":[]}`, time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	if h.HasNoLookups {
+		lookups = ""
+	}
 	return object{
+		"registered_at": lastCall.Add(-h.Age), "checked_in_at": lastCall, "domain_name_resolutions": lookups,
 		"id": h.MAC, "requested_hostname": h.Name, "role": h.Role, "bootstrap": h.IsRendezvous, "status": h.Status, "status_info": h.Info,
-		"inventory":        encode(object{"hostname": h.Name, "interfaces": []object{nic}}),
+		"inventory":        encode(inventory),
 		"validations_info": validations(h.Failing),
 		"progress":         object{"current_stage": h.Stage, "progress_info": h.Progress, "installation_percentage": h.Percent},
 	}

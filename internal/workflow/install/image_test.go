@@ -86,7 +86,8 @@ func TestEveryMediumRecordsTheInstall(t *testing.T) {
 		recorded, _ := json.Marshal(state.Install)
 		assert.JSONEq(t, `{"clusterName": "lab", "version": "4.20.2", "rendezvousIP": "127.0.113.20", "hostCount": 3, "hosts": [
 			{"name": "master-0", "role": "master", "macs": ["52:54:00:aa:00:00"], "addresses": ["127.0.113.20"]},
-			{"name": "master-1", "macs": ["52:54:00:aa:00:01"]}, {"name": "master-2", "macs": ["52:54:00:aa:00:02"]}]}`, string(recorded))
+			{"name": "master-1", "macs": ["52:54:00:aa:00:01"]}, {"name": "master-2", "macs": ["52:54:00:aa:00:02"]}],
+			"diskHints": {"52:54:00:aa:00:00": {"serialNumber": "S0"}}, "apiVIPs": ["127.0.113.5"]}`, string(recorded))
 		assert.Equal(t, "127.0.113.20", d.read("rendezvousIP"))
 		assert.Equal(t, state.Identity.KubeadminPassword, d.read(assetdir.PasswordFile))
 		assert.Contains(t, d.read(assetdir.KubeconfigFile), "https://api.lab.example.com:6443")

@@ -23,7 +23,7 @@ func Status(ctx context.Context, options workflow.Options) (status.Report, error
 	if err != nil {
 		return status.Report{}, err
 	}
-	return install.Poll(ctx).Report, ctx.Err()
+	return install.Status(ctx), ctx.Err()
 }
 
 // Wait follows the install to a phase, and at its end completes auth/kubeconfig.
