@@ -20,7 +20,8 @@ It runs the preflight checks, shows each server and the disk to erase, and asks 
 confirmation. Then it serves the image, boots the hosts, ejects each after its reboot, waits
 for the install, and prints the credentials. The BMCs are those of bmc.yaml or hosts[].bmc.
 
-Run it again to resume after an interruption: it never reboots a host that it has booted.
+Run it again to resume after an interruption: it never reboots a host that it has booted,
+unless "apply" found that it needs a new image.
 The hosts read the image until they reboot, so keep it running, or run "serve" separately.`,
 		Example: `  bareboot agent create cluster --release 4.20.2
 

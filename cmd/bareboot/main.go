@@ -98,6 +98,6 @@ install. Without them, boot the hosts from the ISO of "create image", and run "w
 	}
 	return group(command,
 		a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
-		a.waitFor(), a.status(), a.credentials(), a.gather(), a.destroy(),
+		a.waitFor(), a.status(), a.apply(), a.credentials(), a.gather(), a.destroy(),
 	)
 }

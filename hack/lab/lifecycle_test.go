@@ -205,7 +205,7 @@ func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 			s.await(guest, fmt.Sprint("Hostname set to master-", guest.Number-1), `names: eth\d=en\w+ eth\d=en\w+`,
 				"This is not the rendezvous host, which is "+rendezvous, "Waiting for the service on the rendezvous host")
 		}
-		hinted := strings.TrimSpace(s.ssh("192.168.111.21", "lsblk --noheadings --output PATH,SERIAL | awk '/second2/ { print $1 }'"))
+		hinted := s.diskWith("192.168.111.21", "second2")
 		first := s.boot(onBond(1), install.await("agent.x86_64.iso"))
 		cluster := s.BecomeCluster(first)
 		s.await(first, "the service is up", "Installing 3 hosts",

@@ -22,6 +22,8 @@ type Set struct {
 	Name       string
 	Config     []byte
 	KernelArgs []string
+	// Revision identifies the values in Config. It is empty unless that installs a cluster.
+	Revision string
 	// Initramfs returns what a host needs to fetch its root file system from a URL, which may be empty.
 	Initramfs func(rootfsURL string) ([]iso.InitrdFile, error)
 }

@@ -163,6 +163,7 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 	state := r.cache.snapshot()
 	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Target)
 	c.Server.Host = withRecord(c.Target, c.Server.Record)
+	c.Server.IsOutdated = r.Store.Rollout(&state).IsOutdated(c.MACs)
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
 	for _, record := range state.Nodes.Rollout.Records {

@@ -30,6 +30,8 @@ type Server struct {
 	Record assetdir.Record
 	// IsReported is set if this directory's service or cluster shows the host now.
 	IsReported bool
+	// IsOutdated is set if it runs an image with values that have changed since, and that only a boot can change.
+	IsOutdated bool
 	// FormerCluster is the cluster under another name that the server was installed for, if any.
 	FormerCluster string
 }

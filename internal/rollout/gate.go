@@ -207,12 +207,15 @@ func judgeRunning(site Site) Verdict {
 
 // judgeNeed skips the hosts that a resumed run no longer has to boot. It uses nothing from a BMC.
 func judgeNeed(change Change, server Server, site Site) Verdict {
+	hasBegun := site.HasBegun || site.IsInstalled || site.isInstalling()
 	switch {
+	case change == Start && server.IsOutdated && !hasBegun:
+		return allow("it needs a new image")
 	case change == Start && server.wasBooted(), change == AddNode && server.wasBooted() && site.Cluster.ID == site.Recorded.ID:
 		return skip("it was booted before")
 	case change == Start && site.Phase == status.Waiting && server.IsReported:
 		return skip("it has registered already")
-	case change == Start && site.IsResumed && (site.HasBegun || site.IsInstalled || site.isInstalling()):
+	case change == Start && site.IsResumed && hasBegun:
 		return skip("the install has begun")
 	}
 	return allow("it needs the change")

@@ -16,7 +16,7 @@ import (
 const disarmTimeout = time.Minute
 
 // Image is what hosts boot. Sum is empty unless this run serves it.
-type Image struct{ URL, Sum, Inputs string }
+type Image struct{ URL, Sum, Inputs, Base string }
 
 // Launch boots the allowed hosts of a batch, and sets the Err of those that fail. It calls onArming before it changes a host.
 func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming func()) error {
@@ -87,7 +87,7 @@ func (r *Rollout) NoteImage(image Image) {
 	if r.Saved().Image == "" {
 		r.cache.queue(func(state *assetdir.State) {
 			saved := r.Store.Rollout(state)
-			saved.Image, saved.Inputs = image.Sum, image.Inputs
+			saved.Image, saved.Inputs, saved.Base = image.Sum, image.Inputs, image.Base
 		})
 		r.Refresh()
 	}
@@ -121,8 +121,9 @@ func (r *Rollout) recordCluster(saved *assetdir.Rollout) {
 func (r *Rollout) recordBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
 	saved := r.Store.Rollout(state)
 	if image.Sum != "" {
-		saved.Image, saved.Inputs = image.Sum, image.Inputs
+		saved.Image, saved.Inputs, saved.Base, saved.Applied = image.Sum, image.Inputs, image.Base, ""
 	}
+	saved.Outdated = slices.DeleteFunc(slices.Clone(saved.Outdated), func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) })
 	if b.Change == AddNode {
 		others := slices.DeleteFunc(slices.Clone(saved.Added), func(host assetdir.HostID) bool { return host.SharesMAC(c.MACs) })
 		saved.Added = append(others, c.HostID)

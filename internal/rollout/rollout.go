@@ -138,8 +138,10 @@ func (r *Rollout) Addresses() []netip.Addr {
 	return addresses
 }
 
-// IsUnbooted reports whether no run has seen a host start.
-func (r *Rollout) IsUnbooted(h *Target) bool { return !Server{Record: r.Record(h)}.wasBooted() }
+// IsUnbooted reports whether no run has seen a host start from an image that is still good.
+func (r *Rollout) IsUnbooted(h *Target) bool {
+	return !Server{Record: r.Record(h)}.wasBooted() || r.Saved().IsOutdated(h.MACs)
+}
 
 // find returns a host's record and its key. A host keeps its record through edits of the config,
 // as long as one MAC, its BMC or, if the record knows no BMC, its name stays.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -108,6 +109,10 @@ func collectInventory() inventory {
 	links, _ := filepath.Glob("/dev/disk/by-path/*")
 	for i := range found.Disks {
 		found.Disks[i].Bootable = isWritten(found.Disks[i].Path)
+		found.Disks[i].Eligibility.IsEligible = true
+		sectors, _ := os.ReadFile("/sys/block/" + filepath.Base(found.Disks[i].Path) + "/size")
+		_, _ = fmt.Sscan(string(sectors), &found.Disks[i].Size)
+		found.Disks[i].Size *= 512
 		for _, link := range links {
 			target, _ := filepath.EvalSymlinks(link)
 			// Of ata-1 and ata-1.0, the real agent reports the latter.
@@ -115,6 +120,7 @@ func collectInventory() inventory {
 				found.Disks[i].ByPath = link
 			}
 		}
+		found.Disks[i].ID = cmp.Or(found.Disks[i].ByPath, found.Disks[i].Path)
 	}
 	return found
 }

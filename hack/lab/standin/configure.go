@@ -57,23 +57,23 @@ func (c client) configure([]cluster) error {
 
 var errNoDisk = errors.New("no disk matches the root device hints")
 
-func readHostConfig(dir string, found inventory) (update host, err error) {
+func readHostConfig(dir string, found inventory) (update hostUpdate, err error) {
 	role, _ := os.ReadFile(dir + "/role")
 	update.Role = strings.TrimSpace(string(role))
 	if !slices.Contains([]string{"", "master", "worker", "arbiter"}, update.Role) {
-		return host{}, fmt.Errorf("unknown role %q", role)
+		return hostUpdate{}, fmt.Errorf("unknown role %q", role)
 	}
 	text, _ := os.ReadFile(dir + "/root-device-hints.yaml")
 	var hints struct{ DeviceName, SerialNumber string }
 	if err := yaml.UnmarshalStrict(text, &hints); err != nil {
-		return host{}, fmt.Errorf("the fake supports only deviceName and serialNumber: %w", err)
+		return hostUpdate{}, fmt.Errorf("the fake supports only deviceName and serialNumber: %w", err)
 	}
 	for _, d := range found.Disks {
 		if slices.Contains([]string{"", d.Path, d.ByPath}, hints.DeviceName) &&
 			slices.Contains([]string{"", d.Serial}, hints.SerialNumber) {
-			update.Disk = d.Path
+			update.Disks = []diskConfig{{d.ID, "install"}}
 			return update, nil
 		}
 	}
-	return host{}, errNoDisk
+	return hostUpdate{}, errNoDisk
 }

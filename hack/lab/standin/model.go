@@ -12,6 +12,8 @@ type state struct {
 	Clusters []*cluster
 	InfraEnv *infraEnv
 	Events   []event
+	// UISettings is the first cluster's.
+	UISettings string
 }
 
 type cluster struct {
@@ -55,10 +57,12 @@ type host struct {
 	Inventory   string `json:"inventory,omitempty"`
 	Validations string `json:"validations_info,omitempty"`
 	Disk        string `json:"installation_disk_path,omitempty"`
+	DiskID      string `json:"installation_disk_id,omitempty"`
 	Progress    struct {
 		step
 		Percent int `json:"installation_percentage,omitempty"`
 	} `json:"progress"`
+	RegisteredAt time.Time `json:"registered_at"`
 }
 
 // step is what the installer reports.
@@ -87,11 +91,16 @@ type nic struct {
 }
 
 type disk struct {
+	ID     string `json:"id"`
 	Path   string `json:"path"`
 	ByPath string `json:"by_path"`
 	Serial string `json:"serial"`
 	// Bootable is true once an install has written it.
-	Bootable bool `json:"bootable,omitempty"`
+	Bootable    bool `json:"bootable,omitempty"`
+	Eligibility struct {
+		IsEligible bool `json:"eligible"`
+	} `json:"installation_eligibility"`
+	Size int64 `json:"size_bytes"`
 }
 
 func (i inventory) hasMAC(macs ...string) bool {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -128,7 +129,7 @@ func registerHost(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := host{Role: "auto-assign", Status: "discovering"}
+	given := host{Role: "auto-assign", Status: "discovering", RegisteredAt: time.Now().UTC()}
 	if err := json.Unmarshal(r.body, &struct {
 		ID        *string `json:"id"`
 		Inventory *string `json:"inventory"`
@@ -137,6 +138,7 @@ func registerHost(r request) (any, error) {
 	}
 	if i := slices.IndexFunc(c.Hosts, func(h *host) bool { return h.ID == given.ID }); i >= 0 {
 		known := c.Hosts[i]
+		known.RegisteredAt, known.Inventory = given.RegisteredAt, given.Inventory
 		if known.Progress.Stage == rebooting {
 			r.setHost(known, "installing-pending-user-action", "The host booted the installation image in place of its disk")
 		} else if strings.HasPrefix(known.Status, "installing") {
@@ -163,18 +165,6 @@ func registerHost(r request) (any, error) {
 func (h *host) inventory() (found inventory) {
 	_ = json.Unmarshal([]byte(h.Inventory), &found)
 	return found
-}
-
-func updateHost(r request) (any, error) {
-	_, h, err := r.host()
-	if err != nil {
-		return nil, err
-	}
-	var given host
-	err = json.Unmarshal(r.body, &given)
-	h.Role = cmp.Or(given.Role, h.Role)
-	h.Disk = cmp.Or(given.Disk, h.Disk)
-	return h, err
 }
 
 func startInstall(r request) (any, error) {

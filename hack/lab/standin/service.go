@@ -124,6 +124,9 @@ func (s *service) routes() []route {
 		{"POST /clusters", "u", 201, s.registerCluster},
 		{"POST /clusters/import", "u", 201, importCluster},
 		{"PATCH /clusters/{cluster}/install-config", "u", 201, saveOverrides},
+		{"PATCH /clusters/{cluster}", "u", 201, updateVIPs},
+		{"GET /clusters/{cluster}/ui-settings", "u", 200, getUISettings},
+		{"PUT /clusters/{cluster}/ui-settings", "u", 200, putUISettings},
 		{"GET /clusters/{cluster}/manifests", "u", 200, listManifests},
 		{"POST /clusters/{cluster}/manifests", "u", 201, saveManifest},
 		{"POST /clusters/{cluster}/actions/install", "u", 202, startInstall},
@@ -135,9 +138,11 @@ func (s *service) routes() []route {
 			_, err := r.cluster()
 			return r.InfraEnv, err
 		}},
+		{"PATCH /infra-envs/{env}", "u", 201, updateNTPSources},
 		{"GET /infra-envs/{env}/hosts", "ua", 200, listHosts},
 		{"POST /infra-envs/{env}/hosts", "a", 201, registerHost},
 		{"PATCH /infra-envs/{env}/hosts/{host}", "u", 201, updateHost},
+		{"DELETE /infra-envs/{env}/hosts/{host}", "u", 204, deregisterHost},
 		{"GET /infra-envs/{env}/hosts/{host}/instructions", "a", 200, instruct},
 		{"PUT /infra-envs/{env}/hosts/{host}/progress", "a", 200, reportProgress},
 		{"POST /infra-envs/{env}/hosts/{host}/actions/install", "u", 202, installHost},

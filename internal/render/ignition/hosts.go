@@ -15,6 +15,7 @@ import (
 
 const (
 	hostConfigDirectory = "/etc/assisted/hostconfig"
+	hostnamesDirectory  = "/etc/assisted/hostnames"
 	fencingFile         = "fencing-credentials.yaml"
 )
 
@@ -27,7 +28,7 @@ func hostsPart(s site.Site) Part {
 		for _, nic := range host.NICs {
 			fmt.Fprintln(&macs, nic.MAC)
 			if host.Name != "" {
-				part.Files.Public("/etc/assisted/hostnames/"+string(nic.MAC), []byte(host.Name))
+				part.Files.Public(hostnamesDirectory+"/"+string(nic.MAC), []byte(host.Name))
 			}
 		}
 		part.Files.Public(directory+"/mac_addresses", []byte(macs.String()))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bareboot/bareboot/data"
 	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/format/revision"
 	"github.com/bareboot/bareboot/internal/render"
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
@@ -30,6 +31,8 @@ type Part struct {
 	// Units names those of package data that start at boot.
 	Units      []string
 	KernelArgs []string
+	// Revision is set by WithRevision.
+	Revision revision.Revision
 
 	// One part at most sets each of these.
 	sshKeys      []string

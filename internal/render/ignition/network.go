@@ -12,6 +12,8 @@ import (
 	"github.com/bareboot/bareboot/internal/site"
 )
 
+const networkDirectory = "/etc/assisted/network/"
+
 // Network is the part with the hosts' static networks. It fails at once, before a base ISO is fetched.
 func Network(ctx context.Context, hosts []site.Host) (Part, error) {
 	part := newPart("bareboot-network.service")
@@ -20,7 +22,7 @@ func Network(ctx context.Context, hosts []site.Host) (Part, error) {
 		return part, err
 	}
 	for name, content := range networks {
-		part.Files.Secret("/etc/assisted/network/"+name, content)
+		part.Files.Secret(networkDirectory+name, content)
 	}
 	part.InitramfsFiles, err = initramfsPrograms()
 	if err != nil {

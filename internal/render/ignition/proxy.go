@@ -14,6 +14,8 @@ import (
 	"github.com/bareboot/bareboot/iso"
 )
 
+const proxyFile = "/etc/systemd/system.conf.d/10-default-env.conf"
+
 // proxy is the live system's, and the address of the assisted service, which is reached without it.
 type proxy struct {
 	ztp.Proxy
@@ -28,7 +30,7 @@ func proxyPart(s site.Site, service netip.Addr) Part {
 	for _, each := range part.proxy.variables() {
 		text = fmt.Appendf(text, "DefaultEnvironment=%s=\"%s\"\n", each.name, each.value)
 	}
-	part.Files.Secret("/etc/systemd/system.conf.d/10-default-env.conf", text)
+	part.Files.Secret(proxyFile, text)
 	return part
 }
 

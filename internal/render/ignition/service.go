@@ -26,6 +26,11 @@ import (
 // imageServicePort must be configured, though nothing listens there.
 const imageServicePort = 8888
 
+const (
+	userHeaderFile = "/etc/bareboot/user.header"
+	secretsFile    = "/etc/bareboot/secrets"
+)
+
 // variables is a file of NAME=value lines, which the scripts and podman take literally.
 type variables map[string]string
 
@@ -49,11 +54,11 @@ func (s service) part() Part {
 	part.addVariables("service.env", s.serviceVariables(), s.serviceEnv)
 	part.addVariables("client.env", s.clientVariables(), s.clientEnv)
 	part.addVariables("agent.env", variables{"PULL_SECRET_TOKEN": s.tokens.Agent}, nil) // the agent's name for its token
-	part.Files.Secret("/etc/bareboot/user.header", []byte("Authorization: "+s.tokens.User+"\n"))
+	part.Files.Secret(userHeaderFile, []byte("Authorization: "+s.tokens.User+"\n"))
 	part.Files.Secret("/etc/bareboot/agent.header", []byte("X-Secret-Key: "+s.tokens.Agent+"\n"))
 	part.Files.Public("/etc/bareboot/status-token.sha256", fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(s.tokens.Status()))))
 	secrets := append(redact.Of(s.manifests, s.site.Cluster.Fencing), s.secrets...)
-	part.Files.Secret("/etc/bareboot/secrets", []byte(strings.Join(secrets, "\n")+"\n"))
+	part.Files.Secret(secretsFile, []byte(strings.Join(secrets, "\n")+"\n"))
 	return Compose(part, proxyPart(s.site, s.address), manifestsPart(s.manifests), hostsPart(s.site))
 }
 

@@ -17,6 +17,12 @@ type Rollout struct {
 	Image string `json:"image,omitempty"`
 	// Inputs is the checksum of what that image was made from. The first release did not record it.
 	Inputs string `json:"inputs,omitempty"`
+	// Base identifies its base ISO.
+	Base string `json:"base,omitempty"`
+	// Applied is the sum of the revision that `apply` gave the install since, in place of that image's.
+	Applied string `json:"applied,omitempty"`
+	// Outdated has the hosts that `apply` found to need a new image, until they are booted.
+	Outdated []HostID `json:"outdated,omitempty"`
 	// HasBegun is set once the install was seen in progress. InstallID is the service's cluster id at that time.
 	HasBegun  bool   `json:"begun,omitempty"`
 	InstallID string `json:"installID,omitempty"`
@@ -34,6 +40,11 @@ type Cluster struct {
 
 // MayHaveBooted reports whether an earlier run gave any host the media.
 func (r Rollout) MayHaveBooted() bool { return r.Image != "" || len(r.Records) > 0 }
+
+// IsOutdated reports whether the host with these MACs must boot again.
+func (r Rollout) IsOutdated(macs []string) bool {
+	return slices.ContainsFunc(r.Outdated, func(host HostID) bool { return host.SharesMAC(macs) })
+}
 
 // Holders returns the names of the hosts whose drives hold a URL, or any image if it is empty.
 func (r Rollout) Holders(url string) (names []string) {

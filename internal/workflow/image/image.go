@@ -65,6 +65,7 @@ func (b build) compose(isServed bool) (media.Set, identity.Tokens, error) {
 	config, err := system.Ignition()
 	return media.Set{
 		Base: b.base.Image, BasePath: b.base.path, Name: b.name(), Config: config, KernelArgs: system.KernelArgs,
+		Revision:  system.Revision.ID,
 		Initramfs: func(rootfsURL string) ([]iso.InitrdFile, error) { return system.Initramfs(rootfsURL, isServed), nil },
 	}, tokens, err
 }
@@ -88,7 +89,8 @@ func (r Recipe) write(ctx context.Context, stage func(build) ([]string, error)) 
 }
 
 // Sums tells one build from another. If Image differs where Inputs does not, bareboot itself has changed.
-type Sums struct{ Image, Inputs string }
+// Base and Revision are those of two of its parts.
+type Sums struct{ Image, Inputs, Base, Revision string }
 
 // Open saves the state that goes with the media, and returns them without writing one.
 // It saves nothing if accept refuses their sums. The caller closes their Base.
@@ -113,7 +115,10 @@ func (b build) open(accept func(Sums) error) (media.Set, error) {
 	// This is all that goes into an image but bareboot's own code. It is stored, so its form must stay.
 	inputs := fmt.Append(nil, b.Assets.Inputs.Checksums(), b.Site.Settings.IgnitionConfig, b.Site.Release.Image,
 		b.base.VolumeID(), b.base.Size(), tokens.PublicKey, b.Assets.ServiceEnv())
-	if err := accept(Sums{Image: set.Sum(), Inputs: site.Checksum(inputs)[:32]}); err != nil {
+	sums := Sums{
+		Image: set.Sum(), Inputs: site.Checksum(inputs)[:32], Base: fmt.Sprint(b.base.VolumeID(), " ", b.base.Size()), Revision: set.Revision,
+	}
+	if err := accept(sums); err != nil {
 		return media.Set{}, err
 	}
 	return set, b.dir.Commit()

@@ -17,7 +17,7 @@ import (
 
 // CreateImage writes the ISO, auth/ and rendezvousIP. It returns the ISO's path, and that of a minimal one's root file system.
 func CreateImage(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := loadRecipe(ctx, options)
+	recipe, err := LoadRecipe(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func CreateImage(ctx context.Context, options workflow.Options) ([]string, error
 
 // CreatePXEFiles writes boot-artifacts/, auth/ and rendezvousIP, and returns the paths of the first.
 func CreatePXEFiles(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := loadRecipe(ctx, options)
+	recipe, err := LoadRecipe(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func CreatePXEFiles(ctx context.Context, options workflow.Options) ([]string, er
 
 // CreateConfigImage writes the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP. It returns the ISO's path.
 func CreateConfigImage(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := loadRecipe(ctx, options)
+	recipe, err := LoadRecipe(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,8 @@ func writeSecret(ctx context.Context, options workflow.Options, name string, ren
 	return []string{dir.Path(name)}, dir.Commit()
 }
 
-func loadRecipe(ctx context.Context, options workflow.Options) (image.Recipe, error) {
+// LoadRecipe reads the files, and resolves their release.
+func LoadRecipe(ctx context.Context, options workflow.Options) (image.Recipe, error) {
 	assets, resolved, err := workflow.LoadSite(ctx, options)
 	if err != nil {
 		return image.Recipe{}, err
@@ -123,7 +124,8 @@ func newRecipe(ctx context.Context, assets workflow.Assets, resolved workflow.Re
 			return ignition.Part{}, identity.Tokens{}, err
 		}
 		id := dir.State.Identity
-		return ignition.Compose(ignition.Base(s), network, ignition.Install(s, id, assets.ServiceEnv())), id.Tokens, nil
+		system := ignition.WithRevision(s, ignition.Compose(ignition.Base(s), network, ignition.Install(s, id, assets.ServiceEnv())))
+		return system, id.Tokens, dir.WriteRevision(system.Revision)
 	}
 	return image.Recipe{Assets: assets, Site: resolved, Prefix: "agent", Compose: compose}, nil
 }

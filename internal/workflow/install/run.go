@@ -89,6 +89,7 @@ func (r *run) provideImage(ctx context.Context, mustMatch bool) error {
 	}
 	return r.Serve(ctx, provision.Image{
 		Recipe: recipe, MustMatch: mustMatch, MatchesLastBuild: matchesLastBuild(r.assets.State, resolved.Site),
+		OrApply: "take it to the waiting hosts with `bareboot agent apply`, ",
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 // Launch boots a batch. Meanwhile it follows the hosts that are up, so that a hung BMC delays no other.
 func (r *Run) Launch(ctx context.Context, batch *rollout.Batch) error {
 	defer r.StopFollowing()
-	return r.Rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs}, func() {
+	return r.Rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs, Base: r.sums.Base}, func() {
 		r.reportReaders()
 		r.StartFollowing(ctx)
 	})
@@ -44,7 +44,7 @@ func (r *Run) BootRemaining(ctx context.Context, change rollout.Change, onChecke
 	if err := Failures(ctx, batch); err != nil {
 		return err
 	}
-	r.Rollout.NoteImage(rollout.Image{Sum: cmp.Or(r.sums.Image, givenImage), Inputs: r.sums.Inputs})
+	r.Rollout.NoteImage(rollout.Image{Sum: cmp.Or(r.sums.Image, givenImage), Inputs: r.sums.Inputs, Base: r.sums.Base})
 	return nil
 }
 
@@ -52,6 +52,7 @@ func (r *Run) BootRemaining(ctx context.Context, change rollout.Change, onChecke
 func (r *Run) WarnIfMissing(batch *rollout.Batch, target *rollout.Target) {
 	record := r.Rollout.Record(target)
 	switch {
+	case hasBMC(target) && r.Rollout.Saved().IsOutdated(target.MACs): // this run boots it
 	case batch.Observe(target.HostID).Reported != assetdir.Untouched || record.State == assetdir.Registered:
 	case !hasBMC(target):
 		r.Warnf("Boot %s (%s) by hand, from %s", target.Label(), strings.Join(target.MACs, " "), r.url)

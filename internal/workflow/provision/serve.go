@@ -24,6 +24,8 @@ type Image struct {
 	MatchesLastBuild bool
 	// MustMatch refuses changed inputs, which otherwise get a warning.
 	MustMatch bool
+	// OrApply is advice for that refusal, if the workflow can take changes to booted hosts.
+	OrApply string
 }
 
 // URL returns that of the image, once Serve or UseImageURL has been called.
@@ -70,7 +72,12 @@ func (r *Run) Serve(ctx context.Context, offered Image) error {
 
 // checkImage compares the image with the one that an earlier run gave the hosts.
 func (r *Run) checkImage(offered Image, before assetdir.Rollout) error {
-	if r.sums.Image == before.Image || before.Image == "" || before.Image == givenImage {
+	isSame := r.sums.Image == before.Image
+	if before.Applied != "" {
+		// The running hosts read only the base's bytes from now on.
+		isSame = r.sums.Revision == before.Applied && r.sums.Base == before.Base
+	}
+	if isSame || before.Image == "" || before.Image == givenImage {
 		return nil
 	}
 	if offered.MayDiffer != nil {
@@ -79,14 +86,14 @@ func (r *Run) checkImage(offered Image, before assetdir.Rollout) error {
 		}
 	}
 	switch holders := before.Holders(before.Serving.URL); {
-	case r.sums.Inputs == before.Inputs:
+	case r.sums.Inputs == before.Inputs && before.Applied == "":
 		r.Infof("The hosts were booted by another version of bareboot, from the same files")
 	case before.Inputs == "" && offered.MatchesLastBuild:
 		r.Warnf("The hosts were booted by an earlier bareboot, so an edit of the files since then cannot be detected; " +
 			"they continue with what they booted")
 	case offered.MustMatch:
 		return hint.New("the files have changed since hosts were booted, and all hosts need the same image",
-			"undo the change, or start over with "+r.StartOver)
+			"undo the change, "+offered.OrApply+"or start over with "+r.StartOver)
 	case len(holders) > 0:
 		r.Warnf("The files have changed since %s booted; boot them again, or they will not match", strings.Join(holders, ", "))
 	}

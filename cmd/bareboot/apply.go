@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bareboot/bareboot/internal/format/revision"
+	"github.com/bareboot/bareboot/internal/workflow/apply"
+)
+
+func (a *app) apply() *cobra.Command {
+	var isDryRun bool
+	command := &cobra.Command{
+		Use:   "apply",
+		Short: "Take edited files to a waiting install, which may then start and erase the disks",
+		Long: `Take edited files to a waiting install, which may then start and erase the disks.
+
+It shows how the files differ from what the rendezvous host runs with, and asks for
+confirmation. Disk hints, roles, hostnames, NTP sources, VIPs, the cluster's networks, the
+number of hosts and extra manifests change without a reboot.
+
+A host whose static network changes needs a new image. It is named, and left out of the install
+until it has booted one; "create cluster" then boots only that host, and resumes.`,
+		Example: `  bareboot agent apply
+
+  # Only show the difference.
+  bareboot agent apply --dry-run`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			isShown := false
+			plan, err := apply.Apply(ctx, a.options, isDryRun, func(plan apply.Plan) error {
+				isShown = true
+				return a.confirmPlan(ctx, plan)
+			})
+			if plan.Changes == nil {
+				return err
+			}
+			var lines []string
+			if !isShown {
+				lines = a.planLines(plan)
+			}
+			if err == nil {
+				lines = append(lines, a.out.wrap(applyOutcome(plan))...)
+			}
+			return cmp.Or(a.out.result(plan, lines...), err)
+		},
+	}
+	command.Flags().BoolVar(&isDryRun, "dry-run", false, "show the difference, and change nothing")
+	command.Flags().BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation")
+	return withFlags(command, a.releaseFlag, a.allowSourceFlag, a.skipCheckFlag, a.outputFlag)
+}
+
+func (a *app) planLines(plan apply.Plan) []string {
+	changes := [][]string{{"HOST", "SETTING", "CHANGE"}}
+	for _, change := range plan.Changes {
+		changes = append(changes, []string{cmp.Or(change.Host, "(cluster)"), change.Setting, changeText(change)})
+	}
+	disks := [][]string{{"HOST", "DISK TO ERASE"}}
+	for _, disk := range plan.Disks {
+		disks = append(disks, []string{disk.Host, disk.Disk})
+	}
+	lines := slices.Concat(a.out.table(changes), a.out.table(disks))
+	for _, note := range planNotes(plan) {
+		lines = append(lines, a.out.wrap(note)...)
+	}
+	return lines
+}
+
+func changeText(change revision.Change) string {
+	text := strings.TrimSpace(change.Action + " " + change.From + change.To)
+	if change.From != "" && change.To != "" {
+		text = change.From + " -> " + change.To
+	}
+	if change.NeedsImage {
+		text += " (needs a new image)"
+	}
+	return text
+}
+
+func planNotes(plan apply.Plan) []string {
+	var notes []string
+	for _, note := range []struct {
+		applies bool
+		text    string
+	}{
+		{plan.WasHeld, "An earlier apply left the install on hold."},
+		{len(plan.NewImage) > 0, "Hosts that must boot a new image: " + strings.Join(plan.NewImage, ", ") + "."},
+		{plan.RegistersAgain, "The cluster is registered again, so the hosts repeat their checks. That needs no reboot."},
+		{plan.Has(revision.APIVIPs) || plan.Has(revision.IngressVIPs), "The DNS records must follow the VIPs."},
+		{plan.Has(revision.SSHKey), "The new SSH key is for the installed nodes. Until they reboot, the hosts accept the old one."},
+		{plan.Has(revision.NoProxy), "The new noProxy is for the installed nodes. Until they reboot, the hosts use the old one."},
+	} {
+		if note.applies {
+			notes = append(notes, note.text)
+		}
+	}
+	return notes
+}
+
+func (a *app) confirmPlan(ctx context.Context, plan apply.Plan) error {
+	level := slog.LevelError // what a prompt is about is never hidden
+	if a.isConfirmed {
+		level = slog.LevelInfo
+	}
+	for _, line := range a.planLines(plan) {
+		a.out.log(level, line)
+	}
+	switch {
+	case a.isConfirmed:
+		return nil
+	case plan.BootsRendezvous:
+		return a.prompt(ctx, "The install then waits for those hosts to boot again.")
+	}
+	return a.prompt(ctx, "The install may start at once, and erase the disks.")
+}
+
+func applyOutcome(plan apply.Plan) string {
+	const boot = "Run `bareboot agent create cluster`, which boots only %s and resumes; stop one that is running first. " +
+		"Without a BMC, boot the ISO of a new `bareboot agent create image`"
+	hosts := strings.Join(plan.NewImage, ", ")
+	switch {
+	case !plan.HasWork():
+		return "The install already has the values of these files."
+	case !plan.IsApplied:
+		return "Nothing was changed."
+	case plan.BootsRendezvous:
+		return "The changes take effect when the rendezvous host boots a new image.\n" + fmt.Sprintf(boot, hosts) +
+			", on the rendezvous host last."
+	case hosts != "":
+		return "Applied. The install waits for " + hosts + " to boot a new image.\n" + fmt.Sprintf(boot, hosts) + "."
+	}
+	return "Applied. The install goes on, and `bareboot agent status` shows it.\n" +
+		"An ISO that was built before has the old values: build it again before you boot the rendezvous host from it."
+}

@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# The revision: the values that the install runs with, which `bareboot agent apply`
+# can change. The workstation and the hosts exchange it through the cluster's
+# ui-settings, a text that the service stores and never reads.
+
+# shellcheck source=api.sh
+source "${BASH_SOURCE[0]%/*}/api.sh"
+
+image_revision=$config_dir/revision.json
+
+# send METHOD PATH sends its input as the user, or fails.
+send() {
+  call --fail --request "$1" --header "@$config_dir/user.header" --header 'Content-Type: application/json' \
+    --data-binary @- --output /dev/null "${service_url}api/assisted-install/v2/$2"
+}
+
+# posted_revision CLUSTER prints the one in the service, or {} if it has none.
+posted_revision() {
+  get user "clusters/$1/ui-settings" | jq -c 'fromjson? // {}'
+}
+
+# is_outdated CLUSTER succeeds if apply has changed this host's network, or taken
+# the host out. Such a host must not register. Without an answer, the last one stands.
+is_outdated() {
+  local topic=52-outdated verdict
+  is_adding_nodes && return 1
+  verdict=$(posted_revision "$1" | jq -r --arg macs "$(macs)" --slurpfile image "$image_revision" '
+    def own: first(.[]? | select(any(.macs[]; IN($macs | split("\n")[])))) // null;
+    select(.format) | (.outdated | own) as $wanted
+    | if $wanted == null then "current"
+      elif $wanted.removed then "removed"
+      elif $wanted.network == ($image[0].hosts | own).network then "current"
+      else "changed" end')
+  case $verdict in
+    current) withdraw $topic ;;
+    removed) report $topic "This host was taken out of the cluster, and is not installed. It can be powered off." ;;
+    changed) report $topic "PROBLEM: this host's network was changed in the files: boot it again, from a new image" ;;
+  esac
+  [[ -e $run_dir/status/$topic ]]
+}

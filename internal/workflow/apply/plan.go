@@ -1,0 +1,231 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/client/assisted"
+	"github.com/bareboot/bareboot/internal/format/revision"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
+)
+
+const bootAll = "boot every host from a new image, with `bareboot agent boot` or `bareboot agent create image`"
+
+// Plan is the difference between the files and the waiting install, and what it takes to remove it.
+type Plan struct {
+	Changes []revision.Change `json:"changes"`
+	// Disks has the disk to erase of each host for which that may change.
+	Disks []Disk `json:"disks"`
+	// NewImage names the hosts that must boot again. With BootsRendezvous, the changes take effect only then.
+	NewImage        []string `json:"newImage"`
+	BootsRendezvous bool     `json:"bootsRendezvous"`
+	// RegistersAgain is set if the rendezvous host registers the cluster anew. The hosts then repeat their checks, without a reboot.
+	RegistersAgain bool `json:"registersAgain"`
+	// WasHeld is set if an earlier apply left the install on hold.
+	WasHeld   bool `json:"wasHeld"`
+	IsApplied bool `json:"applied"`
+
+	before revision.Revision
+	// cluster is nil if the service has none, or does not answer.
+	cluster        *assisted.Cluster
+	outdated       []revision.Outdated
+	toBoot         []assetdir.HostID
+	rendezvousMACs []string
+}
+
+// Disk is the one that a host's hints select.
+type Disk struct {
+	Host string `json:"host"`
+	Disk string `json:"disk"`
+}
+
+// HasWork reports whether there is anything to apply.
+func (p Plan) HasWork() bool { return len(p.Changes) > 0 || p.WasHeld }
+
+// Has reports whether a setting of the cluster changes.
+func (p Plan) Has(setting string) bool {
+	return slices.ContainsFunc(p.Changes, func(c revision.Change) bool { return c.Host == "" && c.Setting == setting })
+}
+
+func (r *run) plan(ctx context.Context) (Plan, error) {
+	cluster, before, serviceErr := r.rendezvous.read(ctx)
+	if serviceErr != nil {
+		var err error
+		if before, err = r.lastRevision(serviceErr); err != nil {
+			return Plan{}, err
+		}
+	}
+	after := r.system.Revision
+	plan := Plan{
+		Changes: append([]revision.Change{}, revision.Compare(before, after)...), Disks: []Disk{}, NewImage: []string{},
+		WasHeld: before.Hold != "", before: before, cluster: cluster,
+	}
+	if names := settingsOfEveryImage(plan.Changes); len(names) > 0 {
+		for _, host := range r.recipe.Site.AllHosts() {
+			plan.NewImage = append(plan.NewImage, host.Label())
+		}
+		return plan, hint.Errorf("nothing was changed: every host takes %s from its image", strings.Join(names, " and ")).
+			WithHint("undo that to apply the rest, or %s", bootAll)
+	}
+	pairs := revision.Pairs(before.Hosts, after.Hosts)
+	r.planBoots(&plan, pairs, errors.Is(serviceErr, errUnregistered) && len(plan.Changes) > 0)
+	if serviceErr != nil {
+		return plan, r.checkWithoutService(plan, serviceErr)
+	}
+	removed := removedHosts(pairs, cluster)
+	plan.outdated = outdatedHosts(before.Outdated, pairs, removed)
+	// What an unfinished apply left in the service is unknown, and a removed host may be off. A new database has neither.
+	plan.RegistersAgain = !plan.BootsRendezvous && (plan.WasHeld || len(removed) > 0 || !r.isPatchable(plan.Changes))
+	return plan, r.planDisks(&plan, pairs)
+}
+
+// lastRevision returns that of the directory's last image, for a rendezvous host that cannot tell its own.
+func (r *run) lastRevision(serviceErr error) (revision.Revision, error) {
+	if !errors.Is(serviceErr, errUnregistered) && !errors.Is(serviceErr, errUnreachable) {
+		return revision.Revision{}, serviceErr
+	}
+	if r.recipe.Assets.State.Rollout.HasBegun {
+		return revision.Revision{}, errHasBegun
+	}
+	last, isKept, err := assetdir.ReadRevision(r.Dir)
+	if err == nil && !isKept {
+		err = errOldImage
+	}
+	return last, err
+}
+
+func settingsOfEveryImage(changes []revision.Change) (names []string) {
+	for _, change := range changes {
+		if change.Host == "" && change.NeedsImage {
+			names = append(names, change.Setting)
+		}
+	}
+	return names
+}
+
+// isPatchable reports whether calls to the service can make the changes. For the other settings its rules differ by release,
+// or from those of a registration: it refuses a machine network, and can drop the second address family.
+func (r *run) isPatchable(changes []revision.Change) bool {
+	cluster := r.recipe.Site.Cluster
+	hasPlainVIPs := len(cluster.APIVIPs) == 1 && len(cluster.IngressVIPs) == 1 && len(cluster.MachineNetworks) == 1
+	return !slices.ContainsFunc(changes, func(c revision.Change) bool {
+		isVIP := c.Setting == revision.APIVIPs || c.Setting == revision.IngressVIPs
+		return c.Host == "" && c.Setting != revision.NTPSources && (!isVIP || !hasPlainVIPs)
+	})
+}
+
+// planBoots lists the hosts that need a new image.
+func (r *run) planBoots(plan *Plan, pairs []revision.Pair, bootsRendezvous bool) {
+	plan.BootsRendezvous = bootsRendezvous
+	isNamed := false
+	for _, pair := range pairs {
+		isRendezvous := r.isRendezvous(pair.Before, plan.cluster) || r.isRendezvous(pair.After, plan.cluster)
+		needsImage := pair.NeedsImage() || isRendezvous && (bootsRendezvous || pair.After == nil)
+		plan.BootsRendezvous = plan.BootsRendezvous || isRendezvous && needsImage
+		if pair.After == nil {
+			continue
+		}
+		if isRendezvous {
+			isNamed = true
+			plan.rendezvousMACs = append(plan.rendezvousMACs, pair.After.MACs...)
+		}
+		if needsImage {
+			plan.NewImage = append(plan.NewImage, pair.After.Label())
+			plan.toBoot = append(plan.toBoot, assetdir.HostID{Name: pair.After.Name, MACs: pair.After.MACs})
+		}
+	}
+	if plan.BootsRendezvous && !isNamed {
+		plan.NewImage = append(plan.NewImage, fmt.Sprint("the host at ", r.recipe.Site.Cluster.RendezvousIP))
+	}
+}
+
+func (r *run) isRendezvous(host *revision.Host, cluster *assisted.Cluster) bool {
+	if host == nil {
+		return false
+	}
+	site := r.recipe.Site.Cluster
+	if site.HostCounts.Total() == 1 || slices.Contains(host.Addresses, site.RendezvousIP) {
+		return true
+	}
+	if registered, ok := findHost(cluster, host.MACs); ok {
+		return registered.Bootstrap
+	}
+	for _, record := range r.recipe.Assets.State.Rollout.Records {
+		if record.IsRendezvous && host.SharesMAC(record.Host.MACs) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkWithoutService allows only a plan that boots the rendezvous host again.
+func (r *run) checkWithoutService(plan Plan, serviceErr error) error {
+	switch {
+	case plan.BootsRendezvous:
+		return nil
+	case errors.Is(serviceErr, errUnregistered):
+		return hint.Errorf("%w, and the files are those of the last image", serviceErr).
+			WithHint("see why in `bareboot agent status`, and correct the files; if that is done, boot the rendezvous host from the last image")
+	}
+	return hint.Errorf("%w", serviceErr).
+		WithHint("if the rendezvous host is still starting, try again once `bareboot agent status` shows its service; otherwise %s", bootAll)
+}
+
+// removedHosts returns the MACs of the servers that are no longer in the files: removed hosts, and replaced ones that have registered.
+func removedHosts(pairs []revision.Pair, cluster *assisted.Cluster) (removed [][]string) {
+	listed := map[string]bool{}
+	for _, pair := range pairs {
+		if pair.After == nil {
+			continue
+		}
+		if host, ok := findHost(cluster, pair.After.MACs); ok {
+			listed[host.ID] = true
+		}
+	}
+	for _, pair := range pairs {
+		if pair.Before == nil || pair.After != nil && pair.After.SharesMAC(pair.Before.MACs) {
+			continue
+		}
+		host, isRegistered := findHost(cluster, pair.Before.MACs)
+		if isRegistered && !listed[host.ID] || !isRegistered && pair.After == nil {
+			removed = append(removed, pair.Before.MACs)
+		}
+	}
+	return removed
+}
+
+// outdatedHosts adds to the earlier list, since a host may not have booted again yet, or may boot its old image once more.
+func outdatedHosts(earlier []revision.Outdated, pairs []revision.Pair, removed [][]string) []revision.Outdated {
+	var outdated []revision.Outdated
+	earlier = slices.Clone(earlier)
+	for _, pair := range pairs {
+		if pair.After == nil {
+			continue
+		}
+		count := len(earlier)
+		earlier = slices.DeleteFunc(earlier, func(old revision.Outdated) bool { return pair.After.SharesMAC(old.MACs) })
+		if pair.NeedsImage() || len(earlier) < count {
+			outdated = append(outdated, revision.Outdated{MACs: pair.After.MACs, Network: pair.After.Network})
+		}
+	}
+	for _, macs := range removed {
+		outdated = append(outdated, revision.Outdated{MACs: macs, IsRemoved: true})
+	}
+	return append(outdated, earlier...)
+}
+
+func findHost(cluster *assisted.Cluster, macs []string) (assisted.Host, bool) {
+	if cluster == nil {
+		return assisted.Host{}, false
+	}
+	for _, host := range cluster.Hosts {
+		if slices.ContainsFunc(macs, host.HasMAC) {
+			return host, true
+		}
+	}
+	return assisted.Host{}, false
+}
