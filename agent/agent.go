@@ -47,8 +47,7 @@ func (o Options) internal() workflow.Options {
 
 // Validate returns every problem in the input files. It needs no network and writes nothing.
 func Validate(options Options) (config.Diagnostics, error) {
-	assets, err := workflow.Load(options.internal())
-	return assets.Diagnostics, err
+	return workflow.Validate(options.internal())
 }
 
 // CreateImage writes agent.<arch>.iso, auth/ and rendezvousIP, and returns the paths

@@ -16,8 +16,12 @@ func ExampleValidate() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(len(found), "problems")
-	// Output: 0 problems
+	for _, d := range found {
+		fmt.Println(d.Severity, d.Check, d.Field)
+	}
+	// Output:
+	// warning placeholder pullSecret
+	// warning placeholder sshKey
 }
 
 func ExampleCreateImage() {

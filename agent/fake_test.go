@@ -91,7 +91,7 @@ controlPlane: {name: master, replicas: 1}
 compute: [{name: worker, replicas: 0}]
 networking: {machineNetwork: [{cidr: 127.0.0.0/8}]}
 platform: {none: {}}
-pullSecret: '{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
+pullSecret: '{"auths":{"own.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
 `
 	agentConfig = `apiVersion: v1beta1
 rendezvousIP: %s

@@ -109,7 +109,9 @@ func newSite(t testing.TB, example string) *site {
 }
 
 func (s *site) copyExample(example string) {
-	require.NoError(s.t, os.CopyFS(s.dir, os.DirFS(filepath.Join(testenv.Root(), "examples", example))))
+	files, err := testenv.Example(example)
+	require.NoError(s.t, err)
+	require.NoError(s.t, os.CopyFS(s.dir, files))
 	s.useRelease("4.20.2")
 }
 

@@ -58,7 +58,7 @@ func TestStoredFormatsOpenWhole(t *testing.T) {
 		written, err := json.Marshal(s.state())
 		require.NoError(t, err)
 		assertKeeps(t, parseYAML(t, s.read(assetdir.StateFile))[0], parseYAML(t, string(written))[0], fixture+" state")
-		s.ok("agent validate").omits("bareboot.yaml:", "bmc.yaml:", "nodes-config.yaml:")
+		s.ok("agent validate").omits("bareboot.yaml:", "bmc.yaml:", "[unknown-key]")
 	}
 }
 
@@ -129,6 +129,6 @@ func TestAStoredRolloutIsContinued(t *testing.T) {
 	// The served path and the certificate stay.
 	certificate := r.state().Rollout.Serving.Certificate
 	server := r.start("agent serve --tls --listen 127.0.0.1:0 --base-iso", baseISO(t, "x86_64"))
-	assert.Contains(t, server.await("https://"), "/w7awgkjbwxmczhfnbrxr7llfcl/"+agentISO)
+	assert.Contains(t, server.await("https://127."), "/w7awgkjbwxmczhfnbrxr7llfcl/"+agentISO)
 	assert.Equal(t, certificate, r.state().Rollout.Serving.Certificate)
 }

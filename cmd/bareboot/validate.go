@@ -15,6 +15,7 @@ func (a *app) validate() *cobra.Command {
 		Use:   "validate",
 		Short: "Report every problem in the input files, without the network",
 		Long: `Report every problem in the input files, with its line and a remedy. It needs no network.
+The files are those of an install, or nodes-config.yaml, or both.
 
 An error stops a build. A warning says whether the install will fail, may fail or goes ahead,
 and ends with the id that --skip-check takes. Without a release, the newest rules apply.`,
@@ -22,11 +23,11 @@ and ends with the id that --skip-check takes. Without a release, the newest rule
   bareboot agent validate --release 4.20.2 --strict --output json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			assets, err := workflow.Load(a.options)
+			found, err := workflow.Validate(a.options)
 			if err != nil {
 				return err
 			}
-			return a.printDiagnostics(assets.Diagnostics, strict)
+			return a.printDiagnostics(found, strict)
 		},
 	}
 	command.Flags().BoolVar(&strict, "strict", false, "also fail on warnings that say the install will fail")

@@ -84,6 +84,13 @@ func (in Inputs) Validate(release version.Version) config.Diagnostics {
 	return in.config.Validate(release)
 }
 
+// Named returns the inputs for checks that depend on how the release is named: its registry, or a tag such as 4.20.2-multi.
+func (in Inputs) Named(release string) Inputs {
+	in.config = new(*in.config)
+	in.config.Settings.Release = release
+	return in
+}
+
 // Position returns where a field was written.
 func (in Inputs) Position(file, field string) config.Position { return in.config.Position(file, field) }
 
@@ -113,7 +120,7 @@ func (in Inputs) RequireRendezvousIP() error {
 // Checksums returns those of all the files that count as input.
 func (in Inputs) Checksums() map[string]string {
 	names := slices.Concat(ConfigFiles, []string{config.SettingsFile, config.NodesConfigFile})
-	for _, pattern := range []string{ztp.MirrorFolder + "/*", "openshift/*"} {
+	for _, pattern := range []string{ztp.MirrorFolder + "/*", ztp.MirrorFolder + "/cluster-resources/*", "cluster-resources/*", "openshift/*"} {
 		found, _ := fs.Glob(in.files, pattern) // Validate reports what cannot be read
 		names = append(names, found...)
 	}

@@ -95,9 +95,10 @@ func readState(options Options) (Assets, error) {
 }
 
 func (a Assets) validate(release version.Version) config.Diagnostics {
-	found := a.Inputs.Validate(release)
+	name, _ := a.releaseName()
+	found := a.Inputs.Named(name).Validate(release)
 	if configs := a.Inputs.ConfigsToCompare; configs != nil && !found.HasErrors() {
-		if inConfigs := configs.Validate(release); inConfigs.HasErrors() {
+		if inConfigs := configs.Named(name).Validate(release); inConfigs.HasErrors() {
 			found = inConfigs
 		} else {
 			found = append(found, disagreements(*configs, a.Inputs, release)...)

@@ -44,6 +44,7 @@ const (
 	idNodeExists            = "node-exists"
 	idNotACA                = "not-a-ca"
 	idOutsideMachineNetwork = "outside-machine-network"
+	idPlaceholder           = "placeholder"
 	idPlatform              = "platform"
 	idPrefixMismatch        = "prefix-mismatch"
 	idProvisioningNetwork   = "provisioning-network"
@@ -84,7 +85,7 @@ func CheckIDs() []string {
 		idFencing, idFileRead, idFIPSBuildMachine, idGatewayOffSubnet, idHostAddress, idHostCount, idHostPrefix,
 		idHostname, idIgnition, idIPStack, idLimit, idMACMismatch, idMirrorCA, idMirrorCredentials, idMirrorNTP, idMTU,
 		idNeedsNmstatectl, idNetworkConfig, idNetworkOverlap, idNetworkType, idNMStateLabels, idNoDefaultRoute,
-		idNoDNS, idNoEffect, idNoUpgrade, idNodeExists, idNotACA, idOutsideMachineNetwork, idPlatform,
+		idNoDNS, idNoEffect, idNoUpgrade, idNodeExists, idNotACA, idOutsideMachineNetwork, idPlaceholder, idPlatform,
 		idPrefixMismatch, idProvisioningNetwork, idProxyCatchesCluster, idProxyCatchesMirror, idPullSecret,
 		idPullSecretAuth, idRegistriesConf, idRelease, idRendezvousIP, idRendezvousUnowned, idRequired,
 		idServiceRefuses, idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle,

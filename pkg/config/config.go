@@ -35,13 +35,16 @@ type Config struct {
 	Nodes *NodesConfig
 	// Settings is bareboot.yaml.
 	Settings Settings
-	// ExtraManifests holds one file for each document in openshift/.
+	// ExtraManifests holds one file for each document in openshift/, and for those of oc-mirror's that the cluster needs.
 	ExtraManifests []File
 	// Manifests holds the files of cluster-manifests/ with their defaults, if they are input.
 	Manifests []File
 
-	sources Sources
-	bmcs    BMCConfig
+	sources   Sources
+	bmcs      BMCConfig
+	operators []operator
+	// objects describes ExtraManifests as they were loaded.
+	objects []object
 	// other is read only where bmc.yaml has entries.
 	other otherWorkflow
 	// given is Manifests, decoded.
@@ -78,6 +81,10 @@ func LoadFS(fsys fs.FS, sources Sources) *Config { return newLoader(rootedFS{fsy
 type loader struct {
 	checker
 	files fileSource
+	// extraSize is the size of ExtraManifests so far.
+	extraSize int
+	// lacksMarketplace is set if the cluster has no namespace for a CatalogSource.
+	lacksMarketplace bool
 }
 
 func (c *loader) load(sources Sources) *Config {
@@ -93,6 +100,7 @@ func (c *loader) load(sources Sources) *Config {
 		c.readMirrorFiles()
 	}
 	c.readMirrorSets()
+	c.findStrayFiles()
 	return c.finish()
 }
 
@@ -112,7 +120,9 @@ func (c *loader) readConfigs() {
 	if c.read(InstallConfigFile, &ic, SeverityWarning) {
 		c.Install = &ic
 		c.convertInstallConfig()
+		ic.PullSecret = orAnonymous(ic.PullSecret)
 		ic.setDefaults()
+		c.lacksMarketplace = !ic.Capabilities.hasMarketplace()
 	}
 	c.read(AgentConfigFile, c.Agent, SeverityError)
 	c.chooseHosts()

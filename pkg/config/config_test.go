@@ -2,8 +2,7 @@ package config_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -16,7 +15,9 @@ import (
 )
 
 func example(tb testing.TB, name string) string {
-	text, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "three-node", name))
+	dir, err := testenv.Example("three-node")
+	require.NoError(tb, err)
+	text, err := fs.ReadFile(dir, name)
 	require.NoError(tb, err)
 	return string(text)
 }
@@ -31,7 +32,7 @@ func TestAccepted(t *testing.T) {
 		"controlPlane.replicas=2; arbiter.replicas=1; hosts.2.role=arbiter; release=4.20.0",
 		"osImageStream=centos-10; release=5.0.0-okd-scos.0",
 		"rendezvousIP=; hosts.0.role=; platform={none: {}}",
-		"BM.loadBalancer.type=UserManaged; BM.apiVIPs=[10.0.0.1]; BM.ingressVIPs=[10.0.0.1]",
+		"BM.loadBalancer.type=UserManaged; BM.ingressVIPs=[192.168.111.5]",
 		"proxy={httpProxy: 'http://proxy:3128', noProxy: '*'}",
 	} {
 		assert.Empty(t, validate(t, edits), edits)

@@ -37,6 +37,9 @@ func (ic *InstallConfig) setDefaults() {
 				t.ResourcePool = path.Join(t.ComputeCluster, "Resources")
 			}
 		}
+	case p.External != nil && p.External.PlatformName == "":
+		// The client takes an external platform without a name for platform none.
+		ic.Platform.External = &External{PlatformName: "Unknown", CloudControllerManager: p.External.CloudControllerManager}
 	case p.Nutanix != nil:
 		ic.CredentialsMode = cmp.Or(ic.CredentialsMode, "Manual")
 		p.Nutanix.DNSRecordsType = cmp.Or(p.Nutanix.DNSRecordsType, "Internal")

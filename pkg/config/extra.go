@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
 )
 
 const (
 	extraDir = "openshift"
-	// Other install methods also read this directory.
-	otherMethodsDir = "manifests"
 	// The service takes no larger manifest.
 	maxExtraManifest = 1 << 20
 	// The manifests live in the memory of every host.
@@ -21,11 +21,6 @@ const (
 
 // readExtraManifests splits the files of openshift/ into their documents.
 func (c *loader) readExtraManifests() {
-	if len(c.list(otherMethodsDir)) > 0 {
-		c.advise(idNoEffect, field{file: otherMethodsDir},
-			"the files in manifests/ do not reach the cluster: an agent-based install reads only openshift/", "move them there")
-	}
-	total := 0
 	for _, entry := range c.list(extraDir) {
 		file := path.Join(extraDir, entry.Name())
 		if entry.IsDir() || !isYAML(file) {
@@ -38,29 +33,36 @@ func (c *loader) readExtraManifests() {
 		}
 		documents, _ := c.parse(file)
 		for i, document := range documents {
-			var content map[string]json.RawMessage
-			at := field{file: documentName(file, i)}
-			if !c.decode(at.file, document, &content, SeverityError) || len(content) == 0 {
-				continue
-			}
-			data, _ := yaml.Marshal(content) // it was decoded from JSON a moment ago
-			if len(data) > maxExtraManifest {
-				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)),
-					"keep each under 1 MiB")
-			}
-			if content["kind"] == nil || content["apiVersion"] == nil {
-				c.mayFail(idExtraManifest, at, "without kind and apiVersion the cluster cannot create this object", "add them")
-			}
-			total += len(data)
-			if total > maxExtraManifests {
-				c.fail(idLimit, at,
-					fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20),
-					"apply some after the install")
+			if !c.addExtraManifest(numbered(entry.Name(), i), document, field{file: documentName(file, i)}) {
 				return
 			}
-			extension := path.Ext(file)
-			name := fmt.Sprintf("%s-%d%s", strings.TrimSuffix(entry.Name(), extension), i, strings.ToLower(extension))
-			c.ExtraManifests = append(c.ExtraManifests, File{name, data})
 		}
 	}
+}
+
+// numbered names one document of a file.
+func numbered(name string, document int) string {
+	extension := path.Ext(name)
+	return fmt.Sprintf("%s-%d%s", strings.TrimSuffix(name, extension), document, strings.ToLower(extension))
+}
+
+// addExtraManifest reports whether there is room for more.
+func (c *loader) addExtraManifest(name string, document *yamldoc.Document, at field) bool {
+	var content map[string]json.RawMessage
+	if !c.decode(at.file, document, &content, SeverityError) || len(content) == 0 {
+		return true
+	}
+	data, _ := yaml.Marshal(content) // it was decoded from JSON a moment ago
+	if len(data) > maxExtraManifest {
+		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a manifest of %d bytes", len(data)), "keep each under 1 MiB")
+	}
+	c.extraSize += len(data)
+	if c.extraSize > maxExtraManifests {
+		c.fail(idLimit, at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20),
+			"apply some after the install")
+		return false
+	}
+	c.ExtraManifests = append(c.ExtraManifests, File{name, data})
+	c.objects = append(c.objects, newObject(content, data, at))
+	return true
 }

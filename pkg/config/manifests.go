@@ -11,7 +11,6 @@ import (
 	"github.com/bareboot/bareboot/internal/format/macaddr"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/format/ztp"
-	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
 func inManifest(file, fieldPath string) field { return field{path.Join(ztp.Folder, file), fieldPath} }
@@ -27,8 +26,6 @@ func (c *loader) readManifests() {
 	for _, entry := range c.list(ztp.Folder) {
 		if name := entry.Name(); slices.Contains(ztp.Files, name) {
 			present[name] = true
-		} else {
-			c.advise(idNoEffect, inManifest(name, ""), "a file of this name has no effect here", suggest.Remedy(name, ztp.Files))
 		}
 	}
 	if len(present) == 0 && !c.sources.NoCluster {
@@ -53,9 +50,7 @@ func (c *loader) readManifests() {
 		whole = c.read(inManifest(name, "").file, into, SeverityError) && whole
 	}
 	c.read(inManifest(ztp.ClusterImageSetFile, "").file, &set.ClusterImageSet, SeverityError)
-	if documents, _ := c.parse(inManifest(ztp.OperatorsFile, "").file); len(documents) > 0 {
-		set.Operators, _ = c.text(inManifest(ztp.OperatorsFile, "").file)
-	}
+	c.readOperators(set)
 	c.readNMStateConfigs(set)
 	before := c.Install
 	c.Install = nil
@@ -172,8 +167,10 @@ func (c *loader) restateManifests(before *InstallConfig) {
 	var overrides InstallConfig
 	if json.Unmarshal([]byte(set.AgentClusterInstall.Metadata.Annotations[ztp.OverridesAnnotation]), &overrides) == nil {
 		ic.FIPS = overrides.FIPS
+		c.lacksMarketplace = !overrides.Capabilities.hasMarketplace()
 		ic.OSImageStream = overrides.OSImageStream
 		ic.FeatureSet, ic.FeatureGates = overrides.FeatureSet, overrides.FeatureGates
+		ic.Networking.NetworkType = cmp.Or(cmp.Or(overrides.Networking, &Networking{}).NetworkType, ic.Networking.NetworkType)
 	}
 	if counts.Arbiters > 0 {
 		ic.Arbiter = pool(counts.Arbiters)
@@ -215,6 +212,7 @@ func platformOf(spec ztp.AgentClusterInstallSpec) Platform {
 	case spec.PlatformType == ztp.PlatformTypes[PlatformExternal]:
 		return Platform{External: new(External(spec.External))}
 	case spec.PlatformType == ztp.PlatformTypes[PlatformNone],
+		spec.PlatformType == ztp.PlatformTypes[PlatformVSphere] && *spec.Networking.UserManagedNetworking,
 		spec.PlatformType == "" && (*spec.Networking.UserManagedNetworking || spec.ProvisionRequirements.ControlPlane == 1):
 		return Platform{None: &None{}}
 	}

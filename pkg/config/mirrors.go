@@ -1,18 +1,26 @@
 package config
 
 import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/mirror"
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // mirrorSet is an ImageDigestMirrorSet, or the older ImageContentSourcePolicy.
 type mirrorSet struct {
-	Kind string `json:"kind"`
-	Spec struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   json.RawMessage `json:"metadata"`
+	Status     json.RawMessage `json:"status"`
+	Spec       struct {
 		ImageDigestMirrors      []mirrorSetEntry `json:"imageDigestMirrors"`
 		RepositoryDigestMirrors []mirrorSetEntry `json:"repositoryDigestMirrors"`
 	} `json:"spec"`
@@ -24,39 +32,87 @@ type mirrorSetEntry struct {
 	Policy  string   `json:"mirrorSourcePolicy"`
 }
 
-// readMirrorSets adds the mirrors of the files that oc-mirror writes.
+// resourcesDir is the folder that oc-mirror writes.
+const resourcesDir = "cluster-resources"
+
+// readMirrorSets reads the files that oc-mirror writes: in mirror/, or in their own folder there or beside it.
 func (c *loader) readMirrorSets() {
-	for _, entry := range c.list(ztp.MirrorFolder) {
-		file := path.Join(ztp.MirrorFolder, entry.Name())
-		if entry.Name() == ztp.RegistriesConfFile || entry.Name() == ztp.CABundleFile {
-			continue
-		}
-		if entry.IsDir() || !isYAML(file) {
-			c.advise(idNoEffect, field{file: file}, "this has no effect: only registries.conf, ca-bundle.crt and YAML files in mirror/ are read",
-				"if it is the mirror's CA, add it to ca-bundle.crt or to additionalTrustBundle")
-			continue
-		}
-		documents, _ := c.parse(file)
-		for i, document := range documents {
-			var set mirrorSet
-			at := field{file: documentName(file, i)}
-			if !c.decode(at.file, document, &set, ignoreUnknownKeys) {
-				continue
-			}
-			list, entries := at.key("spec.imageDigestMirrors"), set.Spec.ImageDigestMirrors
-			if len(entries) == 0 {
-				list, entries = at.key("spec.repositoryDigestMirrors"), set.Spec.RepositoryDigestMirrors
-			}
-			if len(entries) == 0 {
-				c.advise(idNoEffect, at.key("kind"),
-					"this has no effect here: it is not an ImageDigestMirrorSet with spec.imageDigestMirrors",
-					"move it to openshift/ to have it in the cluster")
-			}
-			for j, e := range entries {
-				c.addMirror(ImageDigestSource{Source: e.Source, Mirrors: e.Mirrors, SourcePolicy: e.Policy}, list.index(j))
+	for _, dir := range []string{ztp.MirrorFolder, path.Join(ztp.MirrorFolder, resourcesDir), resourcesDir} {
+		for _, entry := range c.list(dir) {
+			if dir != ztp.MirrorFolder || !slices.Contains([]string{ztp.RegistriesConfFile, ztp.CABundleFile, resourcesDir}, entry.Name()) {
+				c.readMirrorResources(path.Join(dir, entry.Name()), entry)
 			}
 		}
 	}
+}
+
+func (c *loader) readMirrorResources(file string, entry fs.DirEntry) {
+	// oc-mirror writes the release signatures in both forms.
+	if twin, isJSON := strings.CutSuffix(file, ".json"); isJSON {
+		if _, err := c.files.stat(twin + ".yaml"); err == nil {
+			return
+		}
+	}
+	if entry.IsDir() || !isYAML(file) {
+		c.advise(idNoEffect, field{file: file}, "this has no effect: only registries.conf, ca-bundle.crt and YAML files in mirror/ are read",
+			"if it is the mirror's CA, add it to mirror/ca-bundle.crt or to additionalTrustBundle")
+		return
+	}
+	documents, _ := c.parse(file)
+	for i, document := range documents {
+		var header struct {
+			Kind string `json:"kind"`
+		}
+		at := field{file: documentName(file, i)}
+		if !c.decode(at.file, document, &header, ignoreUnknownKeys) {
+			continue
+		}
+		switch header.Kind {
+		case "ImageDigestMirrorSet", "ImageContentSourcePolicy", "":
+			c.readMirrorSet(document, at)
+		case "ImageTagMirrorSet", "CatalogSource", "ConfigMap":
+			c.readClusterResource(header.Kind, numbered(entry.Name(), i), document, at)
+		case "ClusterCatalog", "UpdateService":
+			c.advise(idNoEffect, at.key("kind"), "this is left out, since the cluster can take it only once its operator runs",
+				"after the install, run `oc apply -f` on the file")
+		default:
+			c.advise(idNoEffect, at.key("kind"), "this has no effect here: it is none of oc-mirror's cluster resources",
+				"move it to openshift/ to have it in the cluster")
+		}
+	}
+}
+
+func (c *loader) readMirrorSet(document *yamldoc.Document, at field) {
+	var set mirrorSet
+	c.decode(at.file, document, &set, SeverityWarning)
+	if len(set.Spec.ImageDigestMirrors)+len(set.Spec.RepositoryDigestMirrors) == 0 {
+		c.advise(idNoEffect, at.key("kind"), "this has no effect: it has no spec.imageDigestMirrors", "list the mirrors, or remove it")
+	}
+	add := func(key string, entries []mirrorSetEntry) {
+		for i, e := range entries {
+			c.addMirror(ImageDigestSource{Source: e.Source, Mirrors: e.Mirrors, SourcePolicy: e.Policy}, at.key(key).index(i))
+		}
+	}
+	add("spec.imageDigestMirrors", set.Spec.ImageDigestMirrors)
+	add("spec.repositoryDigestMirrors", set.Spec.RepositoryDigestMirrors)
+}
+
+// readClusterResource makes an extra manifest of one that the bootstrap can create.
+func (c *loader) readClusterResource(kind, name string, document *yamldoc.Document, at field) {
+	if c.sources.NoCluster {
+		return
+	}
+	if kind == "CatalogSource" && c.lacksMarketplace {
+		c.advise(idNoEffect, at.key("kind"), "this is left out, since the capability marketplace is off",
+			"add it to additionalEnabledCapabilities, or remove the file")
+		return
+	}
+	// The count keeps apart the same name in two folders.
+	c.addExtraManifest(fmt.Sprintf("mirror-%d-%s", len(c.ExtraManifests), strings.ReplaceAll(name, " ", "-")), document, at)
+}
+
+func (c *Capabilities) hasMarketplace() bool {
+	return c == nil || c.BaselineCapabilitySet != "None" || slices.Contains(c.AdditionalEnabledCapabilities, "marketplace")
 }
 
 func (c *loader) addMirror(source ImageDigestSource, written field) {

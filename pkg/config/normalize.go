@@ -17,7 +17,7 @@ func (ic *InstallConfig) normalize() {
 	ic.SSHKey = normalizeSSHKeys(ic.SSHKey)
 	if ic.Proxy != nil {
 		ic.Proxy = new(*ic.Proxy)
-		ic.Proxy.NoProxy = normalizeNoProxy(ic.Proxy.NoProxy)
+		normalizeProxy((*ztp.Proxy)(ic.Proxy))
 	}
 
 	n := ic.Networking
@@ -33,6 +33,7 @@ func (ic *InstallConfig) normalize() {
 	switch p := ic.Platform; {
 	case p.BareMetal != nil:
 		normalizeVIPs(&p.BareMetal.APIVIPs, &p.BareMetal.IngressVIPs)
+		p.BareMetal.ProvisioningNetworkCIDR = normalizeCIDR(p.BareMetal.ProvisioningNetworkCIDR)
 	case p.VSphere != nil:
 		normalizeVIPs(&p.VSphere.APIVIPs, &p.VSphere.IngressVIPs)
 	case p.Nutanix != nil:
@@ -46,7 +47,7 @@ func normalizeManifests(set *ztp.Set) {
 	deployment.BaseDomain = normalizeDomain(deployment.BaseDomain)
 
 	install.SSHPublicKey = normalizeSSHKeys(install.SSHPublicKey)
-	install.Proxy.NoProxy = normalizeNoProxy(install.Proxy.NoProxy)
+	normalizeProxy(&install.Proxy)
 	install.APIVIP = normalizeAddress(install.APIVIP)
 	install.IngressVIP = normalizeAddress(install.IngressVIP)
 	normalizeVIPs(&install.APIVIPs, &install.IngressVIPs)
@@ -60,7 +61,7 @@ func normalizeManifests(set *ztp.Set) {
 	}
 
 	env.SSHAuthorizedKey = normalizeSSHKeys(env.SSHAuthorizedKey)
-	env.Proxy.NoProxy = normalizeNoProxy(env.Proxy.NoProxy)
+	normalizeProxy(&env.Proxy)
 	env.AdditionalNTPSources = mapped(env.AdditionalNTPSources, normalizeHost)
 }
 
@@ -115,8 +116,15 @@ func normalizeHost(text string) string {
 	return normalizeDomain(normalizeAddress(strings.ToLower(text)))
 }
 
-func normalizeNoProxy(list string) string {
-	return strings.Join(distinct(strings.Split(list, ",")), ",")
+func normalizeProxy(proxy *ztp.Proxy) {
+	for _, text := range []*string{&proxy.HTTPProxy, &proxy.HTTPSProxy} {
+		*text = strings.TrimSpace(*text)
+		if scheme, rest, ok := strings.Cut(*text, "://"); ok && strings.HasPrefix(strings.ToLower(scheme), "http") {
+			*text = strings.ToLower(scheme) + "://" + rest
+		}
+	}
+	entries := mapped(strings.Split(proxy.NoProxy, ","), strings.TrimSpace)
+	proxy.NoProxy = strings.Join(distinct(slices.DeleteFunc(entries, func(entry string) bool { return entry == "" })), ",")
 }
 
 // normalizeSSHKeys leaves one key a line, with single spaces, and no empty line or comment.

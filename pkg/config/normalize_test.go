@@ -25,7 +25,8 @@ func TestSpellingsThatTheServiceRefusesAreTidied(t *testing.T) {
 		ipv4First,
 		"baseDomain=example.com.",
 		fmt.Sprintf("sshKey=%q", "# the first\n"+spaced+"\r\n\n  "+key+"\n"),
-		"proxy={httpProxy: 'http://proxy', noProxy: '.example.com,a,.example.com'}",
+		"proxy={httpProxy: 'HTTP://proxy ', noProxy: '.example.com, a,,.example.com,'}",
+		"BM.provisioningNetworkCIDR=FD09:0::/64",
 		"networking.machineNetwork.1.cidr=FD00:0::/64",
 		"networking.serviceNetwork.1=fd02:0000::/112",
 		"networking.clusterNetwork.1.cidr=FD01::/48",
@@ -37,6 +38,8 @@ func TestSpellingsThatTheServiceRefusesAreTidied(t *testing.T) {
 	install := loaded.Install
 	assert.Equal(t, "example.com", install.BaseDomain)
 	assert.Equal(t, key+"\n"+key, install.SSHKey)
+	assert.Equal(t, "http://proxy", install.Proxy.HTTPProxy)
+	assert.Equal(t, "fd09::/64", install.Platform.BareMetal.ProvisioningNetworkCIDR)
 	assert.Equal(t, ".example.com,a", install.Proxy.NoProxy)
 	assert.Equal(t, "fd00::/64", install.Networking.MachineNetwork[1].CIDR)
 	assert.Equal(t, "fd02::/112", install.Networking.ServiceNetwork[1])
@@ -44,6 +47,10 @@ func TestSpellingsThatTheServiceRefusesAreTidied(t *testing.T) {
 	assert.Equal(t, "fd00::5", install.Platform.BareMetal.APIVIPs[1])
 	assert.Equal(t, "fd00::6", install.Platform.BareMetal.IngressVIPs[1])
 	assert.Equal(t, []string{"ntp.example.com", "fd00::1"}, loaded.NTPSources())
+}
+
+func TestAnExternalPlatformGetsTheDefaultName(t *testing.T) {
+	assert.Equal(t, "Unknown", loadValid(t, "platform={external: {}}").Install.Platform.External.PlatformName)
 }
 
 func TestManifestsAreTidiedToo(t *testing.T) {

@@ -18,6 +18,10 @@ func TestNutanixRules(t *testing.T) {
 		{"NX.subnetUUIDs=[a, a]", "error value", `subnetUUIDs[1]: "a" is listed twice`},
 		{"NX.apiVIPs=; NX.apiVIP=192.168.111.5", "advice deprecated", "use apiVIPs"},
 		{"NX.loadBalancer.type=UserManaged; NX.apiVIPs=[10.0.0.1]", "advice no-effect, fails vip", "outside the machine networks"},
+		{"controlPlane.architecture=arm64", "fails architecture", "arm64 on platform nutanix"},
+		{"release=4.18.9", "advice platform", "use 4.19 or later"},
+		{"release=4.19.0", "", ""},
+		{fiveNodes + "fips=false", "fails service-refuses", "5 control-plane nodes on platform nutanix"},
 		{"credentialsMode=Manual", "advice no-effect", "credentialsMode"},
 	})
 }
@@ -29,6 +33,7 @@ func TestVSphereRules(t *testing.T) {
 		{"release=4.14.0", "advice no-effect", "vCenter account"},
 		{"VS.vcenters.0.user=", "error required", "vcenters[0].user"},
 		{"VS.vcenters.0.datacenters=[other]", "advice vsphere", "not among the datacenters"},
+		{fiveNodes + "fips=false", "fails service-refuses", "5 control-plane nodes on platform vsphere"},
 		{"FD.server=other", "error vsphere", "not in vcenters"},
 		{"FD.topology.folder=", "error required", "topology.folder"},
 		{"FD.topology.datastore=d", "advice deprecated", "bare name"},
@@ -93,7 +98,7 @@ func TestFencingRules(t *testing.T) {
 
 func TestMirrorRules(t *testing.T) {
 	const registry = "@mirror/registries.conf=[[registry]]\nlocation = 'quay.io/a'\nblocked = true\n[[registry.mirror]]\nlocation = 'registry.example.com/a'\n"
-	const set = "@openshift/a.yaml={apiVersion: v1, kind: a, spec: {imageDigestMirrors: [{source: quay.io/a, mirrorSourcePolicy: %s}]}}"
+	const set = "@openshift/a.yaml={apiVersion: v1, kind: a, metadata: {name: a}, spec: {imageDigestMirrors: [{source: quay.io/a, mirrorSourcePolicy: %s}]}}"
 	checkRules(t, "additionalNTPSources=[ntp]; @mirror/ca-bundle.crt="+testca.New().PEM()+"; "+registry, []rule{
 		{registry + "insecure = true", "advice registries-conf", "verify the certificate"},
 		{registry + "pull-from-mirror = 'all'", "advice no-effect", "by digest only"},
@@ -104,27 +109,31 @@ func TestMirrorRules(t *testing.T) {
 	})
 }
 
+const (
+	clusterInstall, infraEnv = "cluster-manifests/agent-cluster-install.yaml", "cluster-manifests/infraenv.yaml"
+	overrides                = clusterInstall + ":metadata.annotations={agent-install.openshift.io/install-config-overrides: '%s'}"
+	fromManifests            = `hosts=; @` + clusterInstall + `=spec: {` + vips + `, provisionRequirements: {controlPlaneAgents: 3}}; ` +
+		`@` + infraEnv + `=spec: {nmStateConfigLabelSelector: {matchLabels: {a: b}}}; ` +
+		`@cluster-manifests/cluster-deployment.yaml=spec: {clusterName: a, baseDomain: example.com}; ` +
+		`@cluster-manifests/pull-secret.yaml=stringData: {.dockerconfigjson: '{"auths":{"a":{"auth":"YTpi"}}}'}`
+)
+
 func TestManifestRules(t *testing.T) {
-	const install, env = "cluster-manifests/agent-cluster-install.yaml", "cluster-manifests/infraenv.yaml"
 	const network = "cluster-manifests/nmstateconfig.yaml"
-	const overrides = install + ":metadata.annotations={agent-install.openshift.io/install-config-overrides: '%s'}"
-	checkRules(t, `hosts=; @`+install+`=spec: {`+vips+`, provisionRequirements: {controlPlaneAgents: 3}}; `+
-		`@`+env+`=spec: {nmStateConfigLabelSelector: {matchLabels: {a: b}}}; `+
-		`@cluster-manifests/cluster-deployment.yaml=spec: {clusterName: a, baseDomain: example.com}; `+
-		`@cluster-manifests/pull-secret.yaml=stringData: {.dockerconfigjson: '{"auths":{"a":{"auth":"YTpi"}}}'}`, []rule{
+	checkRules(t, fromManifests, []rule{
 		{"@cluster-manifests/infraenv.yml=", "advice no-effect", `did you mean "infraenv.yaml"?`},
 		{"@cluster-manifests/cluster-image-set.yaml=spec: {}", "error required", "releaseImage"},
-		{"@cluster-manifests/operators.yaml=a: b; release=4.18.0", "advice no-effect", "4.19"},
+		{"@cluster-manifests/operators.yaml=- name: lso; release=4.18.0", "advice no-effect", "4.19"},
 		{"@cluster-manifests/pull-secret.yaml=data: {}", "error pull-secret, error pull-secret", "only stringData"},
 		{"cluster-manifests/cluster-deployment.yaml:spec.clusterName=A", "error value", "spec.clusterName"},
-		{install + ":spec.networking.machineNetwork=[{cidr: 10.0.0.0/24}]", "fails outside-machine-network, fails vip, fails vip", "spec.apiVIPs[0]"},
-		{install + ":spec.networking.clusterNetwork=[{cidr: 10.128.0.0/14, hostPrefix: 8}]", "error host-prefix", "does not fit"},
-		{install + ":spec.apiVIP=192.168.111.9", "fails service-refuses", "not the first of apiVIPs"},
-		{install + ":spec.platformType=none", "fails service-refuses", "VIPs with user-managed networking"},
+		{clusterInstall + ":spec.networking.machineNetwork=[{cidr: 10.0.0.0/24}]", "fails outside-machine-network, fails vip, fails vip", "spec.apiVIPs[0]"},
+		{clusterInstall + ":spec.networking.clusterNetwork=[{cidr: 10.128.0.0/14, hostPrefix: 8}]", "error host-prefix", "does not fit"},
+		{clusterInstall + ":spec.apiVIP=192.168.111.9", "fails service-refuses", "not the first of apiVIPs"},
+		{clusterInstall + ":spec.platformType=none", "fails service-refuses", "VIPs with user-managed networking"},
 		{fmt.Sprintf(overrides, `{"fips": false, "other": 1}`), "fails service-refuses", `the key "other"`},
 		{fmt.Sprintf(overrides, "[]"), "fails service-refuses", "not a JSON object"},
-		{env + ":spec.kernelArguments=[{operation: delete, value: a}]", "error value", `"delete" is not allowed`},
-		{env + ":spec.ignitionConfigOverride=a; additionalNTPSources=[ntp]", "advice no-effect, advice no-effect", "bareboot.yaml"},
+		{infraEnv + ":spec.kernelArguments=[{operation: delete, value: a}]", "error value", `"delete" is not allowed`},
+		{infraEnv + ":spec.ignitionConfigOverride=a; additionalNTPSources=[ntp]", "advice no-effect, advice no-effect", "bareboot.yaml"},
 		{
 			"@" + network + "=spec: {interfaces: [{name: e, macAddress: 5254000000AA}], config: {interfaces: [{name: e, mtu: -1}]}}",
 			"advice host-count, error network-config, error nmstate-labels", "spec.config.interfaces[0].mtu",

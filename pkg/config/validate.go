@@ -62,6 +62,7 @@ func (c *checker) checkInstallConfig() {
 	c.checkCombinations()
 	c.checkFeatures()
 	c.checkCapabilities()
+	c.checkExtraManifests()
 }
 
 // ValidateAgentConfig returns the problems of agent-config.yaml alone.
@@ -112,9 +113,8 @@ func (c *checker) checkIdentity() {
 			"move the rest of the name to baseDomain")
 	case nameIsValid && domainIsValid && len(ic.Metadata.Name+"."+ic.BaseDomain) > maxDNSName:
 		c.fail(idValue, domain, "with the cluster's name, the domain is longer than DNS allows", "shorten one of them")
-	case domainIsValid && !strings.Contains(ic.BaseDomain, ".") && len(ic.BaseDomain) < 2:
-		c.willFail(idServiceRefuses, domain, fmt.Sprintf("the service refuses %q as a domain", ic.BaseDomain),
-			"use at least two characters")
+	case domainIsValid:
+		c.checkServiceDomain(domain)
 	}
 	if ic.Metadata.Namespace != "" {
 		c.dnsName(inInstall("metadata.namespace"), ic.Metadata.Namespace)
@@ -151,7 +151,10 @@ func (c *checker) checkBaseURL(at field, text string) {
 	}
 }
 
-const maxDNSName = 253
+const (
+	maxDNSName = 253
+	maxLabel   = 63
+)
 
 var (
 	dnsName  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
@@ -184,13 +187,10 @@ func (c *checker) hostOrIP(at field, text string) {
 
 func (c *checker) ntpSource(at field, text string) {
 	c.hostOrIP(at, text)
-	if name := normalizeHost(text); isDNSName(name) && !fitsHostname(name) {
+	if name := normalizeHost(text); isDNSName(name) && (len(name) < 2 || len(name) > maxLabel) {
 		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a time server's name of %d characters", len(name)), "use its address")
 	}
 }
-
-// fitsHostname reports whether a name has a length that the service accepts.
-func fitsHostname(name string) bool { return len(name) >= 2 && len(name) <= 63 }
 
 func (c *checker) address(at field, text string) (netip.Addr, bool) {
 	address, err := netip.ParseAddr(text)

@@ -22,29 +22,8 @@ import (
 	"github.com/bareboot/bareboot/internal/util/option"
 )
 
-func (c *checker) checkPullSecret() {
-	const remedy = "paste the whole pull secret, in single quotes"
-	at := inInstall("pullSecret")
-	secret, err := pullsecret.Parse(string(c.Install.PullSecret))
-	if err != nil {
-		c.fail(idPullSecret, at, err.Error(), remedy)
-	}
-	for _, registry := range slices.Sorted(maps.Keys(secret)) {
-		entry, name := secret[registry], redactURL(registry)
-		switch _, password, ok := entry.Login(); {
-		case entry.Auth == "" && entry.CredsStore == "":
-			c.fail(idPullSecret, at, fmt.Sprintf("the entry for %q has no auth", name), remedy)
-		case !ok:
-			c.willFail(idPullSecretAuth, at,
-				fmt.Sprintf("the service refuses the entry for %q, whose auth is not the base64 of user:password", name),
-				"make it with: printf %s 'user:password' | base64 -w0")
-		case strings.Contains(password, ":") && !c.release.HasColonInPassword():
-			c.willFail(idPullSecretAuth, at,
-				fmt.Sprintf("the service of release %s refuses the entry for %q, whose password has a colon", c.release, name),
-				"change the password, or use 4.14.31, 4.15.19 or later")
-		}
-	}
-}
+// exampleKey is the fingerprint of the key in examples/.
+const exampleKey = "SHA256:JjmtBrQMzbE1tb6jPkVI+LSwH07M8yPDyRRnGI5MAGQ"
 
 var acceptedKeyTypes = []string{ssh.KeyAlgoRSA, "ssh-dss", ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}
 
@@ -61,6 +40,9 @@ func (c *checker) checkSSHKeys(at field, keys string) {
 				"paste each .pub file on one line, whole")
 		case c.Install != nil && c.Install.FIPS && key.Type() != ssh.KeyAlgoRSA && !strings.HasPrefix(key.Type(), "ecdsa-sha2-nistp"):
 			c.fail(idSSHKey, at, fmt.Sprintf("FIPS mode does not allow a key of type %s", key.Type()), "use an ssh-rsa or ecdsa key")
+		case ssh.FingerprintSHA256(key) == exampleKey:
+			c.advise(idPlaceholder, at, "this is the example's key; the install goes ahead, but you cannot log in to the hosts",
+				"paste your own public key")
 		case len(options) > 0:
 			c.willFail(idServiceRefuses, at,
 				fmt.Sprintf("the service refuses the options in front of key %d", i+1), "remove them")

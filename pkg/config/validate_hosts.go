@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,10 +17,10 @@ const maxHosts = 2000
 
 var (
 	predictableName = regexp.MustCompile(`^en[PsvxXbucaipod]`)
-	deviceName      = regexp.MustCompile(`^/dev/(disk/by-path/)?[^/]+$`)
-	shortATAPath    = regexp.MustCompile(`^/dev/disk/by-path/.*-ata-\d+$`)
-	hexWWN          = regexp.MustCompile(`(?i)^(?:wwn-)?(?:0x|naa\.)?([0-9a-f:]{16,})$`)
-	unstableDevice  = regexp.MustCompile(`^/dev/sd[a-z]+$`)
+	// otherNICName matches what the kernel and biosdevname call a NIC.
+	otherNICName    = regexp.MustCompile(`^(eth\d|em\d|p\d+p\d|ib)`)
+	serviceHostname = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)*$`)
+	localhost       = regexp.MustCompile(`^localhost(\.localdomain|4(\.localdomain4)?|6(\.localdomain6)?)?$`)
 )
 
 func (c *checker) checkHosts() {
@@ -53,14 +52,16 @@ func (c *checker) checkHosts() {
 
 func (c *checker) checkHostname(host *Host, seen map[string]field) {
 	name, at := host.Hostname, host.at.key("hostname")
-	const remedy = "use 2 to 63 lower-case letters, digits, dashes and dots, and not localhost"
+	const remedy = "use up to 63 lower-case letters, digits, dashes and dots, and not localhost"
 	switch {
 	case name == "":
 	case strings.ContainsAny(name, `/\`) || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, unicode.IsControl) ||
 		len(name) > maxDNSName:
 		c.fail(idHostname, at, fmt.Sprintf("%q is not a hostname", name), remedy)
-	case !isDNSName(name) || !fitsHostname(name) || strings.HasPrefix(name, "localhost"):
+	case !serviceHostname.MatchString(name) || len(name) > maxLabel || localhost.MatchString(name):
 		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
+	case !isDNSName(name):
+		c.mayFail(idHostname, at, fmt.Sprintf("Kubernetes refuses a Node named %q", name), "start and end each label with a letter or digit")
 	default:
 		unique(seen, name, at, func(first field) {
 			c.willFail(idDuplicateHostname, at,
@@ -115,38 +116,6 @@ func (c *checker) mac(at field, text string) bool {
 	return false
 }
 
-func (c *checker) checkHints(hints RootDeviceHints, at field) {
-	switch name := hints.DeviceName; {
-	case name != "" && !deviceName.MatchString(name):
-		c.fail(idValue, at.key("deviceName"), fmt.Sprintf("%q is not a name that the service matches", name),
-			"use /dev/disk/by-path/<name> or /dev/<name>; for a disk's id use wwn or serialNumber")
-	case unstableDevice.MatchString(name):
-		c.advise(idUnstableDiskName, at.key("deviceName"),
-			fmt.Sprintf("%q can be another disk at the next boot; the install goes ahead, and erases that disk", name),
-			"use serialNumber, wwn or /dev/disk/by-path/<name>")
-	}
-	if shortATAPath.MatchString(hints.DeviceName) {
-		c.mayFail(idDiskHint, at.key("deviceName"),
-			fmt.Sprintf("udev gives this disk a second link, %s.0, and the service compares only that one", path.Base(hints.DeviceName)),
-			"add .0, or use serialNumber or wwn")
-	}
-	if digits := hexWWN.FindStringSubmatch(hints.WWN); digits != nil {
-		// A hint is never rewritten, since it chooses the disk to erase.
-		if asUdev := "0x" + strings.ToLower(strings.ReplaceAll(digits[1], ":", "")); hints.WWN != asUdev {
-			c.mayFail(idDiskHint, at.key("wwn"), fmt.Sprintf("the service compares %q as text with udev's form of the WWN", hints.WWN),
-				fmt.Sprintf("did you mean %q? `lsblk -o NAME,WWN` on the host shows it", asUdev))
-		}
-	}
-	if hints.MinSizeGigabytes < 0 {
-		c.fail(idValue, at.key("minSizeGigabytes"), fmt.Sprintf("%d is negative", hints.MinSizeGigabytes), "set a size, or remove it")
-	}
-	for key, value := range map[string]string{"wwnWithExtension": hints.WWNWithExtension, "wwnVendorExtension": hints.WWNVendorExtension} {
-		if value != "" {
-			c.fail(idValue, at.key(key), "the service does not support this hint", "use wwn")
-		}
-	}
-}
-
 func (c *checker) checkNetworkConfig(host *Host) {
 	for _, p := range host.network().Problems() {
 		at := host.at.key("networkConfig").key(p.Path)
@@ -162,16 +131,28 @@ func (c *checker) checkNetworkConfig(host *Host) {
 		case nmstate.NoEffect:
 			c.advise(idNoEffect, at, p.Message, p.Remedy)
 		case nmstate.Undeclared:
-			if host.nic(p.Value) != nil {
-				c.advise(idUndeclaredInterface, at,
-					p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
-			} else if predictableName.MatchString(p.Value) {
-				c.mayFail(idUndeclaredInterface, at, p.Message+", and works only if a NIC has exactly that name", p.Remedy)
-			} else {
-				c.willFail(idUndeclaredInterface, at, p.Message, p.Remedy)
-			}
+			c.checkUndeclared(host, p, at)
 		}
 	}
+}
+
+func (c *checker) checkUndeclared(host *Host, p nmstate.Problem, at field) {
+	isRefused := strings.Contains(p.Path, ".link-aggregation.port[") && c.serviceChecksNICNames(host)
+	switch {
+	case host.nic(p.Value) != nil:
+		c.advise(idUndeclaredInterface, at,
+			p.Message+" in networkConfig; its MAC finds it, and the install goes ahead", "declare it, with type: ethernet")
+	case predictableName.MatchString(p.Value), otherNICName.MatchString(p.Value) && !isRefused:
+		c.mayFail(idUndeclaredInterface, at, p.Message+", and works only if a NIC has exactly that name", p.Remedy)
+	default:
+		c.willFail(idUndeclaredInterface, at, p.Message, p.Remedy)
+	}
+}
+
+// serviceChecksNICNames reports whether the service gets this host's network, and wants a MAC or a predictable name for each NIC.
+func (c *checker) serviceChecksNICNames(host *Host) bool {
+	first := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.network() != nil })
+	return c.release.RefusesUnmappedInterface() && (c.release.ReadsAllNMStateDocuments() || host == &c.Hosts[first])
 }
 
 func (h *Host) nic(name string) *Interface {
@@ -198,7 +179,7 @@ func (c *checker) checkNICNames(host *Host) {
 				fmt.Sprintf("%q differs from %s in interfaces, and would replace the NIC's own MAC", link.MAC, nic.MACAddress),
 				"use the NIC's MAC in both")
 		case nic != nil || link.MatchesByMAC || predictableName.MatchString(link.Name):
-		case !c.release.RefusesUnmappedInterface():
+		case !c.serviceChecksNICNames(host):
 			c.mayFail(idUnmappedInterface, at.key("name"),
 				fmt.Sprintf("interfaces gives no MAC for %q, which works only if a NIC has exactly that name", link.Name),
 				"list it in interfaces under the same name")

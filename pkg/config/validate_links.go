@@ -28,8 +28,13 @@ func (h *Host) link(name string) (nmstate.Interface, bool) {
 	return nmstate.Interface{}, false
 }
 
+// hasLink reports whether an interface that starts at boot matches.
+func (h *Host) hasLink(matches func(nmstate.Interface) bool) bool {
+	return slices.ContainsFunc(h.links(), func(link nmstate.Interface) bool { return !link.IsDown && matches(link) })
+}
+
 func (h *Host) hasStaticAddress(is4 bool) bool {
-	return slices.ContainsFunc(h.links(), func(link nmstate.Interface) bool {
+	return h.hasLink(func(link nmstate.Interface) bool {
 		return slices.ContainsFunc(link.Addresses, func(a nmstate.Address) bool { return a.Prefix.Addr().Is4() == is4 })
 	})
 }
@@ -42,7 +47,7 @@ func (c *checker) checkSubnets(host *Host) {
 	}
 	var seen []subnet
 	for _, link := range host.links() {
-		if !slices.Contains([]string{"ethernet", "bond", "vlan"}, link.Type) {
+		if link.IsDown || !slices.Contains([]string{"ethernet", "bond", "vlan"}, link.Type) {
 			continue // not every agent reports other kinds
 		}
 		for _, a := range link.Addresses {
@@ -69,13 +74,76 @@ func (c *checker) hasFamily(is4 bool) bool {
 	})
 }
 
-func (c *checker) checkVLANMTUs(host *Host) {
-	for _, link := range host.links() {
+// checkLinks looks for interfaces that will not come up as they are written.
+func (c *checker) checkLinks(host *Host) {
+	links := host.links()
+	for _, link := range links {
+		at := host.linkAt(link)
 		if parent, ok := host.link(link.Parent); ok && parent.MTU > 0 && link.MTU > parent.MTU {
-			c.mayFail(idMTU, host.linkAt(link).key("mtu"),
+			c.mayFail(idMTU, at.key("mtu"),
 				fmt.Sprintf("the MTU %d is above the %d of its parent %q, which the kernel does not allow", link.MTU, parent.MTU, parent.Name),
 				"raise the parent's MTU, or lower this one")
 		}
+		if controller, ok := host.link(link.Controller); ok && link.MTU > 0 && controller.MTU > link.MTU {
+			c.mayFail(idMTU, at.key("mtu"), fmt.Sprintf("the MTU %d is below the %d of %q, whose port this is", link.MTU, controller.MTU, controller.Name),
+				"give both the same MTU")
+		}
+		if link.IsDown && len(link.Addresses) > 0 {
+			c.mayFail(idNetworkConfig, at.key("state"), fmt.Sprintf("%q stays down, and never gets its addresses", link.Name), "set state: up")
+		}
+		if link.Type == "bond" && !slices.ContainsFunc(links, func(port nmstate.Interface) bool { return port.Controller == link.Name }) {
+			c.mayFail(idNetworkConfig, at.key("link-aggregation"), fmt.Sprintf("the bond %q has no ports", link.Name), "list its NICs under port")
+		}
+	}
+}
+
+// checkClonedMACs finds a bond's or a bridge's MAC that was copied with the rest of another host's block.
+func (c *checker) checkClonedMACs() {
+	owners := map[string]*Host{}
+	for i := range c.Hosts {
+		for _, mac := range c.Hosts[i].MACs() {
+			owners[mac] = &c.Hosts[i]
+		}
+	}
+	for i := range c.Hosts {
+		host := &c.Hosts[i]
+		for _, link := range host.links() {
+			if link.MAC == "" || isNIC(link) || link.Type == "loopback" {
+				continue
+			}
+			owners[link.MAC] = cmp.Or(owners[link.MAC], host)
+			if owner := owners[link.MAC]; owner != host {
+				c.mayFail(idDuplicateMAC, host.linkAt(link).key("mac-address"),
+					fmt.Sprintf("%q is also a MAC of the host in %s", link.MAC, c.where(owner.at)), "use the MAC of one of this host's NICs")
+			}
+		}
+	}
+}
+
+// checkInternalOverlaps finds subnets and DNS servers of a host that the cluster's own networks will hide.
+// Addresses in a machine network were checked with that network.
+func (c *checker) checkInternalOverlaps(host *Host) {
+	if !c.describesCluster() {
+		return
+	}
+	machineNetworks := c.Install.Networking.machinePrefixes()
+	internal := append(c.Install.Networking.networks(), network{kind: "network of podman", prefix: podmanNetwork})
+	check := func(at field, prefix netip.Prefix, text string) {
+		if _, ok := networkContaining(machineNetworks, prefix.Addr()); ok {
+			return
+		}
+		for _, other := range internal {
+			if other.kind != machineKind && other.prefix.Overlaps(prefix) {
+				c.mayFail(idNetworkOverlap, at, fmt.Sprintf("%s overlaps the %s, %s", text, other.kind, other.prefix), "move one of them")
+			}
+		}
+	}
+	for _, a := range host.addresses() {
+		check(host.addressAt(a).key("ip"), a.Prefix, a.Prefix.String())
+	}
+	for i, text := range host.DNSServers() {
+		server, _ := netip.ParseAddr(text)
+		check(host.at.key("networkConfig.dns-resolver.config.server").index(i), netip.PrefixFrom(server, server.BitLen()), text)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -32,6 +33,9 @@ func (c *checker) checkManifests() {
 	}
 	if c.describesCluster() {
 		c.checkClusterInstall(c.given.AgentClusterInstall)
+		c.checkOperators()
+		c.noEffect(inManifest(ztp.ClusterDeploymentFile, "spec"),
+			"boundServiceAccountSigningKeySecretRef", "certificateBundles", "ingress", "manageDNS", "provisioning")
 	}
 	c.checkInfraEnv(c.given.InfraEnv.Spec)
 	if c.given.Secret.Data != nil && c.given.PullSecret() == "" {
@@ -40,20 +44,24 @@ func (c *checker) checkManifests() {
 	if at := inManifest(ztp.ClusterImageSetFile, "spec.releaseImage"); c.documents[at.file] != nil {
 		c.required(at, c.given.ReleaseImage())
 	}
-	if c.given.Operators != nil && !c.release.HasOperatorsManifest() {
-		c.advise(idNoEffect, inManifest(ztp.OperatorsFile, ""),
-			fmt.Sprintf("this has no effect: release %s does not read it", c.release), "use 4.19 or later")
-	}
 }
 
 func (c *checker) checkClusterInstall(install *ztp.AgentClusterInstall) {
 	spec, at := install.Spec, inClusterInstall("spec")
 	c.oneOf(at.key("platformType"), spec.PlatformType, slices.Sorted(maps.Values(ztp.PlatformTypes))...)
+	if platform := c.platformName(); *spec.Networking.UserManagedNetworking && (platform == PlatformBareMetal || platform == PlatformNutanix) {
+		c.willFail(idServiceRefuses, at.key("networking.userManagedNetworking"), "the service refuses true on platform "+spec.PlatformType,
+			"use false, or platformType: None")
+	}
+	if spec.LoadBalancer.Type == "UserManaged" && (!c.Install.Platform.hasVIPs() || c.platformName() == PlatformNutanix) &&
+		c.release.HasUserLoadBalancer() {
+		c.willFail(idServiceRefuses, at.key("loadBalancer.type"), c.unsupported("this on nutanix, or with user-managed networking"), "remove it")
+	}
 	if spec.PlatformType != "" && !c.Install.Platform.hasVIPs() && !*spec.Networking.UserManagedNetworking {
 		c.fail(idValue, at.key("networking.userManagedNetworking"), "false is not allowed on platform "+spec.PlatformType,
 			"use true, or remove it")
 	}
-	if !c.Install.Platform.hasVIPs() && spec.ProvisionRequirements.ControlPlane > 1 && (spec.APIVIP != "" || len(spec.APIVIPs) > 0) {
+	if !c.Install.Platform.hasVIPs() && (spec.APIVIP != "" || len(spec.APIVIPs) > 0) {
 		c.willFail(idServiceRefuses, at.key("apiVIPs"), "the service refuses VIPs with user-managed networking", "remove them")
 	}
 	for key, pair := range map[string][]string{
@@ -65,42 +73,48 @@ func (c *checker) checkClusterInstall(install *ztp.AgentClusterInstall) {
 				fmt.Sprintf("the service refuses %q, which is not the first of %ss", pair[0], key), "make them equal, or remove "+key)
 		}
 	}
-	if name := spec.Networking.NetworkType; name != OVNKubernetes && name != OpenShiftSDN {
+	if name := spec.Networking.NetworkType; name != OVNKubernetes && name != OpenShiftSDN &&
+		(!c.release.KnowsThirdPartyNetworks() || !slices.Contains(knownThirdPartyNetworks, name)) {
 		c.willFail(idServiceRefuses, at.key("networking.networkType"), fmt.Sprintf("the service refuses %q here", name),
 			"use OVNKubernetes, and name another plugin in the install-config overrides")
 	}
-	c.oneOf(at.key("diskEncryption.enableOn"), spec.DiskEncryption.EnableOn, "none", "all", "masters", "arbiters",
-		"workers", "masters,arbiters", "masters,workers", "arbiters,workers", "masters,arbiters,workers")
-	c.oneOf(at.key("diskEncryption.mode"), spec.DiskEncryption.Mode, "tpmv2", "tang")
+	c.checkDiskEncryption(spec.DiskEncryption, at.key("diskEncryption"))
+	if !c.release.HasExclusiveNTPSources() {
+		c.noEffect(at, "ntpSources")
+	}
 	c.noEffect(at, "holdInstallation", "manifestsConfigMapRef", "manifestsConfigMapRefs", "ignitionEndpoint", "mirrorRegistryRef")
 	if text, ok := install.Metadata.Annotations[ztp.OverridesAnnotation]; ok {
 		c.checkOverrides(text, inClusterInstall("metadata.annotations."+ztp.OverridesAnnotation))
 	}
 }
 
-// overridableKeys are the top-level keys of the service's own install-config.
-var overridableKeys = []string{
-	"apiversion", "basedomain", "proxy", "networking", "metadata", "compute", "controlplane", "arbiter", "platform",
-	"bootstrapinplace", "fips",
-	"cpupartitioningmode", "pullsecret", "sshkey", "additionaltrustbundle", "additionaltrustbundlepolicy", "imagecontentsources",
-	"imagedigestsources", "capabilities", "featureset", "featuregates", "osimagestream",
-}
-
-func (c *checker) checkOverrides(text string, at field) {
-	var keys map[string]json.RawMessage
-	if json.Unmarshal([]byte(text), &keys) != nil {
-		c.willFail(idServiceRefuses, at, "the service refuses overrides that are not a JSON object", `write them as in '{"fips":true}'`)
+func (c *checker) checkDiskEncryption(settings ztp.DiskEncryption, at field) {
+	c.oneOf(at.key("enableOn"), settings.EnableOn, "none", "all", "masters", "arbiters",
+		"workers", "masters,arbiters", "masters,workers", "arbiters,workers", "masters,arbiters,workers")
+	c.oneOf(at.key("mode"), settings.Mode, "tpmv2", "tang")
+	if settings.Mode != "tang" || settings.EnableOn == "none" {
+		return
 	}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if !slices.Contains(overridableKeys, strings.ToLower(key)) {
-			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses the key %q", key), "remove it")
-		}
+	type server struct{ URL, Thumbprint string }
+	var servers []server
+	if json.Unmarshal([]byte(settings.TangServers), &servers) != nil || slices.ContainsFunc(servers, func(s server) bool {
+		_, err := url.ParseRequestURI(s.URL)
+		return err != nil || s.Thumbprint == ""
+	}) {
+		c.willFail(idServiceRefuses, at.key("tangServers"), "the service refuses mode tang without a URL and a thumbprint for each server",
+			`write them as in '[{"url":"http://tang.example.com:7500","thumbprint":"..."}]'`)
 	}
 }
 
 func (c *checker) checkInfraEnv(spec ztp.InfraEnvSpec) {
 	at := inInfraEnv("spec")
-	c.noEffect(at, "agentLabels", "osImageVersion", "imageType", "mirrorRegistryRef")
+	c.noEffect(at, "agentLabels", "osImageVersion", "imageType", "mirrorRegistryRef", "agentApproval", "networkDiscoveryDelaySeconds")
+	if !c.release.HasExclusiveNTPSources() {
+		c.noEffect(at, "ntpSources")
+	}
+	if spec.SSHAuthorizedKey != c.Install.SSHKey {
+		c.checkSSHKeys(at.key("sshAuthorizedKey"), spec.SSHAuthorizedKey)
+	}
 	if len(spec.AdditionalTrustBundle) > ztp.MaxTrustBundle {
 		c.willFail(idServiceRefuses, at.key("additionalTrustBundle"), "the service refuses a bundle over 64 KiB here",
 			"move it to mirror/ca-bundle.crt and the install-config overrides")
@@ -109,7 +123,7 @@ func (c *checker) checkInfraEnv(spec ztp.InfraEnvSpec) {
 		c.advise(idNoEffect, at.key("ignitionConfigOverride"), "this does not reach the image", "name an Ignition file in "+SettingsFile)
 	}
 	for i, source := range spec.AdditionalNTPSources {
-		c.hostOrIP(at.key("additionalNTPSources").index(i), source)
+		c.ntpSource(at.key("additionalNTPSources").index(i), source)
 	}
 	if sources := c.Agent.AdditionalNTPSources; len(sources) > 0 && len(spec.AdditionalNTPSources) == 0 {
 		c.advise(idNoEffect, inAgent("additionalNTPSources"), "this is overridden by "+at.file, "list the sources there")

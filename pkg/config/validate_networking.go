@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"net/netip"
@@ -49,6 +50,8 @@ var ovnSubnets = []struct{ name, cidr string }{
 	{"masquerade", "169.254.0.0/17"}, {"masquerade", "fd69::/112"},
 }
 
+var podmanNetwork = netip.MustParsePrefix("10.88.0.0/16")
+
 const (
 	maxNetworks = 256
 	// maxServiceHostBits is the limit of kube-apiserver: /12 for IPv4, and /108 for IPv6.
@@ -74,7 +77,11 @@ func (c *checker) checkNetworking() {
 			valid = append(valid, entry)
 		}
 	}
+	before := len(c.found)
 	c.checkHostPrefixes()
+	if len(c.found) == before {
+		c.checkClusterNetworkSizes()
+	}
 	if len(valid) == len(all) {
 		c.checkStack(valid)
 	}
@@ -90,13 +97,21 @@ func (c *checker) checkNetworking() {
 	}
 }
 
+var knownThirdPartyNetworks = []string{"Calico", "Cilium", "CiscoACI", "None"}
+
 func (c *checker) checkNetworkType(name string, at field) {
 	switch {
 	case name == "Kuryr" || name == OpenShiftSDN && !c.release.HasOpenShiftSDN():
 		c.fail(idNetworkType, at, fmt.Sprintf("%q cannot be installed any more (OpenShiftSDN ended with 4.14)", name), "use OVNKubernetes")
-	case name != OVNKubernetes && c.Install.ControlPlane.Count() == 1:
+	case name != OVNKubernetes && c.Install.ControlPlane.Count() == 1 && (c.given == nil || name == OpenShiftSDN):
 		c.fail(idNetworkType, at, fmt.Sprintf("a single node cannot use %q", name), "use OVNKubernetes")
-	case name != OVNKubernetes && name != OpenShiftSDN:
+	case name == OVNKubernetes || name == OpenShiftSDN:
+	case len(c.ExtraManifests) == 0 && c.release.KnowsThirdPartyNetworks() && slices.Contains(knownThirdPartyNetworks, name):
+		c.willFail(idThirdPartyNetwork, at, fmt.Sprintf("the service requires manifests for %q, and there are none", name),
+			"put the plugin's in openshift/, or use OVNKubernetes")
+	case !slices.ContainsFunc(c.ExtraManifests, func(file File) bool {
+		return bytes.Contains(bytes.ToLower(file.Data), bytes.ToLower([]byte(name)))
+	}):
 		c.mayFail(idThirdPartyNetwork, at,
 			fmt.Sprintf("%q is not part of the release, and the cluster has no network without that plugin's manifests", name),
 			"put them in openshift/, or use OVNKubernetes")
@@ -116,7 +131,7 @@ func (c *checker) checkOverlaps(entry network, earlier []network) {
 		c.advise(idDockerOverlap, entry.at,
 			fmt.Sprintf("%q overlaps 172.17.0.0/16, so machines that run Docker cannot reach it", entry.text), "move it if you can")
 	}
-	if entry.prefix.Overlaps(netip.MustParsePrefix("10.88.0.0/16")) {
+	if entry.prefix.Overlaps(podmanNetwork) {
 		c.mayFail(idNetworkOverlap, entry.at, fmt.Sprintf("%q overlaps 10.88.0.0/16, which podman uses on the hosts", entry.text),
 			"move it if you can")
 	}

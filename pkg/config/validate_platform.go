@@ -63,13 +63,12 @@ func (c *checker) checkVIPs(platform field, lb *LoadBalancer) {
 	if lb != nil {
 		c.oneOf(platform.key("loadBalancer.type"), lb.Type, "OpenShiftManagedDefault", "UserManaged")
 	}
-	// Only baremetal tells the service who manages the load balancer.
 	report := c.fail
-	if lb.IsUserManaged() && c.Install.Platform.BareMetal != nil {
-		report = func(string, field, string, string) {}
-	} else if lb.IsUserManaged() {
-		report = c.willFail
+	if lb.IsUserManaged() {
+		report = c.willFail // openshift-install checks no such VIP, but the service does
 	}
+	// Only baremetal tells the service who manages the load balancer.
+	mayShare := lb.IsUserManaged() && c.Install.Platform.BareMetal != nil
 	api, ingress := c.Install.Platform.VIPs()
 	apiVIPs := c.vipList(platform.key("apiVIPs"), api)
 	ingressVIPs := c.vipList(platform.key("ingressVIPs"), ingress)
@@ -77,14 +76,18 @@ func (c *checker) checkVIPs(platform field, lb *LoadBalancer) {
 	for key, vips := range map[string][]netip.Addr{"apiVIPs": apiVIPs, "ingressVIPs": ingressVIPs} {
 		for i, vip := range vips {
 			network, ok := networkContaining(machineNetworks, vip)
-			if at := platform.key(key).index(i); !ok && len(machineNetworks) > 0 {
+			switch at := platform.key(key).index(i); {
+			case !ok && len(machineNetworks) > 0:
 				report(idVIP, at, fmt.Sprintf("%s is outside the machine networks %v", vip, machineNetworks),
 					"use a free address in one, or correct networking.machineNetwork")
-			} else if key == "ingressVIPs" && slices.Contains(apiVIPs, vip) {
+			case key == "ingressVIPs" && slices.Contains(apiVIPs, vip) && !mayShare:
 				report(idVIP, at, fmt.Sprintf("%s is also an API VIP", vip), "give each its own address")
-			} else if ok && !isHostAddress(network, vip) {
-				c.willFail(idServiceRefuses, at,
-					fmt.Sprintf("%s is the first or last address of %s, which no host can have", vip, network), "use another")
+			case !ok || isHostAddress(network, vip):
+			case vip == network.Addr():
+				c.mayFail(idServiceRefuses, at, fmt.Sprintf("%s is the first address of %s, which many systems cannot reach", vip, network),
+					"use another")
+			default:
+				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses %s, the broadcast address of %s", vip, network), "use another")
 			}
 		}
 	}

@@ -33,12 +33,20 @@ func (c *checker) checkSite() {
 					"give each interface its own address")
 			})
 			if vips[address] {
-				c.willFail(idVIPOnHost, at, fmt.Sprintf("%s is also a VIP, which must be free", address),
+				report := c.willFail
+				if c.Install.HasUserLoadBalancer() && c.Install.Platform.BareMetal != nil {
+					report = c.mayFail // the service does not look whether such a VIP is free
+				}
+				report(idVIPOnHost, at, fmt.Sprintf("%s is also a VIP, which must be free", address),
 					"give the VIP an address that no host has")
 			}
 			if !isHostAddress(a.Prefix, address) {
-				c.willFail(idHostAddress, at,
-					fmt.Sprintf("%s is the first or last address of its network, which no host can have", a.Prefix),
+				report := c.willFail
+				if address == a.Prefix.Masked().Addr() {
+					report = c.mayFail // Linux can use it, unlike many of its peers
+				}
+				report(idHostAddress, at,
+					fmt.Sprintf("%s is the first or last address of its network, which is reserved", a.Prefix),
 					"correct the address or its prefix-length")
 			}
 		}
@@ -46,10 +54,13 @@ func (c *checker) checkSite() {
 			c.checkMachineNetwork(host, machineNetworks)
 			c.checkRoutes(host)
 			c.checkSubnets(host)
-			c.checkVLANMTUs(host)
+			c.checkLinks(host)
+			c.checkInternalOverlaps(host)
+			c.checkResolver(host, vips)
 		}
 	}
 	c.checkMachineMTUs(machineNetworks)
+	c.checkClonedMACs()
 	if c.Nodes == nil && !c.sources.NoCluster {
 		c.checkRendezvousIP(machineNetworks)
 	}
@@ -97,61 +108,6 @@ func (c *checker) checkMachineNetwork(host *Host, networks []netip.Prefix) {
 				"correct the address, or networking.machineNetwork")
 		}
 	}
-}
-
-func (c *checker) checkRoutes(host *Host) {
-	at := host.at.key("networkConfig")
-	links, routes := host.links(), host.network().Routes()
-	for _, route := range routes {
-		i := slices.IndexFunc(links, func(link nmstate.Interface) bool { return link.Name == route.Interface })
-		needsSubnet := route.Gateway.IsValid() && !route.Gateway.IsUnspecified() && !route.Gateway.IsLinkLocalUnicast()
-		if i < 0 || !needsSubnet || isOnLink(route.Gateway, links[i], routes) {
-			continue
-		}
-		report := c.mayFail
-		if route.Destination.Bits() == 0 {
-			report = c.willFail
-		}
-		report(idGatewayOffSubnet, at.key(route.Path+".next-hop-address"),
-			fmt.Sprintf("%s is on no subnet of %q", route.Gateway, route.Interface),
-			"correct the gateway, or the interface's address and prefix-length")
-	}
-	c.checkDefaultRoutes(host)
-	if !host.usesDHCP(true) && !host.usesDHCP(false) && len(host.network().DNSServers()) == 0 {
-		c.mayFail(idNoDNS, at.key("dns-resolver"),
-			"the host has no DNS server to find the registry and the cluster's names", "add dns-resolver.config.server")
-	}
-}
-
-// checkDefaultRoutes counts a route as the service does: in the main table, and through a gateway.
-func (c *checker) checkDefaultRoutes(host *Host) {
-	const mainTable = 254
-	at, routes := host.at.key("networkConfig.routes"), host.network().Routes()
-	hasDefault := func(is4 bool) bool {
-		return host.usesDHCP(is4) || slices.ContainsFunc(routes, func(r nmstate.Route) bool {
-			return r.Destination.Bits() == 0 && r.Destination.Addr().Is4() == is4 &&
-				r.Table == mainTable && r.Gateway.IsValid() && !r.Gateway.IsUnspecified()
-		})
-	}
-	if !hasDefault(true) && !hasDefault(false) {
-		c.willFail(idNoDefaultRoute, at, "the host has no default route through a gateway in the main table, which the service requires",
-			"add a route to 0.0.0.0/0 or ::/0, with a next-hop-address and no table-id")
-		return
-	}
-	for _, destination := range []string{"0.0.0.0/0", "::/0"} {
-		if is4 := destination != "::/0"; c.hasFamily(is4) && host.hasStaticAddress(is4) && !hasDefault(is4) {
-			c.mayFail(idNoDefaultRoute, at,
-				"the host has no default route to "+destination+", and OVN-Kubernetes needs one for each IP family of the cluster", "add one")
-		}
-	}
-}
-
-func isOnLink(gateway netip.Addr, link nmstate.Interface, routes []nmstate.Route) bool {
-	return gateway.Is4() && link.Dynamic4 || gateway.Is6() && link.Dynamic6 ||
-		slices.ContainsFunc(link.Addresses, func(a nmstate.Address) bool { return a.Prefix.Contains(gateway) }) ||
-		slices.ContainsFunc(routes, func(r nmstate.Route) bool {
-			return r.Interface == link.Name && !r.Gateway.IsValid() && r.Destination.Contains(gateway)
-		})
 }
 
 func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {

@@ -35,6 +35,14 @@ func (p *profile) isDynamic(f family) bool {
 	return p.isEnabled(f) && (p.ip(f).DHCP || p.ip(f).Autoconf)
 }
 
+func (p *profile) takesGateway(f family) bool {
+	settings := p.ip(f)
+	table := *cmp.Or(settings.AutoRouteTable, new(uint32))
+	return p.isDynamic(f) && isOn(settings.AutoGateway) && isOn(settings.AutoRoutes) && (table == 0 || table == mainTable)
+}
+
+func (p *profile) takesDNS(f family) bool { return p.isDynamic(f) && isOn(p.ip(f).AutoDNS) }
+
 func (s *State) renderIP(p *profile) {
 	for _, f := range families {
 		settings := p.ip(f)

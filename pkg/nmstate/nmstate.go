@@ -77,6 +77,13 @@ type Interface struct {
 	MTU int
 	// Parent names the interface that a VLAN is on.
 	Parent string
+	// Controller names the bond, bridge or VRF that this is a port of.
+	Controller string
+	// IsDown is set if the profile does not start at boot.
+	IsDown bool
+	// AutoGateway4 and AutoGateway6 are set if DHCP or a router may put a default route
+	// in the main table, and AutoDNS if they may name DNS servers.
+	AutoGateway4, AutoGateway6, AutoDNS bool
 }
 
 // Address is a static address with its prefix length.
@@ -190,6 +197,9 @@ func (s *State) Interfaces() []Interface {
 			Addresses: slices.Concat(p.addresses[ipv4], p.addresses[ipv6]),
 			Dynamic4:  p.isDynamic(ipv4), Dynamic6: p.isDynamic(ipv6),
 			MTU: *cmp.Or(p.MTU, new(0)), Parent: cmp.Or(p.VLAN, &vlan{}).BaseIface,
+			Controller: cmp.Or(p.controller, &profile{}).Name, IsDown: p.State == "down",
+			AutoGateway4: p.takesGateway(ipv4), AutoGateway6: p.takesGateway(ipv6),
+			AutoDNS: p.takesDNS(ipv4) || p.takesDNS(ipv6),
 		})
 	}
 	return result
@@ -200,6 +210,9 @@ func (s *State) Routes() []Route { return slices.Clone(s.routes) }
 
 // DNSServers returns the static name servers, as they were written.
 func (s *State) DNSServers() []string { return slices.Clone(s.doc.DNS.Config.Server) }
+
+// SearchDomains returns the static search domains.
+func (s *State) SearchDomains() []string { return slices.Clone(s.doc.DNS.Config.Search) }
 
 func (s *State) report(kind Kind, path, message, remedy string) {
 	s.problems = append(s.problems, Problem{Kind: kind, Path: path, Message: message, Remedy: remedy})

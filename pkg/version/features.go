@@ -16,6 +16,12 @@ func (v Version) IsNewerThanKnown() bool {
 // third-party network plugin too.
 func (v Version) AlwaysNeedsHostPrefix() bool { return !v.atLeast(4, 15) && !v.hasBackport(4, 14, 8) }
 
+// HasThirdPartyIPv6 reports whether the service accepts an IPv6 cluster network with a
+// third-party plugin. For a while it sized every node's share as an IPv4 /25.
+func (v Version) HasThirdPartyIPv6() bool {
+	return v.AlwaysNeedsHostPrefix() || v.atLeast(4, 16) || v.hasBackport(4, 15, 10)
+}
+
 // HasExternalCloudController reports whether the service accepts
 // platform.external.cloudControllerManager.
 func (v Version) HasExternalCloudController() bool {
@@ -49,6 +55,13 @@ func (v Version) HasVCenterCredentials() bool { return v.atLeast(4, 15) }
 // ones read apiVIP and ingressVIP alone.
 func (v Version) ReadsVIPLists() bool { return v.atLeast(4, 15) }
 
+// HasDashInBareDomain reports whether a base domain without a dot may have a dash after its second character.
+func (v Version) HasDashInBareDomain() bool { return v.atLeast(4, 15) }
+
+// HasRevisedDomainRule reports whether the last label of the base domain may have
+// dashes in several places, and a domain that looks like an IPv4 address is refused.
+func (v Version) HasRevisedDomainRule() bool { return v.atLeast(4, 16) }
+
 // HasAnyExternalPlatform reports whether the client passes on an external
 // platform other than oci.
 func (v Version) HasAnyExternalPlatform() bool { return v.atLeast(4, 16) }
@@ -71,6 +84,9 @@ func (v Version) HasAddNodes() bool { return v.atLeast(4, 17) }
 // RefusesUnmappedInterface reports whether the service refuses a NIC that has
 // neither a MAC nor a predictable name.
 func (v Version) RefusesUnmappedInterface() bool { return v.atLeast(4, 17) }
+
+// HasOptionalRegistryAuth reports whether the service accepts an entry of the pull secret that has no auth.
+func (v Version) HasOptionalRegistryAuth() bool { return v.atLeast(4, 17) }
 
 // HasWatcherAuth reports whether tokens name a persona: user, agent or watcher.
 func (v Version) HasWatcherAuth() bool { return v.atLeast(4, 18) }
@@ -102,6 +118,34 @@ func (v Version) RestrictsLargeControlPlane() bool { return v.atLeast(4, 19) }
 // HasOperatorsManifest reports whether the client reads operators.yaml.
 func (v Version) HasOperatorsManifest() bool { return v.atLeast(4, 19) }
 
+// ServiceOperators returns the names that operators.yaml may list.
+func (v Version) ServiceOperators() []string {
+	if !v.HasOperatorsManifest() {
+		return nil
+	}
+	names := []string{
+		"amd-gpu", "authorino", "cnv", "fence-agents-remediation", "kmm", "kube-descheduler", "lso", "lvm", "mce", "mtv", "nmstate",
+		"node-feature-discovery", "node-healthcheck", "node-maintenance", "nvidia-gpu", "ocs", "odf", "openshift-ai", "osc",
+		"pipelines", "self-node-remediation", "serverless", "servicemesh",
+	}
+	if v.atLeast(4, 20) {
+		names = append(names, "cluster-observability", "metallb", "numaresources", "oadp")
+	}
+	if v.atLeast(4, 21) {
+		names = append(names, "loki", "openshift-logging")
+	}
+	return names
+}
+
+// HasOpenShiftAIWithoutODF reports whether the operator openshift-ai is free of the limits of odf.
+func (v Version) HasOpenShiftAIWithoutODF() bool { return v.atLeast(4, 21) }
+
+// HasNutanix reports whether an agent-based install supports platform nutanix. Older services register such a cluster too.
+func (v Version) HasNutanix() bool { return v.atLeast(4, 19) }
+
+// HasIgnition35 reports whether a MachineConfig may be in Ignition spec 3.5.
+func (v Version) HasIgnition35() bool { return v.atLeast(4, 19) }
+
 // HasArbiter reports whether a cluster may have an arbiter node.
 func (v Version) HasArbiter() bool { return v.atLeast(4, 19) }
 
@@ -115,9 +159,7 @@ func (v Version) HasArbiterHardware() bool { return v.atLeast(4, 20) }
 
 // ReadsAllNMStateDocuments reports whether the client registers every
 // NMStateConfig. Older ones read the first, which is enough to keep each
-// host's own network.
-//
-// Deprecated: Nothing depends on the answer, and it is no longer maintained.
+// host's own network, so the service checks only that one.
 func (v Version) ReadsAllNMStateDocuments() bool { return v.atLeast(4, 22) || v.hasBackport(4, 21, 10) }
 
 // VerifiesReleaseSignature reports whether the nodes refuse a release image of
@@ -144,6 +186,10 @@ func (v Version) HasArbiterOnPlatformNone() bool { return v.atLeast(4, 22) }
 // cluster of two nodes without an arbiter needs.
 func (v Version) HasFencing() bool { return v.atLeast(4, 22) }
 
+// KnowsThirdPartyNetworks reports whether the service knows the network types Calico,
+// Cilium, CiscoACI and None, and requires an extra manifest with them.
+func (v Version) KnowsThirdPartyNetworks() bool { return v.atLeast(4, 22) }
+
 // HasFourCoreSingleNode reports whether a single node needs 4 cores, not 8.
 func (v Version) HasFourCoreSingleNode() bool { return v.atLeast(4, 22) }
 
@@ -158,6 +204,9 @@ func (v Version) HasExternalOnS390X() bool { return v.atLeast(4, 23) }
 
 // HasLargeExternalControlPlane reports whether platform external may have four or five control-plane nodes.
 func (v Version) HasLargeExternalControlPlane() bool { return v.atLeast(4, 23) }
+
+// HasExclusiveNTPSources reports whether the client reads ntpSources in the manifests.
+func (v Version) HasExclusiveNTPSources() bool { return v.atLeast(4, 23) }
 
 // HasOSImageStream reports whether osImageStream reaches the cluster.
 func (v Version) HasOSImageStream() bool { return v.atLeast(4, 23) }

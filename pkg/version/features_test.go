@@ -22,6 +22,7 @@ func TestBackportsGoByPatch(t *testing.T) {
 		"cloud controller": {version.Version.HasExternalCloudController, []string{"4.14.7"}, []string{"4.14.11", "4.15.0"}},
 		"colon":            {version.Version.HasColonInPassword, []string{"4.14.27", "4.15.16"}, []string{"4.14.31", "4.15.19", "4.16.0"}},
 		"all networks":     {version.Version.ReadsAllNMStateDocuments, []string{"4.20.33", "4.21.7"}, []string{"4.21.10", "4.22.0"}},
+		"third-party IPv6": {version.Version.HasThirdPartyIPv6, []string{"4.14.8", "4.15.9"}, []string{"4.14.3", "4.15.10", "4.16.0"}},
 		"host prefix":      {version.Version.AlwaysNeedsHostPrefix, []string{"4.14.8", "4.15.0"}, []string{"4.14.3"}},
 		"infra-env claim":  {version.Version.NeedsInfraEnvClaim, []string{"4.16.68", "4.18.0", "5.17.0"}, []string{"4.17.0", "4.17.56"}},
 	} {

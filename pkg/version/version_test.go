@@ -43,16 +43,17 @@ func TestFirstMinorReleaseOfEachFeature(t *testing.T) {
 	type v = version.Version
 	for minor, features := range map[int][]func(v) bool{
 		14: {v.IsSupported},
-		15: {v.HasISCSIBoot, v.HasMultiArchLookup, v.HasBMCOverrides, v.HasVCenterCredentials, v.ReadsVIPLists},
-		16: {v.HasAnyExternalPlatform, v.HasDigestMirrorSet},
-		17: {v.HasAuth, v.HasAddNodes, v.PreviewsReleaseSignature, v.RefusesUnmappedInterface},
+		15: {v.HasISCSIBoot, v.HasMultiArchLookup, v.HasBMCOverrides, v.HasVCenterCredentials, v.ReadsVIPLists, v.HasDashInBareDomain},
+		16: {v.HasAnyExternalPlatform, v.HasDigestMirrorSet, v.HasRevisedDomainRule},
+		17: {v.HasAuth, v.HasAddNodes, v.PreviewsReleaseSignature, v.RefusesUnmappedInterface, v.HasOptionalRegistryAuth},
 		18: {v.HasWatcherAuth, v.HasLargeControlPlane},
 		19: {v.HasFeatureGates, v.HasUserLoadBalancer, v.HasOperatorsManifest, v.HasArbiter, v.PullsNodeImageToBootstrap,
-			v.RestrictsLargeControlPlane},
+			v.RestrictsLargeControlPlane, v.HasNutanix, v.HasIgnition35},
 		20: {v.HasArbiterHardware},
-		21: {v.VerifiesReleaseSignature, v.HasFencingSwitch, v.HasIPv6PrimaryDualStack},
-		22: {v.VerifiesComponentSignatures, v.HasFencing, v.HasFourCoreSingleNode, v.HasArbiterOnPlatformNone},
-		23: {v.HasFencingByMAC, v.HasOSImageStream, v.HasHTTPSProxyScheme, v.HasExternalOnS390X, v.HasLargeExternalControlPlane},
+		21: {v.VerifiesReleaseSignature, v.HasFencingSwitch, v.HasIPv6PrimaryDualStack, v.HasOpenShiftAIWithoutODF},
+		22: {v.VerifiesComponentSignatures, v.HasFencing, v.HasFourCoreSingleNode, v.HasArbiterOnPlatformNone, v.KnowsThirdPartyNetworks},
+		23: {v.HasFencingByMAC, v.HasOSImageStream, v.HasHTTPSProxyScheme, v.HasExternalOnS390X, v.HasLargeExternalControlPlane,
+			v.HasExclusiveNTPSources},
 	} {
 		for i, has := range features {
 			got := []bool{has(parse(t, fmt.Sprintf("4.%d.99", minor-1))), has(parse(t, fmt.Sprintf("4.%d.0", minor))), has(parse(t, "5.0.0")), has(v{})}

@@ -20,7 +20,7 @@ import (
 )
 
 // PullSecret is the site's.
-const PullSecret = `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`
+const PullSecret = `{"auths":{"own.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`
 
 const installConfig = `apiVersion: v1
 metadata: {name: lab}

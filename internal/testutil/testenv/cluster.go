@@ -28,6 +28,6 @@ metadata: {name: large}
 baseDomain: example.com
 compute: [{name: worker, replicas: %d}]
 platform: {none: {}}
-pullSecret: '{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
+pullSecret: '{"auths":{"own.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
 `, hosts-3)}
 }

@@ -64,7 +64,7 @@ controlPlane: {name: master, replicas: 1}
 compute: [{name: worker, replicas: 0}]
 networking: {machineNetwork: [{cidr: 192.0.2.0/24}]}
 platform: {none: {}}
-pullSecret: '{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
+pullSecret: '{"auths":{"own.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
 ` + moreInstallConfig,
 		config.AgentConfigFile: fmt.Sprintf(`apiVersion: v1beta1
 rendezvousIP: 192.0.2.20
