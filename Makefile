@@ -32,7 +32,7 @@ lab-test: tools lab-programs
 
 demo: lab-tools build
 	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin ./hack/lab/demo
-	$(AS_ROOT) bin/demo $(DEMO)
+	@$(AS_ROOT) bin/demo $(DEMO)
 
 bench: tools build
 	go test -tags bench -count 1 -timeout 30m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./hack/bench

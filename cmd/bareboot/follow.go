@@ -15,8 +15,12 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// percentInterval is the least time between two lines that differ only in their progress.
-const percentInterval = 2 * time.Minute
+const (
+	// percentInterval is the least time between two lines that differ only in their progress.
+	percentInterval = 2 * time.Minute
+	// usualSilence is how long a server that boots may well not answer.
+	usualSilence = 10 * time.Minute
+)
 
 // follower shows a series of reports: on a terminal as a table that is redrawn, otherwise as one line per change.
 type follower struct {
@@ -26,6 +30,8 @@ type follower struct {
 	// printed has the last line about the cluster, each host and each problem.
 	printed map[string]printedLine
 	phase   status.Phase
+	// silentSince is zero while the cluster answers.
+	silentSince time.Time
 	// warned has the events that were shown.
 	warned map[string]bool
 }
@@ -43,10 +49,28 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	for _, event := range events {
 		f.showEvent(event)
 	}
+	report = f.withoutUsualSilence(report)
 	f.showChanges(report)
 	if f.hasTable {
 		f.out.setFooter(f.out.reportLines(report))
 	}
+}
+
+// withoutUsualSilence holds back the failed connections that have no remedy, while the headline explains them.
+func (f *follower) withoutUsualSilence(report status.Report) status.Report {
+	if report.Phase != status.Unreachable {
+		f.silentSince = time.Time{}
+		return report
+	}
+	if f.silentSince.IsZero() {
+		f.silentSince = time.Now()
+	}
+	if time.Since(f.silentSince) < usualSilence {
+		report.Problems = slices.DeleteFunc(slices.Clone(report.Problems), func(problem status.Problem) bool {
+			return strings.HasSuffix(problem.ID, "-unreachable") && problem.Remedy == ""
+		})
+	}
+	return report
 }
 
 func (f *follower) onPoll(poll monitor.Poll) error {

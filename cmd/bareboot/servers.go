@@ -40,12 +40,12 @@ func (o *output) serverLines(servers []status.Server) []string {
 	if len(servers) == 0 {
 		return nil
 	}
-	rows := [][]string{{"HOST", "BMC", "MODEL", "SERIAL", "POWER", "MAC", "RESULT"}}
+	rows := [][]string{{"HOST", "RESULT", "POWER", "SERIAL", "MAC", "MODEL", "BMC"}}
 	for _, s := range servers {
 		if s.Error != "" {
 			s.Result = "failed"
 		}
-		rows = append(rows, []string{s.Host, s.BMC, oneLine(s.Model), oneLine(s.Serial), oneLine(s.Power), s.MAC, s.Result})
+		rows = append(rows, []string{s.Host, s.Result, s.Power, s.Serial, s.MAC, s.Model, s.BMC})
 	}
 	return o.table(rows)
 }
@@ -63,7 +63,7 @@ func (o *output) verdictLines(servers []status.Server) []string {
 			verdict += ": " + s.Reason
 			disk = s.Disk
 		}
-		rows = append(rows, []string{s.Host, oneLine(verdict), oneLine(disk)})
+		rows = append(rows, []string{s.Host, verdict, disk})
 	}
 	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), []string{""}, o.table(rows))
 }
@@ -89,7 +89,7 @@ func (a *app) confirm(ctx context.Context, servers []status.Server, warning stri
 		level = slog.LevelInfo
 	}
 	a.out.log(level, "\n"+strings.Join(a.out.verdictLines(servers), "\n")+"\n")
-	if note := a.uncheckedNote(); note != "" {
+	if note := a.uncheckedNote(); note != "" && !a.isConfirmed {
 		a.out.log(level, note)
 	}
 	for _, server := range servers {

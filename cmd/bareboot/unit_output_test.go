@@ -175,6 +175,22 @@ func TestProgressIsCalm(t *testing.T) {
 	})
 }
 
+func TestASilenceIsAWarningOnlyOnceItIsLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, printed := capturedApp()
+		f := a.out.newFollower()
+		report := status.Report{Cluster: "c", Phase: status.Unreachable, Info: "booting", Problems: []status.Problem{
+			{ID: "service-unreachable", Message: "foreign", Remedy: "boot again"}, {ID: "kubernetes-unreachable", Message: "refused"},
+		}}
+		f.show(report, nil)
+		assert.Equal(t, "Cluster c: unreachable: booting\nwarning: foreign; boot again\n", printed.String())
+		printed.Reset()
+		time.Sleep(usualSilence)
+		f.show(report, nil)
+		assert.Equal(t, "warning: refused\n", printed.String())
+	})
+}
+
 func TestOnlyAFirstCtrlCIsHeldBackForReaders(t *testing.T) {
 	for name, test := range map[string]struct {
 		readers       []string
