@@ -32,8 +32,8 @@ func (c *checker) checkHardware(ctx context.Context, client *redfish.Client, hos
 	}
 	switch {
 	case architecture != "" && c.Cluster.Architecture != "" && architecture != c.Cluster.Architecture:
-		return about.failed(fmt.Sprintf("its architecture is %s, so it cannot boot the cluster's %s image", architecture, c.Cluster.Architecture),
-			"correct the architecture in "+config.InstallConfigFile+", and use a release for it")
+		detail = fmt.Sprintf("its architecture is %s, so it cannot boot the cluster's %s image", architecture, c.Cluster.Architecture)
+		return about.failed(detail, "correct the architecture in "+config.InstallConfigFile+", and use a release for it")
 	case isBelow(threads, int(minimum.CPUCores)) || isBelow(memoryMiB, int(minimum.MemoryMiB)):
 		return about.failed(detail, "give it more, or for a lab lower hardwareMinimums in "+config.SettingsFile)
 	case isBelow(memoryMiB, recommendedMiB):

@@ -149,7 +149,8 @@ func checkLinks(about subject, nics []nic, ports []redfish.Port, isOn bool) []st
 		return about.passed("there is a link on " + joinNICs(up))
 	case len(down) > 0:
 		return about.warning("there is no link on "+joinNICs(down)+", though there is on another port"+
-			listing("The BMC lists:", ports, describePort), "check the cable and the switch's port, and that the MAC is that of the cabled port")
+			listing("The BMC lists:", ports, describePort),
+			"check the cable and the switch's port, and that the MAC is that of the cabled port")
 	case len(unsure) == 0:
 		return nil
 	case !isOn:
