@@ -12,7 +12,9 @@ import (
 // The ids of the checks that the workflows make. Package config has those of the files.
 const (
 	CheckManifestsAgree = "manifests-disagree"
-	CheckImageURL       = "image-url"
+	// CheckPlaceholder is one of those of the files, which the preflight reports too.
+	CheckPlaceholder = "placeholder"
+	CheckImageURL    = "image-url"
 
 	CheckDNS               = "dns"
 	CheckRegistryDNS       = "registry-dns"

@@ -72,9 +72,14 @@ func abridge(names []string, limit int) string {
 	return strings.Join(names, ", ")
 }
 
-// isDynamic reports whether a host may learn of further DNS servers and gateways.
-func isDynamic(state *nmstate.State) bool {
-	return slices.ContainsFunc(state.Interfaces(), func(i nmstate.Interface) bool { return i.Dynamic4 || i.Dynamic6 })
+// learnsDNS reports whether DHCP or a router may give a host further DNS servers.
+func learnsDNS(state *nmstate.State) bool {
+	return slices.ContainsFunc(state.Interfaces(), func(i nmstate.Interface) bool { return i.AutoDNS })
+}
+
+// learnsGateway is the same for a default route.
+func learnsGateway(state *nmstate.State) bool {
+	return slices.ContainsFunc(state.Interfaces(), func(i nmstate.Interface) bool { return i.AutoGateway4 || i.AutoGateway6 })
 }
 
 // isClusterAddress reports whether an address is one that only the install brings up.

@@ -32,7 +32,7 @@ func (c *checker) checkDNS(ctx context.Context) []status.Check {
 	for _, host := range c.Hosts {
 		servers := host.Network.DNSServers()
 		usesDHCP = usesDHCP || len(servers) == 0
-		dependencies = append(dependencies, dependency{host: host.Label(), servers: servers, isOptional: isDynamic(host.Network)})
+		dependencies = append(dependencies, dependency{host: host.Label(), servers: servers, isOptional: learnsDNS(host.Network)})
 	}
 	checks := checkServers(subject{workflow.CheckDNS, "DNS server"}, dependencies, func(resolver string) ([]status.Check, string) {
 		return c.probeResolver(ctx, resolver)

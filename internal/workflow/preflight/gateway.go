@@ -11,7 +11,7 @@ import (
 func (c *checker) checkGateways(ctx context.Context) []status.Check {
 	var dependencies []dependency
 	for _, host := range c.Hosts {
-		defaultRoute := dependency{host: host.Label(), isOptional: isDynamic(host.Network)}
+		defaultRoute := dependency{host: host.Label(), isOptional: learnsGateway(host.Network)}
 		for _, route := range host.Network.Routes() {
 			hasGateway := route.Gateway.IsValid() && !route.Gateway.IsUnspecified()
 			isDefault := route.Destination.Bits() == 0

@@ -18,7 +18,7 @@ import (
 // nic is a MAC of a host's config.
 type nic struct {
 	name, mac string
-	// isUsed is set if the host's networkConfig has a profile for it.
+	// isUsed is set if the host's networkConfig brings it up.
 	isUsed, isBondPort bool
 }
 
@@ -35,14 +35,14 @@ func nicsOf(host site.Host) (nics []nic) {
 	if host.Network != nil {
 		profiles = host.Network.Interfaces()
 	}
-	hasBond := slices.ContainsFunc(profiles, func(p nmstate.Interface) bool { return p.Type == "bond" })
 	add := func(name, mac string) {
 		if len(mac) != len("00:00:00:00:00:00") || slices.ContainsFunc(nics, func(known nic) bool { return known.mac == mac }) {
 			return
 		}
 		i := slices.IndexFunc(profiles, func(p nmstate.Interface) bool { return p.Name == name || p.MatchesByMAC && p.MAC == mac })
-		isBare := i >= 0 && len(profiles[i].Addresses) == 0 && !profiles[i].Dynamic4 && !profiles[i].Dynamic6
-		nics = append(nics, nic{name: name, mac: mac, isUsed: i >= 0, isBondPort: hasBond && isBare})
+		isUsed := i >= 0 && !profiles[i].IsDown
+		isItsBond := func(p nmstate.Interface) bool { return p.Type == "bond" && p.Name == profiles[i].Controller }
+		nics = append(nics, nic{name: name, mac: mac, isUsed: isUsed, isBondPort: isUsed && slices.ContainsFunc(profiles, isItsBond)})
 	}
 	for _, each := range host.NICs {
 		add(each.Name, string(each.MAC))

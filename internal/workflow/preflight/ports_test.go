@@ -44,6 +44,7 @@ func TestEveryMAC(t *testing.T) {
 		{two, twoPorts, "54:54:00:00:00:02", "", "failed: "},
 		{two, twoPorts, otherCard, "", "warning: the BMC does not list " + otherCard + " (eth1), nor any port of that maker"},
 		{two, onePort, typo, "", "warning: " + unlisted + ", which no networkConfig uses"},
+		{two, onePort + ", {name: eth1, type: ethernet, state: down}", typo, "", "warning: " + unlisted + ", which no networkConfig uses"},
 		{two, bond, typo, "SN", "warning: " + unlisted + ", but it may leave out a port"},
 		{two[:1], bond, typo, "", "warning: " + unlisted + ", and has fewer ports"},
 		{[]string{hostMAC, hostMAC}, bond, typo, "", "warning: " + unlisted + ", but it may leave out a port: it shows a running bond's MAC"},

@@ -84,7 +84,8 @@ func Check(
 	if err := refuseWillFail(warnings); err != nil {
 		return nil, err
 	}
-	return c.run(ctx, c.probes(hasLaunched))
+	checks, err := c.run(ctx, c.probes(hasLaunched))
+	return append(checkPlaceholders(warnings, hasLaunched), checks...), err
 }
 
 // probes lists every probe that is not skipped, in the order of the report.
@@ -119,8 +120,27 @@ func (c *checker) run(ctx context.Context, probes []probe) ([]status.Check, erro
 	return slices.DeleteFunc(slices.Concat(results...), isSkipped), ctx.Err()
 }
 
+// checkPlaceholders does not stop the live checks, since they are what someone who tries an example wants to see.
+// The example's SSH key fails too: without a login, a host that stalls cannot be repaired. Once hosts run with it, that is too late.
+func checkPlaceholders(warnings config.Diagnostics, hasLaunched bool) (checks []status.Check) {
+	for _, d := range warnings {
+		about := subject{workflow.CheckPlaceholder, d.Field + " in " + d.File}
+		detail := strings.ReplaceAll(d.Message, "; ", ": ")
+		switch {
+		case d.Check != about.id:
+		case d.WillFail || !hasLaunched && strings.Contains(strings.ToLower(d.Field), "ssh"):
+			checks = append(checks, about.failed(detail, d.Remedy)...)
+		default:
+			checks = append(checks, about.warning(detail, d.Remedy)...)
+		}
+	}
+	return checks
+}
+
 func refuseWillFail(warnings config.Diagnostics) error {
-	failing := slices.DeleteFunc(slices.Clone(warnings), func(d config.Diagnostic) bool { return !d.WillFail })
+	failing := slices.DeleteFunc(slices.Clone(warnings), func(d config.Diagnostic) bool {
+		return !d.WillFail || d.Check == workflow.CheckPlaceholder
+	})
 	if len(failing) == 0 {
 		return nil
 	}

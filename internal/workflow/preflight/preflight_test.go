@@ -17,6 +17,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -117,6 +118,30 @@ func TestProblemsInTheFilesComeFirst(t *testing.T) {
 	options.SkipChecks = []string{"hostname"}
 	_, err = Run(t.Context(), options)
 	assert.NoError(t, err)
+}
+
+func TestTheExamplesPlaceholdersFail(t *testing.T) {
+	options := workflow.Options{
+		Dir: filepath.Join(testenv.Root(), "examples", "single-node"), CacheDir: t.TempDir(),
+		SkipChecks: []string{"dns", "gateway", "ntp", "address-in-use"},
+	}
+	checks, err := Run(t.Context(), options)
+	require.NoError(t, err)
+	assertWellFormed(t, checks)
+	require.Greater(t, len(checks), 2, "the live checks run too")
+	assert.ElementsMatch(t, []string{"pullSecret in install-config.yaml failed", "sshKey in install-config.yaml failed"},
+		[]string{checks[0].Subject + " " + string(checks[0].Outcome), checks[1].Subject + " " + string(checks[1].Outcome)})
+
+	options.SkipChecks = append(options.SkipChecks, "placeholder")
+	checks, err = Run(t.Context(), options)
+	require.NoError(t, err)
+	assert.NoError(t, Failure(checks))
+}
+
+func TestTheExamplesKeyDoesNotStopAResumedInstall(t *testing.T) {
+	key := config.Diagnostics{{Check: "placeholder", Field: "sshKey"}}
+	assert.Error(t, Failure(checkPlaceholders(key, false)))
+	assert.NoError(t, Failure(checkPlaceholders(key, true)))
 }
 
 func TestFailureNamesEachFailedCheckOnce(t *testing.T) {

@@ -3,7 +3,6 @@ package preflight
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -88,7 +87,7 @@ func (c *checker) strandedHosts(choices [][]string, answerTo func(nameQuery) nam
 			return len(queries) == 0
 		}
 		for _, names := range choices {
-			if isDynamic(host.Network) || slices.ContainsFunc(names, mayResolve) {
+			if learnsDNS(host.Network) || slices.ContainsFunc(names, mayResolve) {
 				continue
 			}
 			for _, name := range names {
@@ -106,12 +105,8 @@ func queriesOf(host site.Host, name string) (queries []nameQuery) {
 	if _, err := netip.ParseAddr(name); err == nil {
 		return nil
 	}
-	var network struct {
-		Resolver struct{ Config struct{ Search []string } } `json:"dns-resolver"`
-	}
-	_ = json.Unmarshal(host.NetworkConfig, &network) // there is none with DHCP
 	for _, resolver := range host.Network.DNSServers() {
-		queries = append(queries, nameQuery{name, resolver, strings.Join(network.Resolver.Config.Search, " ")})
+		queries = append(queries, nameQuery{name, resolver, strings.Join(host.Network.SearchDomains(), " ")})
 	}
 	return queries
 }

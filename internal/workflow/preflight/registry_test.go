@@ -69,10 +69,9 @@ func TestRegistryNames(t *testing.T) {
 	} {
 		network := fmt.Appendf(nil, `{interfaces: [{name: eth0, type: ethernet, ipv4: {enabled: true, dhcp: %t}}],
 dns-resolver: {config: {server: [%s], search: [%s]}}}`, test.hasDHCP, test.servers, test.search)
-		state := nmstate.Parse(network)
 		spec := site.Spec{
 			Cluster:  site.Cluster{Name: "c", BaseDomain: "example.com", RendezvousIP: addresses(rendezvous)[0]},
-			Hosts:    []site.Host{{Name: "a", Network: state, NetworkConfig: state.JSON()}},
+			Hosts:    []site.Host{{Name: "a", Network: nmstate.Parse(network)}},
 			Registry: site.Registry{Mirrors: mirrors.Rules{{Source: "quay.io/ocp", Mirrors: strings.Fields(test.mirrors)}}},
 			Live:     site.LiveSystem{Proxy: test.proxy},
 		}
