@@ -40,8 +40,12 @@ func judgeDisks(about subject, storage redfish.Storage, hints config.RootDeviceH
 	}
 	var all []fit
 	var fitting []redfish.Disk
+	isOfDrive := resemblesDriveSerial(hints.SerialNumber, storage.Disks)
 	for _, disk := range candidates {
 		each := fitOf(disk, hints, minimumGB)
+		if disk.IsVolume && isOfDrive {
+			each = fit{ruledOut, ""}
+		}
 		all = append(all, each)
 		if each == fits {
 			fitting = append(fitting, disk)

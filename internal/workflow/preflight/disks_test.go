@@ -77,7 +77,8 @@ func TestDiskHints(t *testing.T) {
 		{wrong, plain, "failed: no disk fits serialNumber \"X\"\nThe BMC lists:\n- SSD first, 128 GB, serialNumber firstSN\n- SSD second"},
 		{hints{SerialNumber: "firstSN2"}, plain, "failed: "},
 		{hints{SerialNumber: "X", DeviceName: "/dev/sda"}, plain, "failed: "},
-		{hints{SerialNumber: "FIRSTSN"}, raid, "warning: "},
+		{hints{SerialNumber: "firstSM"}, raid, "failed: "},
+		{hints{SerialNumber: "secondSM"}, raid, "failed: "},
 		{hints{SerialNumber: "SECONDSN"}, raid, `failed: no disk fits serialNumber "SECONDSN": the service compares the serial number's case`},
 		{hints{SerialNumber: "firstSN"}, set(firstDrive, "CapacityBytes", 64e9), `failed: no disk fits serialNumber "firstSN": the install needs`},
 		{hints{SerialNumber: "firstSN"}, set(firstDrive, "Status", object{"State": "StandbyOffline"}), "warning: "},
@@ -167,7 +168,7 @@ func TestRecordedServers(t *testing.T) {
 			{DeviceName: "/dev/nvme0n1"}: notChecked, {WWN: "eui.00000000000000008ce38ee20c6f1a01"}: notChecked, {Model: "NVMe CM6"}: passed,
 		}},
 		"hpe-ilo5": {[2]string{"50:7c:6f:11:f2:a6", "88:e9:a4:87:42:c8"}, notChecked, passed, outcomes{
-			serial("S6C1NA0TA01511"): passed, serial("S6MPNE0T802701"): failed, serial("PZXNK0ARH"): warning,
+			serial("S6C1NA0TA01511"): passed, serial("S6MPNE0T802701"): failed, serial("PZXNK0ARH"): warning, serial("S6C1NA0TA01512"): failed,
 			{WWN: "0x600508b1001c2f6607d327ae65e786c6"}: passed, {WWN: "0x600508b1001c2f6607d327ae65e786c7"}: failed,
 			{DeviceName: "/dev/sda"}: notChecked,
 		}},

@@ -81,6 +81,18 @@ func isSameSerial(long, short string) bool {
 		long == strings.Join(strings.Fields(short), "_")
 }
 
+// resemblesDriveSerial reports whether a serial number has the length and the first half of a listed drive's,
+// as a mistyped one or another host's has, and a volume's does not.
+func resemblesDriveSerial(serial string, disks []redfish.Disk) bool {
+	resembles := func(other string) bool {
+		half := (len(serial) + 1) / 2
+		return serial != "" && len(other) == len(serial) && strings.EqualFold(other[:half], serial[:half])
+	}
+	return slices.ContainsFunc(disks, func(disk redfish.Disk) bool {
+		return resembles(disk.Serial) || slices.ContainsFunc(disk.Members, resembles)
+	})
+}
+
 func wwnDigits(wwn string) string {
 	digits := strings.ToLower(wwn)
 	for _, prefix := range []string{"0x", "eui.", "naa."} {
