@@ -116,7 +116,7 @@ func (s screen) problems(who string) []status.Problem {
 		}
 		id := "console/" + strings.TrimLeft(notice.Topic, "0123456789-")
 		if match := cannotRegister.FindStringSubmatch(text); match != nil {
-			problems = append(problems, refusal(who, match[1], clientReason(match[2])))
+			problems = append(problems, refusal(who, match[1], ClientReason(match[2])))
 		} else if last := len(problems) - 1; last >= 0 && problems[last].ID == id {
 			problems[last].Message += "; " + strings.TrimRight(text, ". ")
 		} else {
@@ -129,7 +129,7 @@ func (s screen) problems(who string) []status.Problem {
 func refusal(who, what, reason string) status.Problem {
 	return status.Problem{
 		ID: registrationProblem, Message: who + " cannot register the " + what + ": " + strings.TrimRight(oneLine(reason), ". "),
-		Remedy: "it keeps trying; if the reason is in the files, correct them" + rebuild,
+		Remedy: "it keeps trying; if the reason is in the files, correct them" + apply,
 	}
 }
 
@@ -142,8 +142,8 @@ var (
 
 const gaveUp = "so it is not tried again"
 
-// clientReason takes the service's reason out of a line of the client's log, whose time would make each try look like news.
-func clientReason(line string) string {
+// ClientReason takes the service's reason out of a line of the client's log, whose time would make each try look like news.
+func ClientReason(line string) string {
 	if match := logMessage.FindStringSubmatch(line); match != nil {
 		line = match[1]
 		if unquoted, err := strconv.Unquote(`"` + line + `"`); err == nil {

@@ -15,7 +15,7 @@ const (
 var remedies = []struct{ ids, remedy string }{
 	{
 		"has-min-cpu-cores has-min-memory has-cpu-cores-for-role has-memory-for-role",
-		"give the host more CPU cores or memory, or for a lab lower hardwareMinimums in bareboot.yaml" + rebuild,
+		"give the host more CPU cores or memory, or for a lab lower hardwareMinimums in bareboot.yaml" + apply,
 	},
 	{
 		"has-min-valid-disks no-skip-installation-disk no-skip-missing-disk",
@@ -60,7 +60,7 @@ var remedies = []struct{ ids, remedy string }{
 		"correct networking in install-config.yaml" + apply,
 	},
 	{"sufficient-masters-count", "make the hosts' roles fit controlPlane.replicas" + apply},
-	{"compatible-with-cluster-platform valid-platform-network-settings", "choose the platform that these hosts run on" + rebuild},
+	{"compatible-with-cluster-platform valid-platform-network-settings", "choose the platform that these hosts run on" + apply},
 }
 
 func remedyFor(id string) string {

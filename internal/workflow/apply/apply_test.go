@@ -184,10 +184,10 @@ func TestARefusedCallLeavesTheInstallHeldUntilApplySucceeds(t *testing.T) {
 func TestARefusedRegistrationIsReported(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.refusal = "proxy http://me:secret@proxy is invalid"
+	s.refusal = `level=fatal msg="Failed: Code: 400 Href:  ID: 400 Kind: Error Reason: proxy http://me:secret@proxy is invalid"`
 	s.set(installConfig, "compute.0.replicas", 2)
 	_, err := s.apply()
-	require.ErrorContains(t, err, "the service refuses the new values")
+	require.ErrorContains(t, err, "the service refuses the new values, and keeps the old ones: proxy http://")
 	assert.NotContains(t, err.Error(), "secret")
 	s.refusal = ""
 	assert.Len(t, s.mustApply().Changes, 1)

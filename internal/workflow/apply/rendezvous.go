@@ -12,6 +12,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
 	"github.com/bareboot/bareboot/internal/format/revision"
+	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/internal/util/hint"
@@ -136,7 +137,8 @@ func (r *rendezvous) request(ctx context.Context, next revision.Revision) error 
 		answer, err := r.deliver(ctx, next)
 		switch {
 		case err == nil && answer.Hold == revision.Refused:
-			return fmt.Errorf("the service refuses the new values, and keeps the old ones: %s", redact.ByLook(answer.Refusal))
+			reason := redact.ByLook(monitor.ClientReason(answer.Refusal))
+			return fmt.Errorf("the service refuses the new values, and keeps the old ones: %s", reason)
 		case err == nil, errors.Is(err, errHasBegun), time.Now().After(deadline):
 			return err
 		}
