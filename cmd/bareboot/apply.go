@@ -64,7 +64,11 @@ func (a *app) planLines(plan apply.Plan) []string {
 	}
 	disks := [][]string{{"HOST", "DISK TO ERASE"}}
 	for _, disk := range plan.Disks {
-		disks = append(disks, []string{disk.Host, disk.Disk})
+		text := strings.Join(disk.OneOf, " or ")
+		if len(disk.OneOf) > 1 {
+			text += ", as the service chooses"
+		}
+		disks = append(disks, []string{disk.Host, text})
 	}
 	lines := slices.Concat(a.out.table(changes), a.out.table(disks))
 	for _, note := range planNotes(plan) {
@@ -92,6 +96,11 @@ func planNotes(plan apply.Plan) []string {
 	}{
 		{plan.WasHeld, "An earlier apply left the install on hold."},
 		{len(plan.NewImage) > 0, "Hosts that must boot a new image: " + strings.Join(plan.NewImage, ", ") + "."},
+		{len(plan.Leaving) > 0, "Kept out of the cluster: any other server with the MAC " + strings.Join(plan.Leaving, " or ") + "."},
+		{plan.BootsRendezvous && !plan.CanHold, "The install cannot be put on hold. If the rendezvous host recovers before it " +
+			"boots again, it installs with the old values: power it off to prevent that."},
+		{plan.Has(revision.NTPSources) && !addsFirstNTPSources(plan), "The hosts keep their old NTP sources beside the new ones, " +
+			"and the service copies both to the installed nodes."},
 		{plan.RegistersAgain, "The cluster is registered again, so the hosts repeat their checks. That needs no reboot."},
 		{plan.Has(revision.APIVIPs) || plan.Has(revision.IngressVIPs), "The DNS records must follow the VIPs."},
 		{plan.Has(revision.SSHKey), "The new SSH key is for the installed nodes. Until they reboot, the hosts accept the old one."},
@@ -102,6 +111,10 @@ func planNotes(plan apply.Plan) []string {
 		}
 	}
 	return notes
+}
+
+func addsFirstNTPSources(plan apply.Plan) bool {
+	return slices.ContainsFunc(plan.Changes, func(c revision.Change) bool { return c.Setting == revision.NTPSources && c.From == "" })
 }
 
 func (a *app) confirmPlan(ctx context.Context, plan apply.Plan) error {
@@ -116,14 +129,14 @@ func (a *app) confirmPlan(ctx context.Context, plan apply.Plan) error {
 	case a.isConfirmed:
 		return nil
 	case plan.BootsRendezvous:
-		return a.prompt(ctx, "The install then waits for those hosts to boot again.")
+		return a.prompt(ctx, "Those hosts must then boot again.")
 	}
 	return a.prompt(ctx, "The install may start at once, and erase the disks.")
 }
 
 func applyOutcome(plan apply.Plan) string {
 	const boot = "Run `bareboot agent create cluster`, which boots only %s and resumes; stop one that is running first. " +
-		"Without a BMC, boot the ISO of a new `bareboot agent create image`"
+		"Without a BMC, boot the ISO of a new `bareboot agent create image`."
 	hosts := strings.Join(plan.NewImage, ", ")
 	switch {
 	case !plan.HasWork():
@@ -131,10 +144,9 @@ func applyOutcome(plan apply.Plan) string {
 	case !plan.IsApplied:
 		return "Nothing was changed."
 	case plan.BootsRendezvous:
-		return "The changes take effect when the rendezvous host boots a new image.\n" + fmt.Sprintf(boot, hosts) +
-			", on the rendezvous host last."
+		return "The changes take effect when the rendezvous host boots a new image.\n" + fmt.Sprintf(boot, hosts)
 	case hosts != "":
-		return "Applied. The install waits for " + hosts + " to boot a new image.\n" + fmt.Sprintf(boot, hosts) + "."
+		return "Applied. The install waits for " + hosts + " to boot a new image.\n" + fmt.Sprintf(boot, hosts)
 	}
 	return "Applied. The install goes on, and `bareboot agent status` shows it.\n" +
 		"An ISO that was built before has the old values: build it again before you boot the rendezvous host from it."

@@ -62,7 +62,7 @@ func TestAppliedValuesOutliveTheDatabase(t *testing.T) {
 		s.must(os.Remove(filepath.Join(s.Assets(), blocker)))
 		s.must(s.Set("openshift/refused.yaml", configMap("")))
 		s.contains(s.fails(1, "agent", "apply", "--yes"), "told to refuse refused-0.yaml", "on hold")
-		s.await(guest, "on hold: the service refused the changed files")
+		s.await(guest, "on hold: the changed files could not be registered")
 		s.must(os.Rename(filepath.Join(s.Assets(), "openshift/refused.yaml"), filepath.Join(s.Assets(), "openshift/wanted.yaml")))
 		s.bareboot("agent", "apply", "--yes")
 		s.await(guest, `Installing 1 hosts, with the extra manifests \[wanted-0.yaml\]`,
@@ -95,7 +95,7 @@ func TestManyHostsOfWhichOneBootsAgain(t *testing.T) {
 		text, err := os.ReadFile(path)
 		s.must(errors.Join(err, os.WriteFile(path, []byte(strings.Replace(string(text), "192.168.111.22", address, 1)), 0o600)))
 		s.contains(s.bareboot("agent", "apply", "--yes"), "192.168.111.22 -> "+address, "The install waits for master-2")
-		s.await(guests[2], "this host's network was changed in the files")
+		s.await(guests[2], "this host's network or name was changed in the files")
 		s.await(guests[0], "Host master-2 deregistered")
 
 		// QEMU fails a read at once, whereas a BMC retries for a while.

@@ -6,12 +6,12 @@ import (
 )
 
 // Record returns what the asset directory keeps of a site that hosts are told to install.
-// What an earlier record learned from the installed cluster stays.
+// What an earlier record learned from `apply` or from the installed cluster stays.
 func (s Site) Record(earlier assetdir.Install) assetdir.Install {
 	return assetdir.Install{
 		ClusterName: s.Cluster.Name, Version: s.Release.Version, RendezvousIP: s.Cluster.RendezvousIP,
 		HostCount: s.Cluster.HostCounts.Total(), Hosts: IDs(s.AllHosts()), DiskHints: s.DiskHints(), APIVIPs: s.Cluster.APIVIPs,
-		IngressCA: earlier.IngressCA, ConsoleURL: earlier.ConsoleURL,
+		KeptOut: earlier.KeptOut, IngressCA: earlier.IngressCA, ConsoleURL: earlier.ConsoleURL,
 	}
 }
 

@@ -64,12 +64,17 @@ type Change struct {
 // Pair is a host in two revisions. Before is nil for one that was added, and After for one that was removed.
 type Pair struct{ Before, After *Host }
 
-// NeedsImage reports whether a host that stays must boot again: its network and its own name come from its image.
+// NeedsImage reports whether a host that stays must boot again: its network and its live name come from its image.
 func (p Pair) NeedsImage() bool {
 	if p.Before == nil || p.After == nil {
 		return p.After != nil && p.After.Network != ""
 	}
-	return p.Before.Network != p.After.Network || p.Before.Name != "" && p.After.Name == ""
+	return p.Before.Network != p.After.Network || p.needsOwnName()
+}
+
+// needsOwnName reports whether a change of the name must reach the live system, and not only the service.
+func (p Pair) needsOwnName() bool {
+	return p.Before != nil && p.Before.Name != p.After.Name && (p.After.Name == "" || p.After.IsFencedByName)
 }
 
 // Compare returns the changes of the cluster, and then those of each host.
@@ -119,7 +124,7 @@ func (p Pair) changes() []Change {
 		}
 	}
 	sorted := func(macs []string) string { return strings.Join(slices.Sorted(slices.Values(macs)), " ") }
-	add(Hostname, before.Name, after.Name, after.Name == "")
+	add(Hostname, before.Name, after.Name, p.needsOwnName())
 	add(Role, before.Role, after.Role, false)
 	add(Hints, before.Hints, after.Hints, false)
 	add(MACs, sorted(before.MACs), sorted(after.MACs), before.Network != after.Network)

@@ -48,6 +48,14 @@ func TestCompareFindsEachHostAgain(t *testing.T) {
 	}
 }
 
+func TestANameThatFencingGoesByNeedsAnImage(t *testing.T) {
+	before := revision.Host{Name: "a", MACs: []string{"m1"}}
+	after := revision.Host{Name: "b", MACs: before.MACs, IsFencedByName: true}
+	entries := revision.Pair{Before: &before, After: &after}.Outdated()
+	assert.Equal(t, []revision.Outdated{{MACs: before.MACs, OldName: "a"}}, revision.KeepOut(entries, []revision.Host{after}))
+	assert.Equal(t, []revision.Outdated{{MACs: before.MACs}}, revision.KeepOut(entries, []revision.Host{before}), "undone")
+}
+
 func TestTheRestOfTheImageIsNamedOnlyIfNothingElseExplainsIt(t *testing.T) {
 	with := func(rest, release string) revision.Revision {
 		return revision.Revision{Settings: map[string]string{revision.LiveSystem: revision.Digest(rest), revision.Release: release}}

@@ -32,7 +32,7 @@ type Revision struct {
 	Settings map[string]string `json:"settings"`
 	Hosts    []Host            `json:"hosts"`
 
-	// Outdated lists the hosts whose network was changed, or that were removed, since the rendezvous host booted.
+	// Outdated lists the hosts that an apply has removed, or found to need a new image.
 	Outdated []Outdated `json:"outdated,omitempty"`
 	// Hold is one of the reasons, or empty. Refusal is the service's message, for Refused.
 	Hold    string `json:"hold,omitempty"`
@@ -50,6 +50,8 @@ type Host struct {
 	// Network is a Digest of the static network and its MACs, or empty for DHCP.
 	Network   string       `json:"network,omitempty"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// IsFencedByName is set if the client finds its fencing credentials by the name that it booted with.
+	IsFencedByName bool `json:"fencedByName,omitempty"`
 }
 
 // Label names the host in messages.
@@ -63,13 +65,6 @@ func (h Host) Label() string {
 // SharesMAC reports whether the host has any of the MACs.
 func (h Host) SharesMAC(macs []string) bool {
 	return slices.ContainsFunc(h.MACs, func(mac string) bool { return slices.Contains(macs, mac) })
-}
-
-// Outdated tells a host with one of the MACs not to register, if it was removed or its image has another Network.
-type Outdated struct {
-	MACs      []string `json:"macs"`
-	Network   string   `json:"network,omitempty"`
-	IsRemoved bool     `json:"removed,omitempty"`
 }
 
 // Update is what the rendezvous host puts in place of its own. It is empty in a request that only holds the install.

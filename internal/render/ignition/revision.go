@@ -36,7 +36,8 @@ var shownSettings = []string{
 }
 
 // WithRevision adds its revision to the whole live system of an install.
-func WithRevision(s site.Site, system Part) Part {
+// It carries what earlier applies have outdated, which a rendezvous host would otherwise forget when it boots again.
+func WithRevision(s site.Site, system Part, outdated []revision.Outdated) Part {
 	set, err := manifests.ForInstall(s)
 	if err != nil {
 		return Part{err: err}
@@ -45,9 +46,9 @@ func WithRevision(s site.Site, system Part) Part {
 	maps.Copy(r.Settings, system.imageSettings(s))
 	maps.DeleteFunc(r.Settings, func(_, value string) bool { return value == "" })
 	for _, host := range s.Hosts {
-		r.Hosts = append(r.Hosts, revisionHost(host))
+		r.Hosts = append(r.Hosts, revisionHost(host, s.Cluster.Fencing))
 	}
-	r.ID = r.Sum()
+	r.ID, r.Outdated = r.Sum(), revision.KeepOut(outdated, r.Hosts)
 
 	part := newPart()
 	text, err := json.Marshal(r)
@@ -58,8 +59,10 @@ func WithRevision(s site.Site, system Part) Part {
 	return system
 }
 
-func revisionHost(host site.Host) revision.Host {
+func revisionHost(host site.Host, fencing []config.FencingCredential) revision.Host {
 	described := revision.Host{Name: host.Name, Role: host.Role, MACs: host.ID().MACs, Addresses: host.Addresses}
+	described.IsFencedByName = host.Name != "" &&
+		slices.ContainsFunc(fencing, func(c config.FencingCredential) bool { return c.HostName == host.Name })
 	if host.RootDeviceHints != (config.RootDeviceHints{}) {
 		described.Hints = strings.Trim(show(host.RootDeviceHints), "{}")
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bareboot/bareboot/internal/format/revision"
 	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -96,6 +97,8 @@ type Install struct {
 	// DiskHints has the hints of the hosts that have any, by their first MAC. It is nil if the build did not record hints and VIPs.
 	DiskHints map[string]config.RootDeviceHints `json:"diskHints,omitzero"`
 	APIVIPs   []netip.Addr                      `json:"apiVIPs,omitempty"`
+	// KeptOut has the hosts that `apply` has removed, or whose earlier images it has outdated.
+	KeptOut []revision.Outdated `json:"keptOut,omitempty"`
 	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	IngressCA  string `json:"ingressCA,omitempty"`

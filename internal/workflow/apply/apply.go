@@ -85,7 +85,7 @@ func load(ctx context.Context, options workflow.Options) (*run, error) {
 	if _, err := system.Ignition(); err != nil {
 		return nil, err
 	}
-	return &run{Options: options, recipe: recipe, system: system, rendezvous: newRendezvous(follower.Service, state)}, nil
+	return &run{Options: options, recipe: recipe, system: system, rendezvous: newRendezvous(follower.Service, state, options)}, nil
 }
 
 // update holds the install, changes the service, and then hands the rendezvous host the new files, which ends the hold.
@@ -120,7 +120,7 @@ func (r *run) updateHeld(ctx context.Context, plan Plan) error {
 
 // awaitImage keeps a rendezvous host that must boot again from installing with its old values meanwhile.
 func (r *run) awaitImage(ctx context.Context, plan Plan) error {
-	if plan.cluster != nil {
+	if plan.CanHold {
 		if err := r.hold(ctx, plan, revision.AwaitsImage); err != nil {
 			return err
 		}
@@ -147,6 +147,7 @@ func (r *run) save(ctx context.Context, plan Plan) error {
 		return err
 	}
 	defer dir.Close()
+	dir.State.Install.KeptOut = plan.outdated
 	if _, _, err := r.recipe.Compose(dir); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/revision"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
 	"github.com/bareboot/bareboot/pkg/config"
 )
@@ -56,7 +57,7 @@ func TestTheServiceChangesOnlyWhileTheInstallIsHeld(t *testing.T) {
 	assert.Contains(t, plan.Changes, revision.Change{
 		Host: "master-0", Setting: "rootDeviceHints", Action: "changed", From: "serialNumber: S0", To: "serialNumber: T0",
 	})
-	assert.Equal(t, []Disk{{"master-0", "/dev/sdb (240 GB, serialNumber T0)"}}, plan.Disks)
+	assert.Equal(t, []Disk{{"master-0", []string{"/dev/sdb (240 GB, serialNumber T0)"}}}, plan.Disks)
 	assert.Empty(t, plan.NewImage)
 
 	// A new database is filled from these.
@@ -76,7 +77,7 @@ func TestNoSecretIsShownOrSentThatTheServiceLacks(t *testing.T) {
 	shown, _ := json.Marshal(plan)
 	assert.NotContains(t, string(shown)+s.posted, "hunter22")
 	for _, file := range s.lastTaken().Update.Files {
-		assert.NotContains(t, string(file.Data), "dXNlcjpwYXNzd29yZA==", file.Path)
+		assert.NotContains(t, string(file.Data), `"auths"`, file.Path)
 	}
 }
 
@@ -187,7 +188,7 @@ func TestARefusedRegistrationIsReported(t *testing.T) {
 	s.refusal = `level=fatal msg="Failed: Code: 400 Href:  ID: 400 Kind: Error Reason: proxy http://me:secret@proxy is invalid"`
 	s.set(installConfig, "compute.0.replicas", 2)
 	_, err := s.apply()
-	require.ErrorContains(t, err, "the service refuses the new values, and keeps the old ones: proxy http://")
+	require.ErrorContains(t, err, "cannot register the new values, so the old ones stay: proxy http://")
 	assert.NotContains(t, err.Error(), "secret")
 	s.refusal = ""
 	assert.Len(t, s.mustApply().Changes, 1)
@@ -259,7 +260,7 @@ func TestACorrectedMACNeedsAnImageOnlyWithAStaticNetwork(t *testing.T) {
 	s.set(agentConfig, "hosts.2.interfaces.0.macAddress", sitetest.MACs[2])
 	plan := s.mustApply()
 	assert.Equal(t, []string{"master-2"}, plan.NewImage)
-	assert.Contains(t, plan.Disks, Disk{"master-1", "/dev/sdb (240 GB, serialNumber T1)"})
+	assert.Contains(t, plan.Disks, Disk{"master-1", []string{"/dev/sdb (240 GB, serialNumber T1)"}})
 	assert.Equal(t, "new files", s.log[len(s.log)-1])
 }
 
@@ -273,7 +274,51 @@ func TestAReplacedServerLeavesTheCluster(t *testing.T) {
 
 	s.set(agentConfig, "hosts.2.interfaces.0.macAddress", sitetest.MACs[2])
 	s.mustApply()
-	assert.Equal(t, []revision.Outdated{{MACs: sitetest.MACs[2:]}}, s.lastTaken().Outdated)
+	assert.Equal(t, []revision.Outdated{{MACs: sitetest.MACs[2:]}, {MACs: []string{"52:54:00:bb:00:02"}, IsRemoved: true}},
+		s.lastTaken().Outdated, "the second server may still be booting")
+}
+
+func TestANewImageKeepsOutWhatApplyHasOutdated(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.set(agentConfig, "hosts.0.networkConfig.dns-resolver.config.server", []string{"127.0.113.2"})
+	s.set(agentConfig, "hosts.1.networkConfig", staticNetwork("127.0.113.21"))
+	s.set(agentConfig, "hosts.2.hostname", nil)
+	assert.Equal(t, []string{"master-0", "master-1", sitetest.MACs[2]}, s.mustApply().NewImage)
+
+	s.set(agentConfig, "hosts.1.networkConfig", staticNetwork("127.0.113.31"))
+	s.build()
+	built, _, err := assetdir.ReadRevision(s.options.Dir)
+	require.NoError(t, err)
+	assert.Equal(t, []revision.Outdated{
+		{MACs: sitetest.MACs[:1], Network: built.Hosts[0].Network},
+		{MACs: sitetest.MACs[1:2], Network: built.Hosts[1].Network},
+		{MACs: sitetest.MACs[2:], OldName: "master-2"},
+	}, built.Outdated)
+}
+
+func TestEveryDiskThatMayBeErasedIsShown(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.set(agentConfig, "hosts.0.rootDeviceHints", nil)
+	plan := s.mustApply()
+	assert.Equal(t, []Disk{{"master-0", []string{"/dev/sda (240 GB, serialNumber S0)", "/dev/sdb (240 GB, serialNumber T0)"}}}, plan.Disks)
+	assert.True(t, plan.RegistersAgain)
+}
+
+func TestASlowRegistrationIsNotTakenForARefusedOne(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.status = ""
+	s.set(agentConfig, "hosts.1.hostname", "renamed")
+	screen := assistedtest.StartScreen(t, s.state().Install.RendezvousIP.String(), s.state().Identity.Tokens.Status())
+	_, err := s.apply()
+	require.ErrorIs(t, err, errRegistering)
+
+	screen.Report("41-registration", "PROBLEM: cannot register the cluster, still trying: no")
+	plan := s.mustApply()
+	assert.True(t, plan.BootsRendezvous)
+	assert.False(t, plan.CanHold)
 }
 
 func TestARendezvousHostWithAnotherNetworkIsHeldUntilItBoots(t *testing.T) {

@@ -23,6 +23,10 @@ type Plan struct {
 	// NewImage names the hosts that must boot again. With BootsRendezvous, the changes take effect only then.
 	NewImage        []string `json:"newImage"`
 	BootsRendezvous bool     `json:"bootsRendezvous"`
+	// Leaving has the MACs that the files no longer list. Their servers are kept out of the cluster.
+	Leaving []string `json:"leaving"`
+	// CanHold is false if the rendezvous host takes no request, so that nothing keeps it from installing with its old values.
+	CanHold bool `json:"canHold"`
 	// RegistersAgain is set if the rendezvous host registers the cluster anew. The hosts then repeat their checks, without a reboot.
 	RegistersAgain bool `json:"registersAgain"`
 	// WasHeld is set if an earlier apply left the install on hold.
@@ -37,10 +41,10 @@ type Plan struct {
 	rendezvousMACs []string
 }
 
-// Disk is the one that a host's hints select.
+// Disk has the disks that a host's hints match. If they are several, the service chooses, and may choose anew when it restarts.
 type Disk struct {
-	Host string `json:"host"`
-	Disk string `json:"disk"`
+	Host  string   `json:"host"`
+	OneOf []string `json:"oneOf"`
 }
 
 // HasWork reports whether there is anything to apply.
@@ -62,7 +66,7 @@ func (r *run) plan(ctx context.Context) (Plan, error) {
 	after := r.system.Revision
 	plan := Plan{
 		Changes: append([]revision.Change{}, revision.Compare(before, after)...), Disks: []Disk{}, NewImage: []string{},
-		WasHeld: before.Hold != "", before: before, cluster: cluster,
+		Leaving: []string{}, WasHeld: before.Hold != "", CanHold: serviceErr == nil, before: before, cluster: cluster,
 	}
 	if names := settingsOfEveryImage(plan.Changes); len(names) > 0 {
 		for _, host := range r.recipe.Site.AllHosts() {
@@ -73,13 +77,12 @@ func (r *run) plan(ctx context.Context) (Plan, error) {
 	}
 	pairs := revision.Pairs(before.Hosts, after.Hosts)
 	r.planBoots(&plan, pairs, errors.Is(serviceErr, errUnregistered) && len(plan.Changes) > 0)
+	r.planOutdated(&plan, pairs)
 	if serviceErr != nil {
 		return plan, r.checkWithoutService(plan, serviceErr)
 	}
-	removed := removedHosts(pairs, cluster)
-	plan.outdated = outdatedHosts(before.Outdated, pairs, removed)
 	// What an unfinished apply left in the service is unknown, and a removed host may be off. A new database has neither.
-	plan.RegistersAgain = !plan.BootsRendezvous && (plan.WasHeld || len(removed) > 0 || !r.isPatchable(plan.Changes))
+	plan.RegistersAgain = !plan.BootsRendezvous && (plan.WasHeld || r.hasLeavingHost(plan) || !r.isPatchable(plan.Changes))
 	return plan, r.planDisks(&plan, pairs)
 }
 
@@ -114,6 +117,9 @@ func (r *run) isPatchable(changes []revision.Change) bool {
 	hasPlainVIPs := len(cluster.APIVIPs) == 1 && len(cluster.IngressVIPs) == 1 && len(cluster.MachineNetworks) == 1
 	return !slices.ContainsFunc(changes, func(c revision.Change) bool {
 		isVIP := c.Setting == revision.APIVIPs || c.Setting == revision.IngressVIPs
+		if c.Setting == revision.Hints { // no call gives the choice of the disk back to the service
+			return c.To == ""
+		}
 		return c.Host == "" && c.Setting != revision.NTPSources && (!isVIP || !hasPlainVIPs)
 	})
 }
@@ -175,47 +181,27 @@ func (r *run) checkWithoutService(plan Plan, serviceErr error) error {
 		WithHint("if the rendezvous host is still starting, try again once `bareboot agent status` shows its service; otherwise %s", bootAll)
 }
 
-// removedHosts returns the MACs of the servers that are no longer in the files: removed hosts, and replaced ones that have registered.
-func removedHosts(pairs []revision.Pair, cluster *assisted.Cluster) (removed [][]string) {
-	listed := map[string]bool{}
+// planOutdated lists what must stay out of the cluster.
+func (r *run) planOutdated(plan *Plan, pairs []revision.Pair) {
+	after := r.system.Revision
+	entries := slices.Concat(after.Outdated, plan.before.Outdated)
 	for _, pair := range pairs {
-		if pair.After == nil {
-			continue
-		}
-		if host, ok := findHost(cluster, pair.After.MACs); ok {
-			listed[host.ID] = true
+		for _, entry := range pair.Outdated() {
+			entries = append(entries, entry)
+			if entry.IsRemoved {
+				plan.Leaving = append(plan.Leaving, entry.MACs...)
+			}
 		}
 	}
-	for _, pair := range pairs {
-		if pair.Before == nil || pair.After != nil && pair.After.SharesMAC(pair.Before.MACs) {
-			continue
-		}
-		host, isRegistered := findHost(cluster, pair.Before.MACs)
-		if isRegistered && !listed[host.ID] || !isRegistered && pair.After == nil {
-			removed = append(removed, pair.Before.MACs)
-		}
-	}
-	return removed
+	plan.outdated = revision.KeepOut(entries, after.Hosts)
 }
 
-// outdatedHosts adds to the earlier list, since a host may not have booted again yet, or may boot its old image once more.
-func outdatedHosts(earlier []revision.Outdated, pairs []revision.Pair, removed [][]string) []revision.Outdated {
-	var outdated []revision.Outdated
-	earlier = slices.Clone(earlier)
-	for _, pair := range pairs {
-		if pair.After == nil {
-			continue
-		}
-		count := len(earlier)
-		earlier = slices.DeleteFunc(earlier, func(old revision.Outdated) bool { return pair.After.SharesMAC(old.MACs) })
-		if pair.NeedsImage() || len(earlier) < count {
-			outdated = append(outdated, revision.Outdated{MACs: pair.After.MACs, Network: pair.After.Network})
-		}
-	}
-	for _, macs := range removed {
-		outdated = append(outdated, revision.Outdated{MACs: macs, IsRemoved: true})
-	}
-	return append(outdated, earlier...)
+// hasLeavingHost reports whether the service lists a server that the files no longer do.
+func (r *run) hasLeavingHost(plan Plan) bool {
+	return slices.ContainsFunc(plan.cluster.Hosts, func(host assisted.Host) bool {
+		isListed := func(listed revision.Host) bool { return slices.ContainsFunc(listed.MACs, host.HasMAC) }
+		return slices.ContainsFunc(plan.Leaving, host.HasMAC) && !slices.ContainsFunc(r.system.Revision.Hosts, isListed)
+	})
 }
 
 func findHost(cluster *assisted.Cluster, macs []string) (assisted.Host, bool) {

@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
@@ -18,12 +21,13 @@ import (
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
 	"github.com/bareboot/bareboot/internal/util/wait"
+	"github.com/bareboot/bareboot/internal/workflow"
 )
 
 // The rendezvous host looks for a request every few seconds. A registration reads the release from its registry.
 var (
 	pollInterval     = time.Second
-	startTimeout     = 30 * time.Second
+	startTimeout     = 2 * time.Minute
 	answerTimeout    = 2 * time.Minute
 	registersTimeout = 10 * time.Minute
 )
@@ -31,30 +35,51 @@ var (
 var (
 	errUnreachable  = errors.New("cannot read the service")
 	errUnregistered = errors.New("the rendezvous host has not registered the cluster")
+	errRegistering  = hint.New("the rendezvous host is still registering the cluster", "apply again when it has")
 	errNotTaken     = errors.New("the rendezvous host has not taken the request")
 	errOldImage     = hint.New("the hosts run an image of an earlier bareboot, which takes no changes", bootAll)
 )
 
 // rendezvous talks to the scripts of the rendezvous host, through a text in its service, so no other port or login is needed.
 // The host keeps its revision there. A request takes its place, and the host answers by posting that as its revision.
-type rendezvous struct{ service assisted.Editor }
+type rendezvous struct {
+	service assisted.Editor
+	address netip.Addr
+	options workflow.Options
+}
 
-func newRendezvous(reader *assisted.Client, state assetdir.State) *rendezvous {
-	return &rendezvous{assisted.NewEditor(reader, state.Install.Version, state.Identity.Tokens.User)}
+func newRendezvous(reader *assisted.Client, state assetdir.State, options workflow.Options) *rendezvous {
+	return &rendezvous{assisted.NewEditor(reader, state.Install.Version, state.Identity.Tokens.User), state.Install.RendezvousIP, options}
 }
 
 // read returns the waiting cluster and its revision. It gives a registration, or an earlier request, time to end.
 func (r *rendezvous) read(ctx context.Context) (*assisted.Cluster, revision.Revision, error) {
+	logWait := sync.OnceFunc(func() { r.options.Infof("Waiting for the rendezvous host") })
 	for deadline := time.Now().Add(startTimeout); ; {
 		cluster, posted, err := r.readOnce(ctx)
-		mayClear := errors.Is(err, errUnregistered) || errors.Is(err, errNotTaken) || errors.Is(err, errOldImage)
-		if !mayClear || time.Now().After(deadline) {
+		isLate := time.Now().After(deadline)
+		if errors.Is(err, errUnregistered) {
+			err = r.whyUnregistered(ctx, isLate)
+		}
+		mayClear := errors.Is(err, errRegistering) || errors.Is(err, errNotTaken)
+		if !mayClear || isLate {
 			return cluster, posted, cmp.Or(ctx.Err(), err)
 		}
+		logWait()
 		if err := wait.Sleep(ctx, pollInterval); err != nil {
 			return nil, revision.Revision{}, err
 		}
 	}
+}
+
+// whyUnregistered tells a registration that fails from a slow one, by the host's screen. If that cannot be read, only time tells.
+func (r *rendezvous) whyUnregistered(ctx context.Context, isLate bool) error {
+	notices, err := r.service.Notices(ctx, r.address)
+	isFailing := slices.ContainsFunc(notices, func(notice assisted.Notice) bool { return strings.HasSuffix(notice.Topic, "-registration") })
+	if isFailing || err != nil && isLate {
+		return errUnregistered
+	}
+	return errRegistering
 }
 
 func (r *rendezvous) readOnce(ctx context.Context) (*assisted.Cluster, revision.Revision, error) {
@@ -138,7 +163,7 @@ func (r *rendezvous) request(ctx context.Context, next revision.Revision) error 
 		switch {
 		case err == nil && answer.Hold == revision.Refused:
 			reason := redact.ByLook(monitor.ClientReason(answer.Refusal))
-			return fmt.Errorf("the service refuses the new values, and keeps the old ones: %s", reason)
+			return fmt.Errorf("cannot register the new values, so the old ones stay: %s", reason)
 		case err == nil, errors.Is(err, errHasBegun), time.Now().After(deadline):
 			return err
 		}

@@ -99,7 +99,9 @@ func TestAnOutdatedHostIsNotBootedOnceTheInstallHasBegun(t *testing.T) {
 // testdata/revision-1.json is the stored format 1, of the site that start builds. Never change it.
 func TestAStoredRevisionIsCompared(t *testing.T) {
 	t.Parallel()
-	s := start(t)
+	s := start(t, func(files sitetest.Files) {
+		files.Set(installConfig, "pullSecret", `{"auths":{"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}`)
+	})
 	stored, err := os.ReadFile("testdata/revision-1.json")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(assetdir.Path(s.options.Dir, assetdir.RevisionFile), stored, 0o600))

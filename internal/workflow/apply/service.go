@@ -23,16 +23,20 @@ func (r *run) planDisks(plan *Plan, pairs []revision.Pair) error {
 			continue
 		}
 		isSame := pair.Before != nil && pair.Before.Hints == pair.After.Hints && slices.ContainsFunc(pair.Before.MACs, host.HasMAC)
-		disk, err := diskFor(host, described.RootDeviceHints, isSame || pair.After.Hints != "" && !plan.RegistersAgain)
-		if err != nil {
-			r.Warnf("%s: %v", described.Label(), err)
+		inventory := host.Inventory()
+		disk := Disk{Host: described.Label()}
+		for _, matching := range inventory.DisksFor(described.RootDeviceHints) {
+			disk.OneOf = append(disk.OneOf, matching.String())
+		}
+		if disk.OneOf == nil {
+			r.Warnf("The rootDeviceHints of %s match no usable disk. It has:%s", disk.Host, listDisks(inventory))
 		}
 		switch {
 		case isSame:
-		case err != nil:
-			unmatched = append(unmatched, described.Label())
+		case disk.OneOf == nil:
+			unmatched = append(unmatched, disk.Host)
 		default:
-			plan.Disks = append(plan.Disks, Disk{described.Label(), disk.String()})
+			plan.Disks = append(plan.Disks, disk)
 		}
 	}
 	if len(unmatched) > 0 {
@@ -42,24 +46,15 @@ func (r *run) planDisks(plan *Plan, pairs []revision.Pair) error {
 	return nil
 }
 
-// diskFor returns the first disk that the hints match. With mayKeep, as on the rendezvous host, a selected one that matches stays.
-func diskFor(host assisted.Host, hints config.RootDeviceHints, mayKeep bool) (assisted.Disk, error) {
-	inventory := host.Inventory()
-	disks := inventory.DisksFor(hints)
-	if len(disks) == 0 {
-		var lines strings.Builder
-		for _, disk := range inventory.Disks {
-			fmt.Fprintf(&lines, "\n  %s", disk)
-			if !disk.Eligibility.IsEligible {
-				fmt.Fprintf(&lines, ", not usable: %s", strings.Join(disk.Eligibility.Reasons, "; "))
-			}
+func listDisks(inventory assisted.Inventory) string {
+	var lines strings.Builder
+	for _, disk := range inventory.Disks {
+		fmt.Fprintf(&lines, "\n  %s", disk)
+		if !disk.Eligibility.IsEligible {
+			fmt.Fprintf(&lines, ", not usable: %s", strings.Join(disk.Eligibility.Reasons, "; "))
 		}
-		return assisted.Disk{}, fmt.Errorf("its rootDeviceHints match no usable disk; it has:%s", cmp.Or(lines.String(), " none"))
 	}
-	if i := slices.IndexFunc(disks, func(d assisted.Disk) bool { return d.ID == host.InstallationDiskID }); i >= 0 && mayKeep {
-		return disks[i], nil
-	}
-	return disks[0], nil
+	return cmp.Or(lines.String(), " none")
 }
 
 // updateService makes the changes that have a call of their own. Hosts that register later get theirs from the rendezvous host.
@@ -105,10 +100,10 @@ func hostUpdate(host assisted.Host, pair revision.Pair, hints config.RootDeviceH
 	case after.Role == "" && before.Role != "" && !host.Bootstrap:
 		update.Role = "auto-assign"
 	}
-	// Without hints any disk matches, so the one that removed hints chose must not be kept.
-	mayKeep := after.Hints != "" || before.Hints == ""
-	if disk, err := diskFor(host, hints, mayKeep); err == nil && disk.ID != host.InstallationDiskID {
-		update.DiskID = disk.ID
+	// As with the release's client, a selected disk that matches stays.
+	disks := host.Inventory().DisksFor(hints)
+	if len(disks) > 0 && !slices.ContainsFunc(disks, func(disk assisted.Disk) bool { return disk.ID == host.InstallationDiskID }) {
+		update.DiskID = disks[0].ID
 	}
 	return update
 }

@@ -124,7 +124,8 @@ func newRecipe(ctx context.Context, assets workflow.Assets, resolved workflow.Re
 			return ignition.Part{}, identity.Tokens{}, err
 		}
 		id := dir.State.Identity
-		system := ignition.WithRevision(s, ignition.Compose(ignition.Base(s), network, ignition.Install(s, id, assets.ServiceEnv())))
+		system := ignition.Compose(ignition.Base(s), network, ignition.Install(s, id, assets.ServiceEnv()))
+		system = ignition.WithRevision(s, system, dir.State.Install.KeptOut)
 		return system, id.Tokens, dir.WriteRevision(system.Revision)
 	}
 	return image.Recipe{Assets: assets, Site: resolved, Prefix: "agent", Compose: compose}, nil

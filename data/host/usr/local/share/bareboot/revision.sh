@@ -19,22 +19,23 @@ posted_revision() {
   get user "clusters/$1/ui-settings" | jq -c 'fromjson? // {}'
 }
 
-# is_outdated CLUSTER succeeds if apply has changed this host's network, or taken
-# the host out. Such a host must not register. Without an answer, the last one stands.
+# is_outdated CLUSTER succeeds if apply has changed what this host took from its
+# image, or taken the host out. Such a host must not register. Without an answer, the last one stands.
 is_outdated() {
   local topic=52-outdated verdict
   is_adding_nodes && return 1
   verdict=$(posted_revision "$1" | jq -r --arg macs "$(macs)" --slurpfile image "$image_revision" '
     def own: first(.[]? | select(any(.macs[]; IN($macs | split("\n")[])))) // null;
-    select(.format) | (.outdated | own) as $wanted
-    | if $wanted == null then "current"
-      elif $wanted.removed then "removed"
-      elif $wanted.network == ($image[0].hosts | own).network then "current"
-      else "changed" end')
+    select(.format) | ($image[0].hosts | own) as $booted | ((.hosts | own) != null) as $is_listed
+    | ([.outdated[]? | select((.removed | not) == $is_listed)] | own) as $entry
+    | if $entry == null then "current"
+      elif $entry.removed then "removed"
+      elif $entry.network != $booted.network or $entry.oldName and $entry.oldName == $booted.name then "changed"
+      else "current" end')
   case $verdict in
     current) withdraw $topic ;;
     removed) report $topic "This host was taken out of the cluster, and is not installed. It can be powered off." ;;
-    changed) report $topic "PROBLEM: this host's network was changed in the files: boot it again, from a new image" ;;
+    changed) report $topic "PROBLEM: this host's network or name was changed in the files: boot it again, from a new image" ;;
   esac
   [[ -e $run_dir/status/$topic ]]
 }

@@ -4,6 +4,8 @@
 
 # shellcheck source=revision.sh
 source "${BASH_SOURCE[0]%/*}/revision.sh"
+# shellcheck source=appliance.sh
+source "${BASH_SOURCE[0]%/*}/appliance.sh"
 
 folders=(manifests extra-manifests hostconfig hostnames)
 variable_files=(settings service.env)
@@ -40,16 +42,28 @@ draft_current() {
     cp "$(current_revision)" "$draft/revision.json"
 }
 
-# draft_files REQUEST replaces the draft's files and variables. The pull secret is never sent.
+# empty_draft removes the files that an update brings again, if they stay. It never
+# brings the pull secret, or what an appliance came with.
+empty_draft() {
+  local name
+  find "$draft/hostconfig" "$draft/hostnames" -mindepth 1 -delete
+  rm -f "$draft/manifests/"{operators,agent-config}.yaml
+  [[ -e $own_selector ]] || rm -f "$draft/manifests/nmstateconfig.yaml"
+  while IFS= read -r name; do
+    rm -f "$draft/extra-manifests/${name##*/}"
+  done < <(jq -r '.settings | keys[] | select(startswith("manifest ")) | ltrimstr("manifest ")' "$(current_revision)")
+}
+
+# draft_files REQUEST replaces the draft's files and variables.
 draft_files() {
   local mode data path name
-  rm -rf "${folders[@]/#/$draft/}"
-  mkdir "${folders[@]/#/$draft/}" && cp -a /etc/assisted/manifests/pull-secret.yaml "$draft/manifests" || return
+  empty_draft
   jq -r '.update.files[] | "\(.mode) =\(.data // "") \(.path)"' "$1" >"$draft/list" || return
   while read -r mode data path; do
     [[ " ${folders[*]} " == *" ${path%%/*} "* && /$path/ != */../* && $mode == 6[04][04] ]] || return
     base64 --decode <<<"${data#=}" | install -D -m "$mode" /dev/stdin "$draft/$path" || return
   done <"$draft/list"
+  restore_selector "$draft/manifests/infraenv.yaml" || return
   for name in "${variable_files[@]}"; do
     jq -Rr --slurpfile request "$1" '
       (split("=")[0] // "") as $name | $request[0].update.variables[$name] as $value
@@ -74,8 +88,8 @@ finish_update() {
     cp -a "$pending/$name" "$config_dir/.new" && mv "$config_dir/.new" "$config_dir/$name" || exit
   done
   install -m 0600 "$pending/revision.json" "$applied_revision" || exit
-  rm -rf "$draft"
-  mv "$pending" "$draft"
+  # It must go in one step, or a part of it could be taken for the whole.
+  rm -rf "$draft" && mv "$pending" "$draft" && rm -rf "$draft"
 }
 
 # An empty database is the one way to register again that every release has.
@@ -111,16 +125,19 @@ take_update() {
   if [[ -d $fallback ]]; then
     touch "$draft/register-again"
   fi
-  mv "$draft" "$pending" && finish_update
+  mv "$draft" "$pending" || return
+  finish_update
   echo "Took an update from bareboot agent apply"
   [[ -e $run_dir/cluster-registered ]] || empty_database
   post_revision "$cluster_id"
 }
 
-# fall_back REASON undoes an update that the service refuses, since without a
-# cluster no other could arrive. The install stays on hold.
+# fall_back REASON undoes an update that the service refuses, or that fails three
+# times, since without a cluster no other could arrive. The install stays on hold.
 fall_back() {
   [[ -d $fallback ]] || return 0
+  echo >>"$fallback/failures"
+  [[ $1 == *'Code: 4'* ]] || (($(wc -l <"$fallback/failures") >= 3)) || return 0
   jq -c --arg reason "$1" --slurpfile refused "$(current_revision)" \
     '. + {id: $refused[0].id, hold: "refused", refusal: $reason}' "$fallback/revision.json" >"$fallback/refused.json" &&
     mv "$fallback/refused.json" "$fallback/revision.json" &&
