@@ -116,3 +116,24 @@ func TestGitAddTakesNoSecret(t *testing.T) {
 	assert.Equal(t, "mine\n", s.read(".gitignore"))
 	assert.NotContains(t, external(t, "git", "-C", s.dir, "ls-files", "--others", "--exclude-standard"), ".bareboot")
 }
+
+func TestShortCommandsTraceTheirRequests(t *testing.T) {
+	t.Parallel()
+	const debug = " --log-level debug"
+	r := newSingleNode(t)
+	r.run("agent preflight"+debug).says("url="+r.urls[0]+"/redfish/v1/Systems", "url=http://"+common.registry+"/v2/").omits(bmctest.Password)
+	r.write("hosts.csv", "hostname,role,bmc,username,password\na,master,"+r.urls[0]+",admin,"+bmctest.Password+"\n")
+	emptySite(t).run("agent discover"+debug+" --hosts", r.path("hosts.csv")).says("url=" + r.urls[0] + "/redfish/").omits(bmctest.Password)
+
+	live := fileServer(t, func(w http.ResponseWriter, request *http.Request) { http.ServeFile(w, request, baseISO(t, "x86_64")) })
+	r.ok("agent create image"+debug+" --base-iso", live+"?signature=s1gned").says("url=" + live + " status=200").omits("s1gned")
+	r.run("agent gather"+debug).says("url=http://"+r.rendezvous+":8090/api/", "url=https://api."+rackCluster+":6443/")
+
+	registry, _, _ := strings.Cut(fileServer(t, func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+request.Host+`/token",service="s"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}), "/images")
+	r.run("agent create image"+debug+" --release", strings.TrimPrefix(registry, "http://")+"/ocp/release:4.20.2-x86_64").
+		says("url=" + registry + "/token status=401")
+	assert.NoFileExists(t, r.path(logfile.Current))
+}

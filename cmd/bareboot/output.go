@@ -3,7 +3,8 @@ package main
 // The rules for all output:
 //
 //   - Results go to stdout, as text or with --output json. Then stdout is one document, also after an error.
-//   - Progress, warnings and errors go to stderr, one per line, which only a terminal gets wrapped. A problem in a file starts with its position.
+//   - Progress, warnings and errors go to stderr, one per line; only a terminal gets them wrapped.
+//   - A problem in a file starts with its position.
 //   - Bars and redrawn tables appear only on a terminal.
 //   - An error says what is wrong, then after a semicolon what to do.
 //   - Secrets are masked in all text. Only reveal prints one.

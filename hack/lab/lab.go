@@ -33,6 +33,9 @@ type Options struct {
 	MemoryMiB, CPUs int
 }
 
+// Patience limits each wait for a guest or a service.
+var Patience = 15 * time.Minute
+
 // Lab is a site: a network, its services and its servers. It lives until its
 // process ends, which must be one that Isolate started.
 type Lab struct {
@@ -93,7 +96,7 @@ func run(name string, arguments ...string) error {
 
 // poll calls isDone until it returns true. The timeout allows for one step of a guest on a slow machine.
 func poll(ctx context.Context, what string, isDone func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	for !isDone() {
 		select {

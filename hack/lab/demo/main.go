@@ -91,6 +91,7 @@ func describe(options lab.Options) {
 }
 
 func install(ctx context.Context, options lab.Options) error {
+	lab.Patience = 24 * time.Hour // a busy machine is no failure, and whoever watches can interrupt
 	l, err := lab.Start(ctx, os.Getenv("LAB_DIR"), options)
 	if err != nil {
 		return err

@@ -16,7 +16,8 @@ import (
 
 const (
 	// Current has the newest lines. When it is full, it replaces Previous.
-	Current  = assetdir.Folder + "/bareboot.log"
+	Current = assetdir.Folder + "/bareboot.log"
+	// Previous has the lines before those.
 	Previous = assetdir.Folder + "/bareboot.1.log"
 
 	// maxSize holds about three hours of polls.
