@@ -94,6 +94,8 @@ func TestNodeImage(t *testing.T) {
 		assert.Contains(t, files["/etc/systemd/system.conf.d/10-default-env.conf"], `NO_PROXY="a,b"`)
 		assert.Contains(t, files["/etc/assisted/clusterconfig/worker-ignition-endpoint.json"], "https://api-int.compact.example.com:22623/config/worker")
 		assert.NotContains(t, fmt.Sprint(files), "BEGIN RSA PRIVATE KEY")
+		assert.Equal(t, s.read("node-password"), files["/etc/bareboot/password"]+"\n")
+		assert.Contains(t, files["/etc/bareboot/secrets"], s.read("node-password"))
 		first := s.read(nodeISO)
 		s.ok("node-image create")
 		assert.True(t, first == s.read(nodeISO))

@@ -53,6 +53,8 @@ type Guest struct {
 	mutex   sync.Mutex
 	replies *json.Decoder
 	monitor net.Conn
+	// keyboard is the serial console, once something has been typed.
+	keyboard net.Conn
 	power
 }
 
@@ -107,7 +109,8 @@ func (g *Guest) arguments() []string {
 	}
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
 		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -qmp unix:events,server=on,wait=off
-		-device virtio-rng-pci -serial file:console.log -serial file:journal.log
+		-device virtio-rng-pci -serial chardev:console -serial file:journal.log
+		-chardev socket,id=console,path=console,server=on,wait=off,logfile=console.log
 		-drive if=none,id=disk1,%[6]s -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=1
 		-drive if=none,id=disk2,%[6]s -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
 		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=2
@@ -200,9 +203,12 @@ func (g *Guest) Await(pattern string) (match string, err error) {
 }
 
 // AwaitOnConsole waits until the console shows a text.
-func (g *Guest) AwaitOnConsole(text string) error {
+func (g *Guest) AwaitOnConsole(text string) error { return g.AwaitOnConsoleAfter(0, text) }
+
+// AwaitOnConsoleAfter waits until the console shows a text, past an offset in Console.
+func (g *Guest) AwaitOnConsoleAfter(offset int, text string) error {
 	return poll(g.lab.ctx, fmt.Sprintf("%q on the console of guest %d", text, g.Number), func() bool {
-		return strings.Contains(g.Console(), text)
+		return strings.Contains(g.Console()[offset:], text)
 	})
 }
 

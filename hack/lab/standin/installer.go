@@ -7,7 +7,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 )
 
@@ -24,6 +23,9 @@ func runStage(next instruction, report func(stage, info string)) error {
 	report(next.Stage, "")
 	switch next.Stage {
 	case writing:
+		if err := callCoreOSInstaller(next); err != nil {
+			return err
+		}
 		return writeDisk(next.Disk, report)
 	case rebooting:
 		return reboot(next.IsSingleNode)
@@ -32,10 +34,6 @@ func runStage(next instruction, report func(stage, info string)) error {
 }
 
 func startInstaller(next instruction) error {
-	if next.CopyNetwork {
-		profiles, _ := filepath.Glob("/etc/NetworkManager/system-connections/*")
-		log.Printf("would copy the profiles %v", profiles)
-	}
 	output, err := exec.Command("podman", "create", "--quiet", "--authfile", "/root/.docker/config.json",
 		"--network=host", "--name", "assisted-installer", next.InstallerImage).CombinedOutput()
 	if err != nil {

@@ -33,6 +33,8 @@ func main() {
 		program = runAgent
 	case "bash":
 		program = runDatabase
+	case "coreos-installer":
+		program = runCoreOSInstaller
 	case "cp":
 		program = runCopy
 	default:

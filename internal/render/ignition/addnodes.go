@@ -31,8 +31,12 @@ func AddNodes(s site.Site, cluster site.RunningCluster, nodes assetdir.Nodes, se
 			"CLUSTER_API_VIP_DNS_NAME": "api." + s.Cluster.Domain(),
 		},
 		serviceEnv: serviceEnv,
+		secrets:    []string{nodes.Tokens.ConsolePassword()},
 	}
-	return Compose(assisted.part(), runningClusterPart(cluster))
+	part := Compose(assisted.part(), runningClusterPart(cluster))
+	// A host sets it itself: a salted hash would change the image at every build.
+	part.Files.Secret("/etc/bareboot/password", []byte(nodes.Tokens.ConsolePassword()))
+	return part
 }
 
 // runningClusterPart has what agent-installer-client imports the cluster from, and the workers' time servers.

@@ -49,7 +49,7 @@ type service struct {
 
 func (s service) part() Part {
 	part := newPart("bareboot-agent.service", "bareboot-console.service", "bareboot-rendezvous.service", "bareboot-watch.service",
-		"bareboot-status.socket")
+		"bareboot-netcheck.service", "bareboot-status.socket")
 	part.addVariables("settings", s.scriptVariables(), s.settings)
 	part.addVariables("service.env", s.serviceVariables(), s.serviceEnv)
 	part.addVariables("client.env", s.clientVariables(), s.clientEnv)

@@ -86,8 +86,9 @@ func (id *Identity) Check() error {
 // APISigner returns the PEM of the CA that signs the certificates of api and api-int.
 func (id *Identity) APISigner() string { return id.Signers[serverSigners[0]].Certificate }
 
-// newPassword returns four groups of five characters, which hold 100 bits.
-func newPassword() string {
-	text := rand.Text()
+func newPassword() string { return grouped(rand.Text()) }
+
+// grouped returns four groups of five characters of a text in base32, which hold 100 bits.
+func grouped(text string) string {
 	return strings.Join([]string{text[:5], text[5:10], text[10:15], text[15:20]}, "-")
 }

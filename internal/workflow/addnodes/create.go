@@ -27,6 +27,9 @@ import (
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
+// passwordFile has the password of core at the hosts' consoles.
+const passwordFile = "node-password"
+
 // Request says which hosts are added to which cluster.
 type Request struct {
 	workflow.Options
@@ -163,7 +166,8 @@ func newRecipe(ctx context.Context, request Request, assets workflow.Assets, tar
 		nodes.IsFromFlags = request.Single.MACAddress != ""
 		assets.Infof("The image expires at %s", nodes.Tokens.Expiry.Format(time.RFC3339))
 		addNodes := ignition.AddNodes(s, target.RunningCluster, *nodes, assets.ServiceEnv())
-		return ignition.Compose(ignition.Base(s), network, addNodes), nodes.Tokens, nil
+		err := dir.Write(passwordFile, []byte(nodes.Tokens.ConsolePassword()+"\n"), assetdir.Secret)
+		return ignition.Compose(ignition.Base(s), network, addNodes), nodes.Tokens, err
 	}
 	return image.Recipe{Assets: assets, Site: resolved, Prefix: "node", Compose: compose}, nil
 }
