@@ -128,3 +128,15 @@ func TestAFaultIsAProblemOnlyIfItLasts(t *testing.T) {
 	assert.Equal(t, "25 Waiting network-fault\n50 Waiting network-fault\n75 Waiting network-fault\n100 PROBLEM network-fault\n125  \n",
 		h.read("/rounds"))
 }
+
+func TestAPullLeavesAFaultOfTheNetworkToItsCheck(t *testing.T) {
+	for _, c := range []struct{ setup, cause, want string }{
+		{"true", "dial tcp: lookup mirror", "PROBLEM: cannot pull it: DNS does not resolve"},
+		{"touch $run_dir/network-fault", "dial tcp: lookup mirror", "Waiting for the network, to pull it"},
+		{"touch $run_dir/network-fault", "x509: unknown authority", "PROBLEM: cannot pull it: the registry's certificate"},
+	} {
+		h := newHost(t)
+		h.fake("podman", `echo "Error: $CAUSE" >&2; exit 1`)
+		assert.Contains(t, h.run("source $LIB/containers.sh; sleep() { exit; }; "+c.setup+"; pull topic it image", "CAUSE="+c.cause), c.want)
+	}
+}

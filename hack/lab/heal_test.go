@@ -107,7 +107,7 @@ func TestConsoleNamesWhatIsWrong(t *testing.T) {
 		unlisted := lab.Machine{Number: 9}
 		s.must(s.Lease(unlisted.MAC(0), "192.168.111.29"))
 		guest := s.boot(unlisted, filepath.Join(s.Assets(), "agent.x86_64.iso"))
-		s.await(guest, "PROBLEM: cannot pull the agent image: DNS does not resolve the registry")
+		s.await(guest, "PROBLEM: DNS does not resolve the registry mirror.example.com")
 		s.ssh("192.168.111.29", "sudo date --set 2020-02-02")
 		for _, line := range []string{
 			"PROBLEM: this host's clock says 2020-02-02", "MACs seen: " + unlisted.MAC(0), "DNS does not resolve", "This is not the rendezvous host",

@@ -27,12 +27,18 @@ pull_remedy() {
 
 # pull TOPIC WHAT IMAGE tries until the image is here, and says why it is not.
 pull() {
-  local topic=$1 what=$2 image=$3 errors
+  local topic=$1 what=$2 image=$3 errors remedy
   podman image exists "$image" && return
   report "$topic" "Pulling $what"
   until errors=$(podman pull --quiet --authfile /root/.docker/config.json "$image" 2>&1 >/dev/null); do
     errors=Error:${errors##*Error:}
-    report "$topic" "PROBLEM: cannot pull $what: $(pull_remedy "$errors"). Still trying."
+    remedy=$(pull_remedy "$errors")
+    # To podman a wrong gateway or a slow lease looks like a fault of DNS. bareboot-netcheck knows better.
+    if [[ -e $run_dir/network-fault && ($remedy == DNS* || $remedy == *'cannot be reached'*) ]]; then
+      report "$topic" "Waiting for the network, to pull $what"
+    else
+      report "$topic" "PROBLEM: cannot pull $what: $remedy. Still trying."
+    fi
     echo "$errors" >&2
     sleep 10
   done
