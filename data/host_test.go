@@ -52,15 +52,15 @@ func newHost(t *testing.T) host {
 // fakeIP has eno1 on 192.0.2.0/24 and an unplugged eno2. Variables say what is wrong.
 const fakeIP = `
 case $* in
-  *'link show') echo '[{"ifname": "lo", "flags": ["LOWER_UP"]},
-    {"ifname": "eno1", "link_type": "ether", "address": "52:54:00:00:01:00", "flags": ["'"${LINK-LOWER_UP}"'"]},
-    {"ifname": "eno2", "link_type": "ether", "address": "52:54:00:00:01:01", "flags": ["NO-CARRIER"]}]' ;;
-  '-json address show') echo '[{"address": "52:54:00:00:01:00", "addr_info": [{"local": "'"${ADDRESS-192.0.2.21}"'"}]}]' ;;
+  *'-json link show') echo '[{"ifname": "eno1", "link_type": "ether", "address": "52:54:00:00:01:00"},
+    {"ifname": "eno2", "link_type": "ether", "address": "52:54:00:00:01:01"}]' ;;
+  '-oneline link show') printf '%s\n' '1: lo: <UP,LOWER_UP>' "2: eno1: <UP,${LINK-LOWER_UP}>" '3: eno2: <NO-CARRIER,UP>' ;;
+  '-oneline address show to'*) [[ $5 != "${ADDRESS-}" ]] || echo "2: eno1 inet $5/24" ;;
   '-oneline address'*) [[ -z ${ADDRESS-x} ]] || echo "2: eno1 inet ${ADDRESS-192.0.2.21}/24" ;;
-  '-json route get'*)
+  '-oneline route get'*)
     [[ ${ADDRESS-192.0.2.21} == 192.0.2.* ]] || exit 2
-    if [[ $4 == 192.0.2.* ]]; then echo '[{"dev": "eno1"}]'
-    elif [[ -n ${GATEWAY-x} ]]; then echo '[{"dev": "eno1", "gateway": "192.0.2.1"}]'
+    if [[ $4 == 192.0.2.* ]]; then echo "$4 dev eno1 src 192.0.2.21"
+    elif [[ -n ${GATEWAY-x} ]]; then echo "$4 via 192.0.2.1 dev eno1 src 192.0.2.21"
     else exit 2; fi ;;
   neighbour*) if [[ " ${ABSENT-} " == *" $4 "* ]]; then echo "$4 FAILED"; else echo "$4 lladdr 52:54:00:ff:ff:01 STALE"; fi ;;
 esac`

@@ -64,8 +64,8 @@ func TestAWrongGatewayIsRepairedAtTheConsole(t *testing.T) {
 			slices.Repeat([]string{down}, 9), []string{lab.Gateway}, slices.Repeat([]string{down}, 25), []string{enter})...)
 		answer("<Back>", escape)
 		answer("Edit a connection", escape)
-		answer("The network works, and the install goes on by itself.",
-			"sudo systemctl restart bareboot-network", enter)
+		answer("$ ", "sudo systemctl restart bareboot-network", enter)
+		s.contains(guest.Console(), "The network works, and the install goes on by itself.")
 
 		s.await(guest, "Keeping the profiles that were changed on this host", "Pulled the release image", "installer: wrote the disk")
 		copied := s.copiedProfiles(guest)

@@ -107,7 +107,7 @@ check_registries() {
 check_rendezvous() {
   local address
   address=$(setting RENDEZVOUS_IP)
-  if mac_holding "$address" >/dev/null || [[ $(dial "$address" 8090) != silent ]]; then
+  if [[ -n $(ip -oneline address show to "$address") || $(dial "$address" 8090) != silent ]]; then
     return
   fi
   path_fault "$address" "the rendezvous host $address" ||

@@ -42,7 +42,7 @@ resolve() {
 }
 
 linked_interfaces() {
-  ip -json link show | jq -r '.[] | select(any(.flags[]; . == "LOWER_UP")).ifname'
+  ip -oneline link show | awk '$3 ~ /LOWER_UP/ { sub(/[@:].*/, "", $2); print $2 }'
 }
 
 # host_fault prints why this host can reach nothing at all, or fails.
@@ -66,7 +66,7 @@ is_absent() {
 
 # route_to ADDRESS prints "DEVICE [GATEWAY]", or nothing.
 route_to() {
-  ip -json route get "$1" 2>/dev/null | jq -r '.[0] | "\(.dev) \(.gateway // "")"'
+  ip -oneline route get "$1" 2>/dev/null | awk '{ for (i = 1; i < NF; i++) after[$i] = $(i + 1); print after["dev"], after["via"] }'
 }
 
 # path_fault ADDRESS WHAT prints what is wrong at this host's end of the way to
