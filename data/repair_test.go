@@ -127,6 +127,7 @@ func TestTheConsoleFollowsARepairByHand(t *testing.T) {
 	h := newBootedHost(t, false)
 	h.write("/listing", "u:ethernet:yes:activated:eno1:"+profiles+"a\n")
 	h.write("/run/bareboot/status/08-connectivity", "PROBLEM: no address\n")
+	h.write("/run/user/1000/bus", "")
 	h.write("/etc/bareboot/password", "SECRET")
 	h.fake("pgrep", "exit 1")
 	h.fake("curl", "exit 7")
