@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 )
@@ -29,6 +30,9 @@ func allAt(clusterStatus, hostStatus, stage string) assistedtest.Cluster {
 // failingValidation returns a cluster whose master-2 fails a validation.
 func failingValidation(hostStatus, id string) assistedtest.Cluster {
 	cluster := allAt("insufficient", "known", "")
+	for i := range cluster.Hosts {
+		cluster.Hosts[i].Age = time.Hour
+	}
 	cluster.Hosts[2].Status = hostStatus
 	cluster.Hosts[2].Failing = map[string]string{id: "The validation " + id + " fails."}
 	return cluster

@@ -154,7 +154,7 @@ func TestAnUnknownHostIsMatchedToAMissingOne(t *testing.T) {
 func TestAHealthyStartBlamesNobody(t *testing.T) {
 	i := newInstallation(t, master, worker)
 	first, second := seen(master, "pending-for-input", ""), seen(worker, "insufficient", "")
-	first.Failing = map[string]string{"machine-cidr-defined": "Undefined", "belongs-to-majority-group": "No connectivity"}
+	first.Failing = map[string]string{"machine-cidr-defined": "Undefined", "belongs-to-majority-group": "No connectivity", "ntp-synced": "No"}
 	second.Role, second.HasNoLookups = "master", true
 	second.Failing = map[string]string{"has-memory-for-role": "Too little", "api-domain-name-resolved-correctly": "Error while evaluating"}
 	cluster := assistedtest.Cluster{ID: "one", Status: "pending-for-input", Hosts: []assistedtest.Host{first, second}, Failing: map[string]string{
@@ -162,19 +162,21 @@ func TestAHealthyStartBlamesNobody(t *testing.T) {
 		"api-vips-valid": "api vips <192.0.2.5> are not verified yet.;api vips <2001:db8::5> are not verified yet.",
 	}}
 	i.service.ShowCluster(cluster)
-	assert.Empty(t, blame(i.report()))
+	report := i.report()
+	assert.Empty(t, blame(report))
+	assert.Equal(t, "The service is still checking it", report.Hosts[1].Info)
 
 	i.clock.advance(checkTime)
-	report := i.report()
-	assert.Len(t, blame(report), 7, "they have not cleared")
+	report = i.report()
+	assert.Len(t, blame(report), 8, "they have not cleared")
 	assert.Equal(t, "the service waits for a host in the machine network to look for it", report.Problems[0].Remedy)
 
 	cluster.Hosts[1].Age = time.Second // it registers again
 	i.service.ShowCluster(cluster)
-	assert.Len(t, blame(i.report()), 7, "none of them has passed")
+	assert.Len(t, blame(i.report()), 8, "none of them has passed")
 
 	// A new command has only the service's own times.
-	for age, count := range map[time.Duration]int{time.Minute: 0, time.Hour: 7} {
+	for age, count := range map[time.Duration]int{time.Minute: 0, time.Hour: 8} {
 		cluster.Hosts[0].Age, cluster.Hosts[1].Age = age, age
 		i.service.ShowCluster(cluster)
 		i.settling = settling{}
@@ -210,9 +212,9 @@ func TestTheRecordedStagesBlameOnlyWhatWasProvoked(t *testing.T) {
 	for stage, want := range map[string]string{
 		"00-empty": "", "01-registered": "", "01b-discovering": "", "03-ready": "", "04-preparing": "", "05-installing": "",
 		"05b-writing-image": "", "05d-bootstrap-rebooting": "", "07-finalizing": "", "08-installed": "",
-		"02-insufficient": "ntp-server-configured, master-0 dns-wildcard-not-configured, master-1 ntp-synced, " +
+		"02-insufficient": "ntp-server-configured, master-0 dns-wildcard-not-configured, " +
 			"master-1 time-synced-between-host-and-service, master-2 has-memory-for-role",
-		"02b-hosts-known-clocks-apart": "ntp-server-configured, master-1 ntp-synced",
+		"02b-hosts-known-clocks-apart": "ntp-server-configured",
 		"02c-platform-none-dns": "no-cidrs-overlapping, master-0 api-domain-name-resolved-correctly, " +
 			"master-0 api-int-domain-name-resolved-correctly, master-0 apps-domain-name-resolved-correctly",
 		"02d-disconnected": "master-2 connected", "04b-preparation-failed": "preparation", "05c-pending-user-action": "master-2 boot-order",

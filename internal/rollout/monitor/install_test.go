@@ -257,7 +257,7 @@ func TestInstallTimesOut(t *testing.T) {
 
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.Equal(t, status.Waiting, statusError(t, err).Reached)
-	assert.EqualError(t, err, `timed out; the install continues, and the same command waits again. Last seen: Waiting for hosts: 1 of 2 have reported
+	assert.EqualError(t, err, `timed out; the install has not started, and the same command waits again. Last seen: Waiting for hosts: 1 of 2 have reported
   The VIP is in use; choose VIPs in the machine network that nothing else uses, and run `+"`bareboot agent apply`"+`
   Host master-0: No default route; give the host a default route, by DHCP or in its networkConfig
   Host worker-0: It has not appeared yet`)

@@ -128,7 +128,7 @@ func (s screen) problems(who string) []status.Problem {
 
 func refusal(who, what, reason string) status.Problem {
 	return status.Problem{
-		ID: registrationProblem, Message: who + " cannot register the " + what + ": " + strings.TrimRight(oneLine(reason), ". "),
+		ID: registrationProblem, Message: who + " cannot register the " + what + ": " + strings.TrimRight(oneLine(reason), ".: "),
 		Remedy: "it keeps trying; if the reason is in the files, correct them" + apply,
 	}
 }

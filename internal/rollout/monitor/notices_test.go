@@ -97,6 +97,8 @@ func TestOnlyTheRendezvousHostKnowsThatItHasGivenUp(t *testing.T) {
 	assert.Equal(t, status.Waiting, report.Phase)
 	assert.Equal(t, []string{"preparation"}, blame(report))
 
+	screen.Report("40-install", "The install is on hold while it is changed")
+	assert.Equal(t, "The install is on hold while it is changed", i.reportAfter(time.Hour).Info)
 	screen.Report("40-install", "PROBLEM: the install is held")
 	report = i.reportAfter(time.Hour)
 	assert.Equal(t, []string{"preparation", "console/install"}, blame(report))
@@ -112,4 +114,17 @@ func TestTheHostsScriptHasTheWordsThatAreLookedFor(t *testing.T) {
 	for _, words := range []string{gaveUp + ": ", "PROBLEM: cannot register the $2, still trying: ", "preparation failed", "hosts have booted"} {
 		assert.Contains(t, string(script), words)
 	}
+}
+
+func TestAnAddedHostIsDiagnosedToo(t *testing.T) {
+	host, image := newWorker("worker-0", "52:54:00:00:00:0b"), nodeImage(t, time.Hour)
+	assistedtest.StartScreen(t, host.Addresses[0].String(), image.Tokens.Status()).Report("30-release", "PROBLEM: cannot pull")
+	assert.Equal(t, []string{serviceUnreachable, "console/release"}, problemIDs(newAddition(t, NodesOptions{Image: image}, host).host().Problems))
+
+	shown := seen(host, "insufficient", "")
+	shown.Failing = map[string]string{"hostname-valid": "Forbidden", "ntp-synced": "Not yet"}
+	startService(t, host, shown)
+	problems := newAddition(t, NodesOptions{Image: image}, host).host().Problems
+	require.Equal(t, []string{"hostname-valid", "console/release"}, problemIDs(problems))
+	assert.Contains(t, problems[0].Remedy, "boot the image again", "`agent apply` cannot reach it")
 }

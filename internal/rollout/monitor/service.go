@@ -127,20 +127,21 @@ func (m *Install) diagnose(report *status.Report, cluster *assisted.Cluster) {
 	serials := map[string]string{}
 	var lacks pending
 	isComplete := len(hosts) >= m.State.Install.HostCount
-	sieve := m.settling.sieve(cluster, m.now())
+	sieve := m.settling.newSieve(cluster, m.now())
 	for i, reported := range cluster.Hosts {
 		inventory := reported.Inventory()
 		host := describeHostWith(reported, inventory)
 		expected, _ := m.described(host)
-		own := pending{roles: expected.Role != "" && expected.Role != host.Role, lookups: reported.Lookups == ""}
-		host.Problems = slices.Concat(diskProblems(inventory, m.State.Install.HintsOf(expected)), sieve(reported.ID, own, host.Problems))
+		lacksRole := expected.Role != "" && expected.Role != host.Role
+		sieve.sift(&host, reported, lacksRole)
+		host.Problems = append(diskProblems(inventory, m.State.Install.HintsOf(expected)), host.Problems...)
 		if has(host.Problems, diskHintProblem) && host.Status == "known" {
 			host.Info = "It has no disk to install on" // the service calls it ready
 		}
 		if len(host.MACs) > 0 {
 			serials[host.MACs[0]] = inventory.System.Serial
 		}
-		hosts[i], lacks.roles, isComplete = host, lacks.roles || own.roles, isComplete && host.Status != "discovering"
+		hosts[i], lacks.roles, isComplete = host, lacks.roles || lacksRole, isComplete && host.Status != "discovering"
 	}
 	report.Hosts = m.withMissing(hosts)
 	m.explainStrangers(report.Hosts, serials)
@@ -148,7 +149,7 @@ func (m *Install) diagnose(report *status.Report, cluster *assisted.Cluster) {
 		return
 	}
 	// Until all hosts are there, the cluster's checks fail for that reason alone.
-	report.Problems = sieve("", lacks, slices.DeleteFunc(problemsOf(cluster.Validations), func(p status.Problem) bool {
+	report.Problems = sieve.keep("", lacks, slices.DeleteFunc(problemsOf(cluster.Validations), func(p status.Problem) bool {
 		return p.ID == "all-hosts-are-ready-to-install" || p.ID == "sufficient-masters-count" && !isComplete
 	}))
 }
@@ -183,7 +184,7 @@ func (m *Install) obstacle(report status.Report, cluster *assisted.Cluster) stri
 	case slices.ContainsFunc(report.Problems, isReported):
 		return "The checks have passed, but the rendezvous host reports a problem"
 	}
-	return ""
+	return m.rendezvousScreen().containing("install is on hold")
 }
 
 func someOf(names []string) string {

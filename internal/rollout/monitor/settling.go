@@ -48,6 +48,8 @@ func (p pending) mayClear(problem status.Problem) bool {
 	case "machine-cidr-defined", "machine-cidr-equals-to-calculated-cidr", "belongs-to-machine-cidr", "belongs-to-majority-group",
 		"sufficient-network-latency-requirement-for-role", "sufficient-packet-loss-requirement-for-role":
 		return true
+	case "ntp-synced": // fails until the agent's first report on it
+		return true
 	case "sufficient-masters-count", "has-cpu-cores-for-role", "has-memory-for-role":
 		return p.roles
 	}
@@ -59,17 +61,33 @@ func isUnverified(message string) bool {
 	return !slices.ContainsFunc(strings.Split(message, ";"), func(part string) bool { return !strings.Contains(part, "not verified yet") })
 }
 
-// sieve returns a function for one poll, which drops the problems of a subject that may yet clear.
-func (s *settling) sieve(cluster *assisted.Cluster, now time.Time) func(subject string, p pending, all []status.Problem) []status.Problem {
-	isYoung, before := s.age(cluster, now) < checkTime, s.shown
-	s.shown = map[string]bool{}
-	return func(subject string, p pending, all []status.Problem) (kept []status.Problem) {
-		for _, problem := range all {
-			if key := subject + " " + problem.ID; !isYoung || !p.mayClear(problem) || before[key] {
-				s.shown[key] = true
-				kept = append(kept, problem)
-			}
+// sieve drops, in one poll, the problems that may yet clear.
+type sieve struct {
+	isYoung       bool
+	before, shown map[string]bool
+}
+
+func (s *settling) newSieve(cluster *assisted.Cluster, now time.Time) sieve {
+	next := sieve{isYoung: s.age(cluster, now) < checkTime, before: s.shown, shown: map[string]bool{}}
+	s.shown = next.shown
+	return next
+}
+
+func (s sieve) keep(subject string, p pending, all []status.Problem) (kept []status.Problem) {
+	for _, problem := range all {
+		if key := subject + " " + problem.ID; !s.isYoung || !p.mayClear(problem) || s.before[key] {
+			s.shown[key] = true
+			kept = append(kept, problem)
 		}
-		return kept
 	}
+	return kept
+}
+
+// sift is keep for a host, whose Info would repeat what was dropped.
+func (s sieve) sift(host *status.Host, reported assisted.Host, lacksRole bool) {
+	kept := s.keep(reported.ID, pending{roles: lacksRole, lookups: reported.Lookups == ""}, host.Problems)
+	if len(kept) == 0 && (host.Status == "insufficient" || host.Status == "pending-for-input") {
+		host.Info = "The service is still checking it"
+	}
+	host.Problems = kept
 }

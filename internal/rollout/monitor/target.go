@@ -33,6 +33,7 @@ type target struct {
 	service          *assisted.Client
 	dns              resolver
 	screen           screen
+	settling         settling
 	// seen is the service's last description of it.
 	seen status.Host
 	// observed is what the last poll of that service showed.
@@ -113,6 +114,7 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 	default:
 		t.seen = describeHost(cluster.Hosts[0])
 		t.seen.IsRendezvous = false
+		t.settling.newSieve(cluster, time.Now()).sift(&t.seen, cluster.Hosts[0], false)
 		for i, problem := range t.seen.Problems { // `agent apply` is only for an install
 			t.seen.Problems[i].Remedy = strings.Replace(problem.Remedy, apply, rebuild, 1)
 		}

@@ -81,7 +81,14 @@ func (l waitLoop) run(ctx context.Context, onPoll func(Poll) error) (status.Repo
 
 // timeoutReason lists everything that a wait was still waiting for.
 func timeoutReason(last status.Report) string {
-	lines := []string{"timed out; the install continues, and the same command waits again. Last seen: " + last.Info}
+	outlook := "the install continues, and "
+	switch last.Phase {
+	case status.Waiting:
+		outlook = "the install has not started, and "
+	case status.Unreachable:
+		outlook = ""
+	}
+	lines := []string{"timed out; " + outlook + "the same command waits again. Last seen: " + last.Info}
 	for _, problem := range last.Problems {
 		lines = append(lines, problem.String())
 	}
