@@ -64,9 +64,9 @@ func serviceProblem(service *assisted.Client, err error) status.Problem {
 	case kind == netcause.Refused:
 		problem.Remedy = "the host is up, and its console says what it waits for"
 	case kind == netcause.Timeout:
-		problem.Remedy = "a server takes minutes to boot; after that, check that it is on, and the routes and firewalls between this machine and it"
+		problem.Remedy = "a server takes minutes to boot; after that, check that it is on, and the routes and firewalls on the way"
 	case kind == netcause.NoRoute:
-		problem.Remedy = "a server takes minutes to boot; after that, check that it has that address, and that this machine has a route to it"
+		problem.Remedy = "a server takes minutes to boot; after that, check its address, and that this machine has a route to it"
 	}
 	return problem
 }

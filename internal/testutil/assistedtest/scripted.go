@@ -127,7 +127,7 @@ func (h Host) object() object {
 	disks := []object{}
 	for _, disk := range h.Disks {
 		disks = append(disks, object{
-			"id": "/dev/" + disk.Name, "path": "/dev/" + disk.Name, "serial": disk.Serial, "drive_type": "SSD", "size_bytes": 240_000_000_000,
+			"id": "/dev/" + disk.Name, "path": "/dev/" + disk.Name, "serial": disk.Serial, "drive_type": "SSD", "size_bytes": int64(240e9),
 			"installation_eligibility": object{"eligible": disk.Unfit == "", "not_eligible_reasons": []string{disk.Unfit}},
 		})
 	}
