@@ -82,6 +82,7 @@ func (t *target) resolve(ctx context.Context) {
 func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *slog.Logger) []status.Event {
 	t.resolve(ctx)
 	t.seen.Problems = nil
+	defer t.adaptRemedies()
 	if len(t.addresses) == 0 {
 		t.setProblem("address-unknown", "Its address is not known, so only its Node is followed", "use "+string(option.IPAddresses))
 		return nil
@@ -115,9 +116,6 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 		t.seen = describeHost(cluster.Hosts[0])
 		t.seen.IsRendezvous = false
 		t.settling.newSieve(cluster, time.Now()).sift(&t.seen, cluster.Hosts[0], false)
-		for i, problem := range t.seen.Problems { // `agent apply` is only for an install
-			t.seen.Problems[i].Remedy = strings.Replace(problem.Remedy, apply, rebuild, 1)
-		}
 		if t.seen.Stage == "" {
 			t.addScreen(ctx)
 		}
@@ -130,6 +128,13 @@ func (t *target) pollService(ctx context.Context, image assetdir.Nodes, logger *
 		return nil
 	}
 	return newEvents(ctx, t.service, cluster.ID)
+}
+
+// adaptRemedies replaces `agent apply`, which is only for an install.
+func (t *target) adaptRemedies() {
+	for i, problem := range t.seen.Problems {
+		t.seen.Problems[i].Remedy = strings.Replace(problem.Remedy, apply, rebuild, 1)
+	}
 }
 
 // addScreen adds the problems that the host itself reports.
