@@ -170,7 +170,8 @@ func TestRepairAsksAgainUntilTheNetworkWorks(t *testing.T) {
 	h := newBootedHost(t, false)
 	h.fake("nmtui", "echo edit >>$ROOT/edits")
 	h.fake("systemctl", `cd $ROOT/run/bareboot; [[ $1 == start ]] || exit 0
-		if (($(wc -l <$ROOT/edits) < 2)); then echo no link | tee network-fault >network-finding; else rm network-fault; echo >network-finding; fi`)
+		if (($(wc -l <$ROOT/edits) < 2)); then echo no link | tee network-fault >network-finding
+		else rm network-fault; echo >network-finding; fi`)
 	assert.Contains(t, h.run("bareboot-repair"), "needs a terminal")
 	assert.Regexp(t, `(?s)does not work: no link.*Open nmtui again\?.*The network works`, h.run("echo | script -qc bareboot-repair /dev/null"))
 

@@ -17,7 +17,8 @@ func callCoreOSInstaller(next instruction) error {
 	// The fake OS has none, so this program plays it, from the last directory of PATH.
 	const directory = "/run/standin"
 	self, err := os.Executable()
-	if err := errors.Join(err, os.RemoveAll(directory), os.Mkdir(directory, 0o755), os.Symlink(self, directory+"/coreos-installer")); err != nil {
+	err = errors.Join(err, os.RemoveAll(directory), os.Mkdir(directory, 0o755), os.Symlink(self, directory+"/coreos-installer"))
+	if err != nil {
 		return err
 	}
 	network := []string{"--copy-network"}
