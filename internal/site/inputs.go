@@ -120,8 +120,8 @@ func (in Inputs) RequireRendezvousIP() error {
 // Checksums returns those of all the files that count as input.
 func (in Inputs) Checksums() map[string]string {
 	names := slices.Concat(ConfigFiles, []string{config.SettingsFile, config.NodesConfigFile})
-	for _, pattern := range []string{ztp.MirrorFolder + "/*", ztp.MirrorFolder + "/cluster-resources/*", "cluster-resources/*", "openshift/*"} {
-		found, _ := fs.Glob(in.files, pattern) // Validate reports what cannot be read
+	for _, folder := range []string{ztp.MirrorFolder, ztp.MirrorFolder + "/cluster-resources", "cluster-resources", "openshift"} {
+		found, _ := fs.Glob(in.files, folder+"/*") // Validate reports what cannot be read
 		names = append(names, found...)
 	}
 	if !in.hasMirrorFiles {

@@ -54,22 +54,28 @@ func (c *loader) readMirrorResources(file string, entry fs.DirEntry) {
 		}
 	}
 	if entry.IsDir() || !isYAML(file) {
-		c.advise(idNoEffect, field{file: file}, "this has no effect: only registries.conf, ca-bundle.crt and YAML files in mirror/ are read",
+		c.advise(idNoEffect, field{file: file},
+			"this has no effect: only registries.conf, ca-bundle.crt and YAML files in mirror/ are read",
 			"if it is the mirror's CA, add it to mirror/ca-bundle.crt or to additionalTrustBundle")
 		return
 	}
 	documents, _ := c.parse(file)
 	for i, document := range documents {
 		var header struct {
-			Kind string `json:"kind"`
+			Kind string                     `json:"kind"`
+			Spec map[string]json.RawMessage `json:"spec"`
 		}
 		at := field{file: documentName(file, i)}
 		if !c.decode(at.file, document, &header, ignoreUnknownKeys) {
 			continue
 		}
-		switch header.Kind {
-		case "ImageDigestMirrorSet", "ImageContentSourcePolicy", "":
+		if header.Spec["imageDigestMirrors"] != nil || header.Spec["repositoryDigestMirrors"] != nil {
 			c.readMirrorSet(document, at)
+			continue
+		}
+		switch header.Kind {
+		case "ImageDigestMirrorSet", "ImageContentSourcePolicy":
+			c.readMirrorSet(document, at) // which says what it lacks
 		case "ImageTagMirrorSet", "CatalogSource", "ConfigMap":
 			c.readClusterResource(header.Kind, numbered(entry.Name(), i), document, at)
 		case "ClusterCatalog", "UpdateService":

@@ -42,14 +42,16 @@ var operatorLimits = map[string]string{
 
 func (c *checker) checkOperators() {
 	if c.given.Operators != nil && !c.release.HasOperatorsManifest() {
-		c.advise(idNoEffect, inOperators(""), fmt.Sprintf("this has no effect: release %s does not read it", c.release), "use 4.19 or later")
+		c.advise(idNoEffect, inOperators(""), fmt.Sprintf("this has no effect: release %s does not read it", c.release),
+			"use 4.19 or later")
 		return
 	}
 	known := c.release.ServiceOperators()
 	for i, entry := range c.operators {
 		at := inOperators("").index(i).key("name")
 		if !slices.Contains(known, entry.Name) {
-			c.willFail(idServiceRefuses, at, c.unsupported(fmt.Sprintf("an operator named %q", entry.Name)), suggest.Remedy(entry.Name, known))
+			c.willFail(idServiceRefuses, at, c.unsupported(fmt.Sprintf("an operator named %q", entry.Name)),
+				suggest.Remedy(entry.Name, known))
 		} else if limit := c.operatorLimit(entry.Name); limit != "" {
 			c.willFail(idServiceRefuses, at, c.unsupported(fmt.Sprintf("the operator %q with %s", entry.Name, limit)), "remove it")
 		}

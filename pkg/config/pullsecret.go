@@ -66,7 +66,8 @@ func (c *checker) checkPullSecret() {
 				fmt.Sprintf("the service of release %s refuses the entry for %q, whose password has a colon", c.release, name),
 				"change the password, or use 4.14.31, 4.15.19 or later")
 		case strings.HasSuffix(password, "\n") && registry != okdDummyRegistry:
-			c.mayFail(idPullSecretAuth, at, fmt.Sprintf("the password for %q ends in a line break, as `echo` leaves it", name), encodeRemedy)
+			c.mayFail(idPullSecretAuth, at, fmt.Sprintf("the password for %q ends in a line break, as `echo` leaves it", name),
+				encodeRemedy)
 		}
 	}
 }

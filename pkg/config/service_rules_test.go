@@ -77,6 +77,7 @@ func TestNamesThatTheServiceRefuses(t *testing.T) {
 		{"baseDomain=my-lab; release=4.14.0", "fails service-refuses", "dashes"},
 		{"baseDomain=my-lab; release=4.15.0", "", ""},
 
+		{"proxy={httpProxy: 'http://proxy', noProxy: '.example.com," + label(64) + "'}", "fails service-refuses", "too long a label"},
 		{"hosts.1.hostname=a", "", ""},
 		{"hosts.1.hostname=localhost-1", "", ""},
 		{"hosts.1.hostname=localhost6.localdomain6", "fails hostname", "the service refuses"},

@@ -163,6 +163,10 @@ var (
 
 func isDNSName(name string) bool { return len(name) <= maxDNSName && dnsName.MatchString(name) }
 
+func hasLongLabel(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return len(label) > maxLabel })
+}
+
 func isHostOrIP(text string) bool {
 	address, err := netip.ParseAddr(text)
 	return err == nil && address.Zone() == "" || isDNSName(strings.ToLower(strings.TrimSuffix(text, ".")))
@@ -188,7 +192,8 @@ func (c *checker) hostOrIP(at field, text string) {
 func (c *checker) ntpSource(at field, text string) {
 	c.hostOrIP(at, text)
 	if name := normalizeHost(text); isDNSName(name) && (len(name) < 2 || len(name) > maxLabel) {
-		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a time server's name of %d characters", len(name)), "use its address")
+		c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses a time server's name of %d characters", len(name)),
+			"use its address")
 	}
 }
 

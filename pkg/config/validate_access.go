@@ -25,7 +25,9 @@ import (
 // exampleKey is the fingerprint of the key in examples/.
 const exampleKey = "SHA256:JjmtBrQMzbE1tb6jPkVI+LSwH07M8yPDyRRnGI5MAGQ"
 
-var acceptedKeyTypes = []string{ssh.KeyAlgoRSA, "ssh-dss", ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}
+var acceptedKeyTypes = []string{
+	ssh.KeyAlgoRSA, "ssh-dss", ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+}
 
 func (c *checker) checkSSHKeys(at field, keys string) {
 	if strings.Contains(keys, "PRIVATE KEY") {
@@ -116,6 +118,9 @@ func (c *checker) checkNoProxy(at field, list string) {
 		if _, err := netip.ParsePrefix(entry); err != nil && !isHostOrIP(strings.TrimPrefix(entry, ".")) {
 			c.fail(idValue, at, fmt.Sprintf("%q is not an address, network or domain", redactURL(entry)),
 				"separate entries with commas and no spaces, and write .example.com for all names in a domain")
+		} else if hasLongLabel(entry) {
+			c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses %q, which has too long a label", entry),
+				"correct or remove it")
 		}
 	}
 }

@@ -43,7 +43,8 @@ func (c *checker) checkHints(hints RootDeviceHints, at field) {
 func (c *checker) checkHintForms(hints RootDeviceHints, at field) {
 	switch name := hints.DeviceName; {
 	case partition.MatchString(name):
-		c.willFail(idDiskHint, at.key("deviceName"), fmt.Sprintf("%q is a partition or a controller, and the service matches only disks", name),
+		c.willFail(idDiskHint, at.key("deviceName"),
+			fmt.Sprintf("%q is a partition or a controller, and the service matches only disks", name),
 			"name the whole disk, as in /dev/sda or /dev/nvme0n1, or use serialNumber or wwn")
 	case shortATAPath.MatchString(name):
 		c.mayFail(idDiskHint, at.key("deviceName"),

@@ -77,7 +77,8 @@ func (c *checker) checkExtraManifests() {
 func (c *checker) checkMachineConfig(o object) {
 	const roleLabel = "machineconfiguration.openshift.io/role"
 	switch role, hasRole := o.metadata.Labels[roleLabel]; {
-	case !hasRole && len(o.metadata.Labels) == 0, slices.Contains([]string{"control-plane", "masters", "workers", "Master", "Worker"}, role):
+	case !hasRole && len(o.metadata.Labels) == 0,
+		slices.Contains([]string{"control-plane", "masters", "workers", "Master", "Worker"}, role):
 		c.advise(idNoEffect, o.at.key("metadata.labels"), "no pool selects this MachineConfig, so it reaches no node",
 			"add the label "+roleLabel+": master, or worker")
 	case o.spec.Config.Ignition.Version >= "3.5" && !c.release.HasIgnition35():
@@ -92,7 +93,8 @@ func (c *checker) checkLateMirrors(o object) {
 	if slices.ContainsFunc(slices.Concat(o.spec.ImageDigestMirrors, o.spec.RepositoryDigestMirrors), func(entry ImageContentSource) bool {
 		return strings.HasPrefix(entry.Source, "quay.io/openshift-release-dev") || strings.HasPrefix(entry.Source, "quay.io/okd")
 	}) {
-		c.mayFail(idExtraManifest, o.at.key("kind"), "these mirrors reach only the installed cluster, and the hosts pull the release from quay.io",
+		c.mayFail(idExtraManifest, o.at.key("kind"),
+			"these mirrors reach only the installed cluster, and the hosts pull the release from quay.io",
 			"move the file to mirror/")
 	}
 }

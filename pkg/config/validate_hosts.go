@@ -61,7 +61,8 @@ func (c *checker) checkHostname(host *Host, seen map[string]field) {
 	case !serviceHostname.MatchString(name) || len(name) > maxLabel || localhost.MatchString(name):
 		c.willFail(idHostname, at, fmt.Sprintf("the service refuses a host named %q", name), remedy)
 	case !isDNSName(name):
-		c.mayFail(idHostname, at, fmt.Sprintf("Kubernetes refuses a Node named %q", name), "start and end each label with a letter or digit")
+		c.mayFail(idHostname, at, fmt.Sprintf("Kubernetes refuses a Node named %q", name),
+			"start and end each label with a letter or digit")
 	default:
 		unique(seen, name, at, func(first field) {
 			c.willFail(idDuplicateHostname, at,

@@ -81,18 +81,22 @@ func (c *checker) checkLinks(host *Host) {
 		at := host.linkAt(link)
 		if parent, ok := host.link(link.Parent); ok && parent.MTU > 0 && link.MTU > parent.MTU {
 			c.mayFail(idMTU, at.key("mtu"),
-				fmt.Sprintf("the MTU %d is above the %d of its parent %q, which the kernel does not allow", link.MTU, parent.MTU, parent.Name),
+				fmt.Sprintf("the MTU %d is above the %d of its parent %q, which the kernel does not allow",
+					link.MTU, parent.MTU, parent.Name),
 				"raise the parent's MTU, or lower this one")
 		}
 		if controller, ok := host.link(link.Controller); ok && link.MTU > 0 && controller.MTU > link.MTU {
-			c.mayFail(idMTU, at.key("mtu"), fmt.Sprintf("the MTU %d is below the %d of %q, whose port this is", link.MTU, controller.MTU, controller.Name),
+			c.mayFail(idMTU, at.key("mtu"),
+				fmt.Sprintf("the MTU %d is below the %d of %q, whose port this is", link.MTU, controller.MTU, controller.Name),
 				"give both the same MTU")
 		}
 		if link.IsDown && len(link.Addresses) > 0 {
-			c.mayFail(idNetworkConfig, at.key("state"), fmt.Sprintf("%q stays down, and never gets its addresses", link.Name), "set state: up")
+			c.mayFail(idNetworkConfig, at.key("state"), fmt.Sprintf("%q stays down, and never gets its addresses", link.Name),
+				"set state: up")
 		}
 		if link.Type == "bond" && !slices.ContainsFunc(links, func(port nmstate.Interface) bool { return port.Controller == link.Name }) {
-			c.mayFail(idNetworkConfig, at.key("link-aggregation"), fmt.Sprintf("the bond %q has no ports", link.Name), "list its NICs under port")
+			c.mayFail(idNetworkConfig, at.key("link-aggregation"), fmt.Sprintf("the bond %q has no ports", link.Name),
+				"list its NICs under port")
 		}
 	}
 }
@@ -114,7 +118,8 @@ func (c *checker) checkClonedMACs() {
 			owners[link.MAC] = cmp.Or(owners[link.MAC], host)
 			if owner := owners[link.MAC]; owner != host {
 				c.mayFail(idDuplicateMAC, host.linkAt(link).key("mac-address"),
-					fmt.Sprintf("%q is also a MAC of the host in %s", link.MAC, c.where(owner.at)), "use the MAC of one of this host's NICs")
+					fmt.Sprintf("%q is also a MAC of the host in %s", link.MAC, c.where(owner.at)),
+					"use the MAC of one of this host's NICs")
 			}
 		}
 	}

@@ -49,21 +49,7 @@ func (c *checker) checkManifests() {
 func (c *checker) checkClusterInstall(install *ztp.AgentClusterInstall) {
 	spec, at := install.Spec, inClusterInstall("spec")
 	c.oneOf(at.key("platformType"), spec.PlatformType, slices.Sorted(maps.Values(ztp.PlatformTypes))...)
-	if platform := c.platformName(); *spec.Networking.UserManagedNetworking && (platform == PlatformBareMetal || platform == PlatformNutanix) {
-		c.willFail(idServiceRefuses, at.key("networking.userManagedNetworking"), "the service refuses true on platform "+spec.PlatformType,
-			"use false, or platformType: None")
-	}
-	if spec.LoadBalancer.Type == "UserManaged" && (!c.Install.Platform.hasVIPs() || c.platformName() == PlatformNutanix) &&
-		c.release.HasUserLoadBalancer() {
-		c.willFail(idServiceRefuses, at.key("loadBalancer.type"), c.unsupported("this on nutanix, or with user-managed networking"), "remove it")
-	}
-	if spec.PlatformType != "" && !c.Install.Platform.hasVIPs() && !*spec.Networking.UserManagedNetworking {
-		c.fail(idValue, at.key("networking.userManagedNetworking"), "false is not allowed on platform "+spec.PlatformType,
-			"use true, or remove it")
-	}
-	if !c.Install.Platform.hasVIPs() && (spec.APIVIP != "" || len(spec.APIVIPs) > 0) {
-		c.willFail(idServiceRefuses, at.key("apiVIPs"), "the service refuses VIPs with user-managed networking", "remove them")
-	}
+	c.checkManagedNetworking(spec, at)
 	for key, pair := range map[string][]string{
 		"apiVIP":     append([]string{spec.APIVIP}, spec.APIVIPs...),
 		"ingressVIP": append([]string{spec.IngressVIP}, spec.IngressVIPs...),
@@ -85,6 +71,27 @@ func (c *checker) checkClusterInstall(install *ztp.AgentClusterInstall) {
 	c.noEffect(at, "holdInstallation", "manifestsConfigMapRef", "manifestsConfigMapRefs", "ignitionEndpoint", "mirrorRegistryRef")
 	if text, ok := install.Metadata.Annotations[ztp.OverridesAnnotation]; ok {
 		c.checkOverrides(text, inClusterInstall("metadata.annotations."+ztp.OverridesAnnotation))
+	}
+}
+
+// checkManagedNetworking compares the settings that say who serves the API and the ingress.
+func (c *checker) checkManagedNetworking(spec ztp.AgentClusterInstallSpec, at field) {
+	platform := c.platformName()
+	if *spec.Networking.UserManagedNetworking && (platform == PlatformBareMetal || platform == PlatformNutanix) {
+		c.willFail(idServiceRefuses, at.key("networking.userManagedNetworking"), "the service refuses true on platform "+spec.PlatformType,
+			"use false, or platformType: None")
+	}
+	if spec.LoadBalancer.Type == "UserManaged" && (!c.Install.Platform.hasVIPs() || platform == PlatformNutanix) &&
+		c.release.HasUserLoadBalancer() {
+		c.willFail(idServiceRefuses, at.key("loadBalancer.type"), c.unsupported("this on nutanix, or with user-managed networking"),
+			"remove it")
+	}
+	if spec.PlatformType != "" && !c.Install.Platform.hasVIPs() && !*spec.Networking.UserManagedNetworking {
+		c.fail(idValue, at.key("networking.userManagedNetworking"), "false is not allowed on platform "+spec.PlatformType,
+			"use true, or remove it")
+	}
+	if !c.Install.Platform.hasVIPs() && (spec.APIVIP != "" || len(spec.APIVIPs) > 0) {
+		c.willFail(idServiceRefuses, at.key("apiVIPs"), "the service refuses VIPs with user-managed networking", "remove them")
 	}
 }
 

@@ -87,7 +87,8 @@ func (c *checker) checkVIPs(platform field, lb *LoadBalancer) {
 				c.mayFail(idServiceRefuses, at, fmt.Sprintf("%s is the first address of %s, which many systems cannot reach", vip, network),
 					"use another")
 			default:
-				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses %s, the broadcast address of %s", vip, network), "use another")
+				c.willFail(idServiceRefuses, at, fmt.Sprintf("the service refuses %s, the broadcast address of %s", vip, network),
+					"use another")
 			}
 		}
 	}

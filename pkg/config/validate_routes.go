@@ -53,7 +53,8 @@ func (c *checker) checkDefaultRoutes(host *Host) {
 	for _, destination := range []string{"0.0.0.0/0", "::/0"} {
 		if is4 := destination != "::/0"; c.hasFamily(is4) && host.hasStaticAddress(is4) && !hasDefault(is4) {
 			c.mayFail(idNoDefaultRoute, at,
-				"the host has no default route to "+destination+", and OVN-Kubernetes needs one for each IP family of the cluster", "add one")
+				"the host has no default route to "+destination+", and OVN-Kubernetes needs one for each IP family of the cluster",
+				"add one")
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -76,7 +75,8 @@ func (c *checker) checkDualStackSupport() {
 			"list one of each IP family in machineNetwork")
 	}
 	if ic.Platform.BareMetal != nil && ic.Platform.BareMetal.LoadBalancer.IsUserManaged() {
-		c.willFail(idServiceRefuses, inInstall("platform.baremetal.loadBalancer"), c.unsupported("a user-managed load balancer with dual stack"),
+		c.willFail(idServiceRefuses, inInstall("platform.baremetal.loadBalancer"),
+			c.unsupported("a user-managed load balancer with dual stack"),
 			"use platform none, which also has your own load balancer")
 	}
 	const swap = "put IPv4 first in the three lists of networks, and in the VIPs"
@@ -114,7 +114,8 @@ func (c *checker) checkCloudControllerManifests(external *External, at field) {
 	switch {
 	case len(c.ExtraManifests) > 0 || external.CloudControllerManager == "":
 	case external.PlatformName == "oci":
-		c.willFail(idExtraManifest, at, "the service requires the manifests of Oracle's cloud controller manager, and there are none", remedy)
+		c.willFail(idExtraManifest, at, "the service requires the manifests of Oracle's cloud controller manager, and there are none",
+			remedy)
 	default:
 		c.mayFail(idExtraManifest, at, "no manifest deploys the cloud controller manager that initializes the nodes", remedy)
 	}
@@ -137,7 +138,7 @@ func (c *checker) checkServiceDomain(at field) {
 	switch isRevised := c.release.HasRevisedDomainRule(); {
 	case len(last) < 2:
 		refuse("whose last label is too short", "use at least two characters")
-	case slices.ContainsFunc(labels, func(label string) bool { return len(label) > maxLabel }), isRevised && isBare && len(last) == maxLabel:
+	case hasLongLabel(domain), isRevised && isBare && len(last) == maxLabel:
 		refuse("which has too long a label", "use under 63 characters between dots")
 	case len("apps."+c.Install.Metadata.Name+"."+domain) > maxAppsDomain:
 		refuse("which is too long", fmt.Sprintf("keep apps.<name>.<baseDomain> within %d characters", maxAppsDomain))
@@ -170,14 +171,16 @@ func (c *checker) checkClusterNetworkSizes() {
 		switch {
 		case err != nil:
 		case bits > prefix.Addr().BitLen()-minHostBits:
-			c.willFail(idHostPrefix, at.key("hostPrefix"), fmt.Sprintf("the service refuses %d, which leaves a node under 128 addresses", bits),
+			c.willFail(idHostPrefix, at.key("hostPrefix"),
+				fmt.Sprintf("the service refuses %d, which leaves a node under 128 addresses", bits),
 				fmt.Sprintf("use at most %d", prefix.Addr().BitLen()-minHostBits))
 		case math.Ldexp(1, max(bits-prefix.Bits(), 0)) >= float64(nodes):
 		case prefix.Addr().Is6() && bits == assumedIPv4:
 			c.willFail(idServiceRefuses, at.key("cidr"), c.unsupported("IPv6 with a third-party network plugin"), "use 4.15.10 or later")
 		default:
 			c.willFail(idHostPrefix, at.key("cidr"),
-				fmt.Sprintf("the service wants room for %d subnets of /%d, which %s lacks", nodes, bits, entry.CIDR), "use a larger network")
+				fmt.Sprintf("the service wants room for %d subnets of /%d, which %s lacks", nodes, bits, entry.CIDR),
+				"use a larger network")
 		}
 	}
 }
