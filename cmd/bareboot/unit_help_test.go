@@ -83,6 +83,8 @@ func TestCommandsThatEraseSaySoFirst(t *testing.T) {
 			want = `^Erase `
 		case slices.Contains(ofImages, path):
 			want = ` erases? the .*hosts`
+		case path == "bareboot agent apply":
+			want = ` erase the disks`
 		default:
 			// A new command that asks for confirmation must be listed above, unless it erases nothing.
 			assert.Equal(t, path == "bareboot agent destroy cluster", command.Flags().Lookup("yes") != nil, path)
@@ -92,5 +94,5 @@ func TestCommandsThatEraseSaySoFirst(t *testing.T) {
 		assert.Regexp(t, want, command.Short, path)
 		assert.Regexp(t, want, sentenceEnd.Split(command.Long, 2)[0], path)
 	}
-	assert.Equal(t, len(erasers)+len(ofImages), seen)
+	assert.Equal(t, len(erasers)+len(ofImages)+1, seen)
 }
