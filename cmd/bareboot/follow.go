@@ -136,10 +136,9 @@ func (f *follower) showChanges(report status.Report) {
 			update(slog.LevelWarn, problemKey+problem.ID+" of "+host.Name, fmt.Sprintf("warning: Host %s: %s", host.Name, problem))
 		}
 	}
-	// Another phase hides the checks of the last, and so do these hosts. That does not mean that they pass.
-	isComplete := report.Phase == f.phase && !slices.ContainsFunc(report.Hosts, func(h status.Host) bool {
-		return h.Status == "discovering" || strings.HasPrefix(h.Status, "preparing")
-	})
+	// Another phase hides the checks of the last, and so do silence and these hosts. That does not mean that they pass.
+	hidesChecks := func(h status.Host) bool { return h.Status == "discovering" || strings.HasPrefix(h.Status, "preparing") }
+	isComplete := report.Phase == f.phase && report.Phase != status.Unreachable && !slices.ContainsFunc(report.Hosts, hidesChecks)
 	for _, key := range slices.Sorted(maps.Keys(f.printed)) {
 		check, isProblem := strings.CutPrefix(key, problemKey)
 		if _, isCurrent := current[key]; isProblem && isComplete && !isCurrent {

@@ -187,7 +187,9 @@ func TestASilenceIsAWarningOnlyOnceItIsLong(t *testing.T) {
 		printed.Reset()
 		time.Sleep(usualSilence)
 		f.show(report, nil)
-		assert.Equal(t, "warning: refused\n", printed.String())
+		report.Problems = nil
+		f.show(report, nil)
+		assert.Equal(t, "warning: refused\n", printed.String(), "silence says nothing of what passes")
 	})
 }
 
