@@ -53,8 +53,6 @@ type Guest struct {
 	mutex   sync.Mutex
 	replies *json.Decoder
 	monitor net.Conn
-	// keyboard is the serial console, once something has been typed.
-	keyboard net.Conn
 	power
 }
 
@@ -62,7 +60,7 @@ type Guest struct {
 func (l *Lab) Add(m Machine) (*Guest, error) {
 	m.Ports = max(m.Ports, 1)
 	g := &Guest{Machine: m, lab: l, dir: filepath.Join(l.Dir, fmt.Sprint("guest-", m.Number))}
-	if err := os.Mkdir(g.dir, 0o755); err != nil {
+	if err := errors.Join(os.Mkdir(g.dir, 0o755), g.makeConsole()); err != nil {
 		return nil, err
 	}
 	if m.Script != "" {
@@ -109,8 +107,7 @@ func (g *Guest) arguments() []string {
 	}
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
 		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -qmp unix:events,server=on,wait=off
-		-device virtio-rng-pci -serial chardev:console -serial file:journal.log
-		-chardev socket,id=console,path=console,server=on,wait=off,logfile=console.log
+		-device virtio-rng-pci -serial pipe:console -serial file:journal.log
 		-drive if=none,id=disk1,%[6]s -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=1
 		-drive if=none,id=disk2,%[6]s -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
 		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=2
