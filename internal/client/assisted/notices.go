@@ -27,7 +27,7 @@ func (n Notice) Problem() (text string, ok bool) { return strings.CutPrefix(n.Te
 // Notices returns those of any host that runs this client's image, whether or not the service is up.
 // It fails where a firewall closes the port, and for the images of earlier versions.
 func (c *Client) Notices(ctx context.Context, host netip.Addr) ([]Notice, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second) // a busy host is slow to start the script
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+netip.AddrPortFrom(host, StatusPort).String()+"/status", nil)
 	if err != nil {
