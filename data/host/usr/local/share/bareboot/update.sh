@@ -25,7 +25,7 @@ current_revision() {
 
 # hold_reason prints why the install must not start, or fails.
 hold_reason() {
-  jq -er '.hold // empty' "$(current_revision)"
+  [[ -e $applied_revision ]] && jq -er '.hold // empty' "$applied_revision"
 }
 
 # post_revision tells the workstation and the other hosts what this one runs with.
@@ -101,12 +101,18 @@ empty_database() {
 
 # fetch_update CLUSTER FILE saves a request that is new, or else fails.
 fetch_update() {
-  local state
-  (umask 077 && posted_revision "$1" >"$2") || return
+  local posted state
+  posted=$(posted_revision "$1") || return
+  # The usual case costs no jq.
+  [[ $posted != "${last_posted-}" ]] || return
+  (umask 077 && jq -c 'fromjson? // {}' <<<"$posted" >"$2") || return
   state=$(jq -r --slurpfile current "$(current_revision)" '
     if .id == $current[0].id then (if .update then "stale" else "posted" end)
     elif .update and .format == 1 then "new" else "stale" end' "$2")
-  [[ $state != stale ]] || post_revision "$1"
+  case $state in
+    posted) last_posted=$posted ;;
+    stale) post_revision "$1" ;;
+  esac
   [[ $state == new ]]
 }
 
@@ -126,6 +132,7 @@ take_update() {
     touch "$draft/register-again"
   fi
   mv "$draft" "$pending" || return
+  last_posted=
   finish_update
   echo "Took an update from bareboot agent apply"
   [[ -e $run_dir/cluster-registered ]] || empty_database
