@@ -18,34 +18,38 @@ import (
 const (
 	registrationProblem = "registration"
 	// Each request starts a process on the host.
-	noticeInterval = 5 * time.Second
-	// noticeLife is how long a busy host's last answer stands.
-	noticeLife = time.Minute
+	noticeInterval = 15 * time.Second
+	// A host that is too busy to answer is left alone for busyInterval, and its last answer stands for noticeLife.
+	busyInterval = time.Minute
+	noticeLife   = 5 * time.Minute
 	// maxAsked limits the missing hosts that one poll asks.
 	maxAsked = 16
 )
 
 // screen is what a host's login screen says. It is the zero value if the host does not answer.
 type screen struct {
-	notices         []assisted.Notice
-	askedAt, readAt time.Time
+	notices       []assisted.Notice
+	askAt, readAt time.Time
 }
 
 func (s screen) isRead() bool { return !s.readAt.IsZero() }
 
 // refreshed asks the host again, unless that was done just now.
 func (s screen) refreshed(ctx context.Context, service *assisted.Client, host netip.Addr, now time.Time) screen {
-	if now.Sub(s.askedAt) < noticeInterval {
+	if now.Before(s.askAt) {
 		return s
 	}
 	notices, err := service.Notices(ctx, host)
 	if err == nil {
-		return screen{notices: notices, askedAt: now, readAt: now}
+		return screen{notices: notices, askAt: now.Add(noticeInterval), readAt: now}
 	}
-	if kind, _ := netcause.Of(err); kind != netcause.Timeout && kind != netcause.Dropped || now.Sub(s.readAt) > noticeLife {
+	if kind, _ := netcause.Of(err); kind != netcause.Timeout && kind != netcause.Dropped {
+		return screen{askAt: now.Add(noticeInterval)}
+	}
+	if now.Sub(s.readAt) > noticeLife {
 		s = screen{}
 	}
-	s.askedAt = now
+	s.askAt = now.Add(busyInterval)
 	return s
 }
 

@@ -33,7 +33,7 @@ func (m *Install) describeUnreachable(ctx context.Context, report *status.Report
 	switch {
 	case isRejected:
 		report.Info = "A service answers on the rendezvous host, and refuses this directory's tokens"
-	case screen.isRead():
+	case screen.isRead() && !hasBegun:
 		report.Info, service.Remedy = "The rendezvous host runs the image. Waiting for its service", ""
 		if line := screen.containing("Pulling "); line != "" {
 			report.Info += ". " + line
