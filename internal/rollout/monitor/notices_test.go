@@ -111,7 +111,9 @@ func TestOnlyTheRendezvousHostKnowsThatItHasGivenUp(t *testing.T) {
 func TestTheHostsScriptHasTheWordsThatAreLookedFor(t *testing.T) {
 	script, err := data.Host.ReadFile("host/usr/local/bin/bareboot-install")
 	require.NoError(t, err)
-	for _, words := range []string{gaveUp + ": ", "PROBLEM: cannot register the $2, still trying: ", "preparation failed", "hosts have booted", "install is on hold"} {
+	for _, words := range []string{
+		gaveUp + ": ", "PROBLEM: cannot register the $2, still trying: ", "preparation failed", "hosts have booted", "install is on hold",
+	} {
 		assert.Contains(t, string(script), words)
 	}
 }

@@ -175,10 +175,11 @@ func (r *run) checkWithoutService(plan Plan, serviceErr error) error {
 		return nil
 	case errors.Is(serviceErr, errUnregistered):
 		return hint.Errorf("%w, and the files are those of the last image", serviceErr).
-			WithHint("see why in `bareboot agent status`, and correct the files; if that is done, boot the rendezvous host from the last image")
+			WithHint("see why in `bareboot agent status`, and correct the files; " +
+				"if that is done, boot the rendezvous host from the last image")
 	}
-	return hint.Errorf("%w", serviceErr).
-		WithHint("if the rendezvous host is still starting, try again once `bareboot agent status` shows its service; otherwise %s", bootAll)
+	return hint.Errorf("%w", serviceErr).WithHint(
+		"if the rendezvous host is still starting, try again once `bareboot agent status` shows its service; otherwise %s", bootAll)
 }
 
 // planOutdated lists what must stay out of the cluster.

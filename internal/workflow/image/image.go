@@ -116,7 +116,10 @@ func (b build) open(accept func(Sums) error) (media.Set, error) {
 	inputs := fmt.Append(nil, b.Assets.Inputs.Checksums(), b.Site.Settings.IgnitionConfig, b.Site.Release.Image,
 		b.base.VolumeID(), b.base.Size(), tokens.PublicKey, b.Assets.ServiceEnv())
 	sums := Sums{
-		Image: set.Sum(), Inputs: site.Checksum(inputs)[:32], Base: fmt.Sprint(b.base.VolumeID(), " ", b.base.Size()), Revision: set.Revision,
+		Image:    set.Sum(),
+		Inputs:   site.Checksum(inputs)[:32],
+		Base:     fmt.Sprint(b.base.VolumeID(), " ", b.base.Size()),
+		Revision: set.Revision,
 	}
 	if err := accept(sums); err != nil {
 		return media.Set{}, err
