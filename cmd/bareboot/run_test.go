@@ -94,7 +94,7 @@ func TestTheHarnessKnowsWhatACommandWouldDial(t *testing.T) {
 	s.write("nodes-config.yaml", nodesConfig("worker-0 192.168.111.30"))
 	assert.Subset(t, s.dialedAddresses("agent create cluster --yes"), []string{"192.168.111.5", "192.168.111.20", "192.168.111.22"})
 	assert.Contains(t, s.dialedAddresses("node-image create --boot"), "192.168.111.30")
-	assert.Equal(t, []string{"192.168.111.20"}, s.dialedAddresses("agent status"))
+	assert.Subset(t, s.dialedAddresses("agent status"), []string{"192.168.111.20", "192.168.111.22"})
 	assert.Empty(t, s.dialedAddresses("agent create cluster-manifests"))
 }
 

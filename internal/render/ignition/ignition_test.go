@@ -73,7 +73,9 @@ func enabledUnits(t *testing.T, part ignition.Part) (names []string) {
 
 func TestEachKindOfImageStartsItsUnits(t *testing.T) {
 	s := sitetest.New(t).Site("4.20.2")
-	installing := []string{"multipathd", "agent", "console", "hostname", "iscsi", "network", "rendezvous", "selinux", "status.socket", "watch"}
+	installing := []string{
+		"multipathd", "agent", "console", "hostname", "iscsi", "netcheck", "network", "rendezvous", "selinux", "status.socket", "watch",
+	}
 	assert.Equal(t, installing, enabledUnits(t, install(t, s)))
 	assert.Equal(t, installing, enabledUnits(t, addNodes(t, s, site.RunningCluster{})))
 	part, _ := common(t, s)
