@@ -90,7 +90,7 @@ func buildOnce(ctx context.Context, result, what string, script ...string) error
 
 // accelerator chooses KVM only if a kernel boots under it: on some virtual machines /dev/kvm opens, and guests hang.
 func accelerator(ctx context.Context) string {
-	const emulation = "tcg,tb-size=128"
+	const emulation = "tcg,tb-size=512"
 	cpu, _ := os.ReadFile("/proc/cpuinfo")
 	kernels, _ := filepath.Glob(filepath.Join(cachePath("tree", recipe("tree.sh")), "boot", "vmlinuz-*"))
 	if !regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpu) || len(kernels) == 0 {

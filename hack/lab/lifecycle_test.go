@@ -70,7 +70,7 @@ func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKi
 	first := s.inBackground(line...)
 	cluster := s.BecomeCluster(guest)
 	first.await("powered on")
-	s.contains(first.output(), "nothing on the network has it", "all 5 images are present", "the server has "+guest.MAC(0))
+	s.contains(first.output(), "Preflight: 0 failed", "address-in-use(1)", "release-images(1)", "bmc-macs(1)")
 	s.await(guest, "the service is up")
 	var second background
 	aroundKill(func() {
