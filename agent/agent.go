@@ -18,6 +18,8 @@ type Options struct {
 	// BaseISO is a path or URL to use instead of the release's own ISO. It is
 	// remembered for that release; the word "release" forgets it.
 	BaseISO string
+	// Bundle is the directory of a bundle, in place of the one in bareboot.yaml. The release and its ISO are read from it.
+	Bundle string
 	// CacheDir holds base ISOs. The default is bareboot in the user's cache directory.
 	CacheDir string
 	// AllowSource lets a repository whose mirrors all fail be read at its source.
@@ -39,7 +41,7 @@ type Options struct {
 
 func (o Options) internal() workflow.Options {
 	return workflow.Options{
-		Dir: o.Dir, Release: o.Release, BaseISO: o.BaseISO, CacheDir: o.CacheDir,
+		Dir: o.Dir, Release: o.Release, BaseISO: o.BaseISO, Bundle: o.Bundle, CacheDir: o.CacheDir,
 		AllowSource: o.AllowSource, NewIdentity: o.NewIdentity, SkipChecks: o.SkipChecks,
 		Getenv: o.Getenv, Logger: o.Logger, OnDiagnostic: o.OnDiagnostic, OnDownload: o.OnDownload,
 	}

@@ -7,8 +7,11 @@ lab_packages=(
 	qemu-system-x86 qemu-block-extra ovmf ipxe-qemu seabios dnsmasq-base iproute2 util-linux
 	mmdebstrap debian-archive-keyring squashfs-tools cpio zstd xz-utils xorriso isolinux syslinux-common grub-efi-amd64-bin grub-common mtools jq
 )
-validator_packages=(shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils haproxy ansible-core)
-conda_packages=(openshift-cli kubernetes-server etcd golangci-lint)
+validator_packages=(
+	shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils bind9-dnsutils haproxy ansible-core
+	chrony docker-registry gnupg
+)
+conda_packages=(openshift-cli kubernetes-server etcd golangci-lint skopeo)
 
 install_debian() {
 	local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -23,11 +26,11 @@ install_debian() {
 }
 
 install_conda() {
-	if command -v oc kube-apiserver etcd golangci-lint | wc -l | grep -qx 4; then
+	if command -v oc kube-apiserver etcd golangci-lint skopeo | wc -l | grep -qx 5; then
 		return
 	fi
 	if ! command -v micromamba >/dev/null; then
-		echo "The tests need oc, kube-apiserver, etcd and golangci-lint. Put them on PATH, or install" >&2
+		echo "The tests need oc, kube-apiserver, etcd, golangci-lint and skopeo. Put them on PATH, or install" >&2
 		echo "micromamba (https://mamba.readthedocs.io), with which this script gets them from conda-forge." >&2
 		exit 1
 	fi

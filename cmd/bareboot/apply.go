@@ -54,7 +54,7 @@ until it has booted one; "create cluster" then boots only that host, and resumes
 	}
 	command.Flags().BoolVar(&isDryRun, "dry-run", false, "show the difference, and change nothing")
 	command.Flags().BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation")
-	return withFlags(command, a.releaseFlag, a.allowSourceFlag, a.skipCheckFlag, a.outputFlag)
+	return withFlags(command, a.releaseFlag, a.bundleFlag, a.allowSourceFlag, a.skipCheckFlag, a.outputFlag)
 }
 
 func (a *app) planLines(plan apply.Plan) []string {

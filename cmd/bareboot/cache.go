@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/store/isocache"
+	"github.com/bareboot/bareboot/internal/util/bytesize"
 	"github.com/bareboot/bareboot/iso"
 )
 
@@ -76,10 +76,10 @@ func (a *app) printCache(label string, operation func(isocache.Cache) ([]isocach
 	var total int64
 	for _, entry := range entries {
 		lastUsed := "last used " + entry.LastUsed.Format(time.DateOnly)
-		rows = append(rows, []string{entry.Path, mediaserver.Size(entry.Size), lastUsed, describeBuild(entry.Path)})
+		rows = append(rows, []string{entry.Path, bytesize.Format(entry.Size), lastUsed, describeBuild(entry.Path)})
 		total += entry.Size
 	}
-	defer a.out.infof("%s: %d, with %s", label, len(entries), mediaserver.Size(total))
+	defer a.out.infof("%s: %d, with %s", label, len(entries), bytesize.Format(total))
 	return cmp.Or(a.out.locations(map[string]any{"images": entries}, align(rows)...), err)
 }
 

@@ -22,7 +22,8 @@ for the install, and prints the credentials. The BMCs are those of bmc.yaml or h
 
 Run it again to resume after an interruption: it never reboots a host that it has booted,
 unless "apply" found that it needs a new image.
-The hosts read the image until they reboot, so keep it running, or run "serve" separately.`,
+The hosts read the image until they reboot, so keep it running, or run "serve" separately.
+It also runs the services of "bareboot site serve", if the site has some that do not answer.`,
 		Example: `  bareboot agent create cluster --release 4.20.2
 
   # Without a prompt, for automation.

@@ -171,9 +171,10 @@ func (a *app) createSiteFiles() *cobra.Command {
 	var loadBalancers []string
 	command := &cobra.Command{
 		Use:   "site-files",
-		Short: "Write site-files/: a DNS zone, an haproxy.cfg and an Ansible inventory",
-		Long: `Write site-files/: a DNS zone, an Ansible inventory, and an haproxy.cfg if the load balancer is
-your own. It needs no network, and never overwrites a file that you edited.`,
+		Short: "Write site-files/: configs for DNS, NTP, a load balancer and Ansible",
+		Long: `Write site-files/: forward and reverse DNS zones, a hosts file, configs for dnsmasq and chrony,
+an Ansible inventory, and an haproxy.cfg if the load balancer is your own.
+It needs no network, and never overwrites a file that you edited.`,
 		Example: `  bareboot agent create site-files
   bareboot agent create site-files --load-balancer 192.168.111.5`,
 		Args: cobra.NoArgs,
@@ -182,5 +183,5 @@ your own. It needs no network, and never overwrites a file that you edited.`,
 		},
 	}
 	command.Flags().StringSliceVar(&loadBalancers, "load-balancer", nil, "the IP `address` of your load balancer, for the DNS records")
-	return withFlags(command, a.releaseFlag, a.skipCheckFlag, a.outputFlag)
+	return withFlags(command, a.releaseFlag, a.bundleFlag, a.skipCheckFlag, a.outputFlag)
 }

@@ -17,6 +17,10 @@ var flagOf = map[option.Name]string{
 
 	option.AnyImage: "any-image", option.LoadBalancers: "load-balancer", option.SSHKeys: "key",
 
+	option.Bundle: "bundle", option.BundleArchitecture: "arch", option.BundleImages: "image", option.PullSecret: "pull-secret",
+	option.RegistryCA: "certificate-authority", option.Mirrors: "mirror", option.SignatureKeys: "signature-key",
+	option.SignatureStores: "signature-store",
+
 	option.Kubeconfig: "kubeconfig", option.MACAddress: "mac-address", option.OutputName: "output-name",
 	option.Approve: "approve", option.IPAddresses: "ip-addresses",
 

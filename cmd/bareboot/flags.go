@@ -23,6 +23,10 @@ func (a *app) releaseFlag(flags *pflag.FlagSet) {
 	flags.StringVar(&a.options.Release, "release", "", "the release: a `version` such as 4.20.2, or a pull spec")
 }
 
+func (a *app) bundleFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&a.options.Bundle, "bundle", "", "the `directory` of a bundle, in place of the one in bareboot.yaml")
+}
+
 func (a *app) skipCheckFlag(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&a.options.SkipChecks, "skip-check", nil, "skip the warnings or the live check with this `id`")
 }
@@ -44,6 +48,7 @@ func (a *app) baseISOFlag(flags *pflag.FlagSet) {
 // resolveFlags are for commands that look the release up in its registry.
 func (a *app) resolveFlags(flags *pflag.FlagSet) {
 	a.releaseFlag(flags)
+	a.bundleFlag(flags)
 	a.skipCheckFlag(flags)
 	a.allowSourceFlag(flags)
 }

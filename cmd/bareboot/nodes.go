@@ -113,7 +113,7 @@ The release, pull secret, proxy and mirrors come from the cluster. The image exp
 		command.MarkFlagsMutuallyExclusive("boot", name)
 	}
 	return withFlags(command,
-		n.singleNodeFlags, n.kubeFlags, n.registryFlags, n.baseISOFlag, n.allowSourceFlag, n.skipCheckFlag,
+		n.singleNodeFlags, n.kubeFlags, n.registryFlags, n.baseISOFlag, n.bundleFlag, n.allowSourceFlag, n.skipCheckFlag,
 		n.serveFlags, n.confirmFlags, n.followFlags,
 	)
 }

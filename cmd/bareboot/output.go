@@ -26,6 +26,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/store/redact"
+	"github.com/bareboot/bareboot/internal/util/bytesize"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -186,6 +187,21 @@ func (o *output) download(done, total int64) {
 	o.mutex.Unlock()
 	if done == total {
 		o.endLive()
+	}
+}
+
+// transfer returns download for the commands that do little else. Without a terminal it logs each tenth.
+func (o *output) transfer() func(done, total int64) {
+	if isTerminal(os.Stderr) {
+		return o.download
+	}
+	const worthALine = 16 << 20
+	var last int64
+	return func(done, total int64) {
+		if tenth := done * 10 / total; tenth != last && tenth > 0 && total >= worthALine {
+			last = tenth
+			o.infof("%d%% of %s", tenth*10, bytesize.Format(total))
+		}
 	}
 }
 

@@ -31,7 +31,7 @@ and ends with the id that --skip-check takes. Without a release, the newest rule
 		},
 	}
 	command.Flags().BoolVar(&strict, "strict", false, "also fail on warnings that say the install will fail")
-	return withFlags(command, a.releaseFlag, a.skipCheckFlag, a.outputFlag)
+	return withFlags(command, a.releaseFlag, a.bundleFlag, a.skipCheckFlag, a.outputFlag)
 }
 
 func (a *app) printDiagnostics(found config.Diagnostics, strict bool) error {

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -23,6 +24,8 @@ type Inputs struct {
 	config *config.Config
 	// hasMirrorFiles is set if those of mirror/ are input.
 	hasMirrorFiles bool
+	// provided is nil without a bundle or a site server.
+	provided *provided
 }
 
 // Load reads the files of an install. The record of what bareboot generated
@@ -73,11 +76,15 @@ func LoadNodes(files fs.FS, single config.SingleNode) Inputs {
 
 // Spec returns the site that the files describe. If they have errors, it may lack any part.
 func (in Inputs) Spec() (Spec, error) {
-	if in.FromManifests {
-		return fromManifests(in.config)
+	if !in.FromManifests {
+		return in.provided.complete(fromConfigs(in.config)), nil
 	}
-	return fromConfigs(in.config), nil
+	spec, err := fromManifests(in.config)
+	return in.provided.complete(spec), err
 }
+
+// Settings returns bareboot.yaml.
+func (in Inputs) Settings() config.Settings { return in.config.Settings }
 
 // Validate returns every problem of the files, for a release.
 func (in Inputs) Validate(release version.Version) config.Diagnostics {
@@ -130,5 +137,11 @@ func (in Inputs) Checksums() map[string]string {
 	if in.FromManifests {
 		names = append(names, ManifestFiles...)
 	}
-	return Checksums(in.files, names...)
+	sums := Checksums(in.files, names...)
+	if settings := in.Settings(); in.config.Install != nil && (in.provided != nil || settings.PullSecretFile != "") {
+		install := in.config.Install
+		sums["outside the directory"] = Checksum(fmt.Append(nil,
+			string(install.PullSecret), install.AdditionalTrustBundle, install.ImageDigestSources, in.config.ExtraManifests))
+	}
+	return sums
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/bareboot/bareboot/internal/render/manifests"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/version"
@@ -17,13 +18,21 @@ import (
 // Assets is an asset directory as it was read and validated, without the network and without a write.
 type Assets struct {
 	Options
-	Inputs site.Inputs
-	State  assetdir.State
+	// Inputs has all that follows from Supplies.
+	Inputs   site.Inputs
+	Supplies site.Supplies
+	// BundleErr is why the site's bundle cannot be read. It is among the Diagnostics.
+	BundleErr error
+	State     assetdir.State
 	// Diagnostics are for the release as far as it is known. They have not been reported yet.
 	Diagnostics config.Diagnostics
 
 	// lock is nil without a release.lock.
 	lock *release.Release
+	// files is Inputs without the Supplies.
+	files site.Inputs
+	// lacksRegistry is set while Supplies.Registry is a stand-in.
+	lacksRegistry bool
 }
 
 // Load reads the files of an install.
@@ -45,7 +54,10 @@ func load(options Options, read func(site.Dir, assetdir.State) site.Inputs) (Ass
 	if err != nil {
 		return Assets{}, err
 	}
-	a.Inputs = read(site.Dir(a.Dir), a.State)
+	a.files = read(site.Dir(a.Dir), a.State)
+	if a, err = a.supply(); err != nil {
+		return Assets{}, err
+	}
 	a.Diagnostics = a.validate(a.Version())
 
 	name, origin := a.releaseName()
@@ -78,13 +90,35 @@ func LoadNodes(options Options, single config.SingleNode) (Assets, site.Spec, er
 func (a Assets) LoadNodes(single config.SingleNode) (Assets, site.Spec, error) {
 	// The lock only saves a request, if the cluster still runs that release.
 	a.lock, _ = release.ReadLock(assetdir.Path(a.Dir, release.LockFile))
-	a.Inputs = site.LoadNodes(site.Dir(a.Dir), single)
-	a.Diagnostics = a.validate(version.Version{})
+	a.files = site.LoadNodes(site.Dir(a.Dir), single)
+	a.Inputs, a.BundleErr = a.files, nil
+	// The bundle only saves a download too: the cluster says where its release is.
+	if path := a.bundlePath(); path != "" && a.Supplies.Bundle == nil {
+		a.Supplies.Bundle, _ = bundle.Open(path)
+	}
+	a.Diagnostics = a.validateFiles(version.Version{})
 	if err := a.Report(a.Diagnostics); err != nil {
 		return Assets{}, site.Spec{}, err
 	}
 	spec, err := a.Inputs.Spec()
 	return a, spec, err
+}
+
+// NodesToAdd returns the hosts of nodes-config.yaml, which is optional, and reports its diagnostics.
+func (a Assets) NodesToAdd() ([]site.Host, error) {
+	if len(site.Checksums(site.Dir(a.Dir), config.NodesConfigFile)) == 0 {
+		return nil, nil
+	}
+	_, nodes, err := a.LoadNodes(config.SingleNode{})
+	return nodes.Hosts, err
+}
+
+// AddedNodes returns the names and addresses of those that the state remembers, since nodes-config.yaml is often rewritten.
+func (a Assets) AddedNodes() (hosts []site.Host) {
+	for _, id := range slices.Concat(a.State.Nodes.Hosts, a.State.Nodes.Rollout.Added) {
+		hosts = append(hosts, site.Host{Name: id.Name, Addresses: id.Addresses})
+	}
+	return hosts
 }
 
 func readState(options Options) (Assets, error) {
@@ -95,6 +129,10 @@ func readState(options Options) (Assets, error) {
 }
 
 func (a Assets) validate(release version.Version) config.Diagnostics {
+	return append(a.validateFiles(release), a.bundleDiagnostics()...)
+}
+
+func (a Assets) validateFiles(release version.Version) config.Diagnostics {
 	name, _ := a.releaseName()
 	found := a.Inputs.Named(name).Validate(release)
 	if configs := a.Inputs.ConfigsToCompare; configs != nil && !found.HasErrors() {

@@ -15,6 +15,7 @@ const (
 	// CheckPlaceholder is one of those of the files, which the preflight reports too.
 	CheckPlaceholder = "placeholder"
 	CheckImageURL    = "image-url"
+	CheckBundle      = "bundle"
 
 	CheckDNS               = "dns"
 	CheckRegistryDNS       = "registry-dns"
@@ -36,7 +37,7 @@ const (
 // CheckIDs returns the id of every check.
 func CheckIDs() []string {
 	return append(config.CheckIDs(),
-		CheckManifestsAgree, CheckImageURL, rollout.RunningCheck,
+		CheckManifestsAgree, CheckImageURL, CheckBundle, rollout.RunningCheck,
 		CheckDNS, CheckRegistryDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
 		CheckBMCLogin, CheckBMCMACs, CheckBMCLink, CheckBMCDisks, CheckBMCTPM, CheckBMCMedia, CheckBMCClock, CheckHardware,
 	)

@@ -20,6 +20,7 @@ type Options struct {
 	Dir          string
 	Release      string
 	BaseISO      string
+	Bundle       string
 	CacheDir     string
 	AllowSource  bool
 	NewIdentity  bool

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/isocache"
@@ -37,6 +38,11 @@ func LoadSite(ctx context.Context, options Options) (Assets, Resolved, error) {
 	assets, err := Load(options)
 	if err != nil {
 		return Assets{}, Resolved{}, err
+	}
+	if !assets.Diagnostics.HasErrors() {
+		if assets, err = assets.WithRegistry(ctx); err != nil {
+			return Assets{}, Resolved{}, err
+		}
 	}
 	resolved, err := assets.Resolve(ctx)
 	return assets, resolved, err
@@ -76,6 +82,7 @@ func (a Assets) releaseName() (name, origin string) {
 		{inSettings, config.SettingsFile},
 		{inManifests, imageSetFile},
 		{inLock, release.LockFile},
+		{a.soleRelease(), "the bundle"},
 	} {
 		if name := strings.TrimSpace(choice.name); name != "" {
 			return name, choice.origin
@@ -95,6 +102,9 @@ func (a Assets) Version() version.Version {
 
 // Repository returns that of the release image, or "" if no release is chosen.
 func (a Assets) Repository() string {
+	if bundled, _ := a.BundledRelease(); bundled.Source != "" {
+		return pullspec.Repository(bundled.Source)
+	}
 	name, _ := a.releaseName()
 	return release.Request{Name: name}.Repository()
 }
@@ -107,6 +117,10 @@ func (a Assets) errorsDependOnRelease() bool {
 
 func (a Assets) resolveChosen(ctx context.Context) (Resolved, error) {
 	name, origin := a.releaseName()
+	if b := a.Supplies.Bundle; name == "" && b != nil {
+		return Resolved{}, hint.Errorf("%w, and the bundle has: %s", ErrNoRelease, bundledNames(b)).
+			WithHint("use %s, or set release in %s", option.Release, config.SettingsFile)
+	}
 	if name == "" {
 		return Resolved{}, hint.Errorf("%w", ErrNoRelease).
 			WithHint("use %s with a version or pull spec, as in %s, or put `release: 4.20.2` in %s",
@@ -115,11 +129,18 @@ func (a Assets) resolveChosen(ctx context.Context) (Resolved, error) {
 	if origin == ReleaseVariable {
 		a.Warnf("%s chooses the release: %s", ReleaseVariable, name)
 	}
+	if err := a.checkBundleIsWhole(); err != nil {
+		return Resolved{}, err
+	}
+	a, err := a.WithRegistry(ctx)
+	if err != nil {
+		return Resolved{}, err
+	}
 	spec, err := a.Inputs.Spec()
 	if err != nil {
 		return Resolved{}, err
 	}
-	client, err := a.NewClient(spec.Registry)
+	client, err := a.NewClient(spec)
 	if err != nil {
 		return Resolved{}, err
 	}
@@ -140,15 +161,17 @@ func (a Assets) resolveChosen(ctx context.Context) (Resolved, error) {
 }
 
 // NewClient returns a client that reaches the release as the hosts will.
-func (o Options) NewClient(registry site.Registry) (*release.Client, error) {
+func (a Assets) NewClient(spec site.Spec) (*release.Client, error) {
+	registry := spec.Registry
 	secret, err := pullsecret.Parse(string(registry.PullSecret))
 	if err != nil {
 		return nil, fmt.Errorf("invalid pull secret: %w", err)
 	}
-	cache, err := isocache.New(o.CacheDir)
+	cache, err := isocache.New(a.CacheDir)
 	return &release.Client{
 		Secret: secret, Mirrors: registry.Mirrors, CABundle: []byte(registry.TrustBundle),
-		AllowSource: o.AllowSource, Cache: cache, Log: o.Logger, Progress: o.OnDownload,
+		Bundle: a.Supplies.Bundle, Direct: directRoutes(spec.Server()),
+		AllowSource: a.AllowSource, Cache: cache, Log: a.Logger, Progress: a.OnDownload,
 	}, err
 }
 
@@ -163,11 +186,15 @@ func (a Assets) ResolveNamed(ctx context.Context, client *release.Client, spec s
 }
 
 func (a Assets) lookUp(ctx context.Context, client *release.Client, cluster site.Cluster, name string) (*release.Release, error) {
-	request := release.Request{Name: name, Architecture: cluster.Architecture, OSImageStream: cluster.OSImageStream}
+	request := requestFor(name, cluster)
 	if a.lock != nil && a.lock.Satisfies(request) {
 		return a.lock, nil
 	}
 	return client.Resolve(ctx, request)
+}
+
+func requestFor(name string, cluster site.Cluster) release.Request {
+	return release.Request{Name: name, Architecture: cluster.Architecture, OSImageStream: cluster.OSImageStream}
 }
 
 // WarnAboutRelease names the known faults of a release, and the images that the hosts may fail to pull.
@@ -188,7 +215,7 @@ func (o Options) WarnAboutRelease(r Resolved) {
 	}
 	var seen []string
 	for _, image := range r.Release.HostImages() {
-		repository := release.Repository(image)
+		repository := pullspec.Repository(image)
 		mirrors, _ := rules.For(repository)
 		if slices.Contains(seen, repository) || len(mirrors) > 0 {
 			continue
@@ -200,7 +227,7 @@ func (o Options) WarnAboutRelease(r Resolved) {
 		}
 		if _, hasCredentials := r.Client.Secret.For(repository); !hasCredentials && strings.HasSuffix(repository, "-art-dev") {
 			o.Warnf("The pull secret has no entry for %s, so the hosts cannot pull the release's images and the install will fail; "+
-				"paste your whole pull secret", release.Host(repository))
+				"paste your whole pull secret", pullspec.Host(repository))
 		}
 	}
 }

@@ -14,13 +14,16 @@ func Validate(options Options) (config.Diagnostics, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := assets.checkBundleIsWhole(); err != nil && !assets.Diagnostics.HasErrors() {
+		assets.Diagnostics = append(assets.Diagnostics, assets.bundleDiagnostic(err))
+	}
 	has := func(names ...string) bool { return len(site.Checksums(site.Dir(assets.Dir), names...)) > 0 }
 	if !has(config.NodesConfigFile) {
 		return assets.Diagnostics, nil
 	}
 	nodes := assets
 	nodes.Inputs = site.LoadNodes(site.Dir(assets.Dir), config.SingleNode{})
-	found := nodes.validate(assets.Version())
+	found := nodes.validateFiles(assets.Version())
 	if !has(slices.Concat(site.ConfigFiles, site.ManifestFiles)...) {
 		return found, nil
 	}

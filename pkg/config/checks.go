@@ -58,6 +58,7 @@ const (
 	idRendezvousUnowned     = "rendezvous-unowned"
 	idRequired              = "required"
 	idServiceRefuses        = "service-refuses"
+	idSiteServer            = "site-server"
 	idSourcePolicy          = "source-policy"
 	idSSHKey                = "ssh-key"
 	idSubnetOverlap         = "subnet-overlap"
@@ -88,7 +89,7 @@ func CheckIDs() []string {
 		idNoDNS, idNoEffect, idNoUpgrade, idNodeExists, idNotACA, idOutsideMachineNetwork, idPlaceholder, idPlatform,
 		idPrefixMismatch, idProvisioningNetwork, idProxyCatchesCluster, idProxyCatchesMirror, idPullSecret,
 		idPullSecretAuth, idRegistriesConf, idRelease, idRendezvousIP, idRendezvousUnowned, idRequired,
-		idServiceRefuses, idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle,
+		idServiceRefuses, idSiteServer, idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle,
 		idUndeclaredInterface, idUnknownKey, idUnmappedInterface, idUnstableDiskName, idUnusedInterface, idValue,
 		idValueType, idVIP, idVIPOnHost, idVSphere, idYAMLSyntax,
 	}

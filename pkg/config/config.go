@@ -85,6 +85,8 @@ type loader struct {
 	extraSize int
 	// lacksMarketplace is set if the cluster has no namespace for a CatalogSource.
 	lacksMarketplace bool
+	// secretInFile is the content of Settings.PullSecretFile, if that is valid.
+	secretInFile string
 }
 
 func (c *loader) load(sources Sources) *Config {
@@ -93,6 +95,7 @@ func (c *loader) load(sources Sources) *Config {
 		c.readConfigs()
 	}
 	c.readSettings()
+	c.readPullSecretFile()
 	if sources.Manifests {
 		c.readManifests()
 	}

@@ -58,6 +58,9 @@ func (c *loader) readManifests() {
 		return
 	}
 	setManifestDefaults(set)
+	if c.secretInFile != "" {
+		set.Secret.StringData = map[string]string{ztp.PullSecretKey: pullsecret.Merge(set.PullSecret(), c.secretInFile)}
+	}
 	c.given = set
 	c.restateManifests(before)
 	files, err := set.ClusterManifests()

@@ -12,7 +12,7 @@ import (
 // anonymous stands in for a pull secret that OKD does not need, since the service wants one entry.
 // Its auth is the base64 of anonymous:no-pull-secret-needed.
 const (
-	anonymousRegistry = "anonymous.invalid"
+	anonymousRegistry = pullsecret.AnonymousRegistry
 	anonymous         = `{"auths":{"` + anonymousRegistry + `":{"auth":"YW5vbnltb3VzOm5vLXB1bGwtc2VjcmV0LW5lZWRlZA=="}}}`
 )
 
@@ -21,6 +21,31 @@ func orAnonymous(secret Secret) Secret {
 		return anonymous
 	}
 	return secret
+}
+
+// readPullSecretFile adds the file's entries to install-config.yaml's.
+func (c *loader) readPullSecretFile() {
+	file, at := c.Settings.PullSecretFile, inSettings("pullSecretFile")
+	if file == "" || !c.exists(at, file) {
+		return
+	}
+	text, ok := c.text(file)
+	if !ok {
+		return
+	}
+	normalized := pullsecret.Normalize(string(text))
+	if _, err := pullsecret.Parse(normalized); err != nil {
+		c.fail(idPullSecret, field{file: file}, err.Error(), "use the JSON of Red Hat's console, or the auth.json of `podman login`")
+		return
+	}
+	c.secretInFile = normalized
+	if c.Install == nil {
+		return
+	}
+	if _, err := pullsecret.Parse(string(c.Install.PullSecret)); err == nil {
+		c.written[inInstall("pullSecret")] = at
+	}
+	c.Install.PullSecret = Secret(pullsecret.Merge(string(c.Install.PullSecret), normalized))
 }
 
 // releaseName returns the version or pull spec that is asked for, or "".

@@ -23,6 +23,12 @@ type Settings struct {
 	// Ignition is the path of a config to merge into that of the live system.
 	Ignition         string           `json:"ignition,omitempty"`
 	HardwareMinimums HardwareMinimums `json:"hardwareMinimums,omitzero"`
+	// PullSecretFile is the path of a pull secret. Its entries are added to those of the config, and replace those for the same registry.
+	PullSecretFile string `json:"pullSecretFile,omitempty"`
+	// Bundle is the directory of `bareboot bundle create`, or of oc-mirror's archives.
+	Bundle string `json:"bundle,omitempty"`
+	// SiteServer is nil for a site that has its own registry, DNS and NTP.
+	SiteServer *SiteServer `json:"siteServer,omitempty"`
 
 	// IgnitionConfig is the content of that file, in spec 3.2.
 	IgnitionConfig []byte `json:"-"`
@@ -102,6 +108,7 @@ func (c *loader) readIgnition(file string, text []byte) []byte {
 }
 
 func (c *checker) checkSettings() {
+	c.checkSiteServer()
 	for i, argument := range c.Settings.KernelArguments {
 		c.kernelArgument(inSettings("kernelArguments").index(i), argument)
 	}

@@ -219,7 +219,7 @@ func (c *checker) checkMirrors() {
 		c.mayFail(idMirrorCA, at, "there is no additionalTrustBundle, and the hosts trust only public CAs",
 			"add the CA of the mirror, unless a public one signed it")
 	}
-	if len(c.NTPSources()) == 0 {
+	if len(c.NTPSources()) == 0 && !c.Settings.SiteServer.Runs(ServiceNTP) {
 		c.mayFail(idMirrorNTP, at,
 			"a mirrored site seldom reaches public time servers, and hosts whose clocks are 4 minutes apart are refused",
 			"set additionalNTPSources in "+AgentConfigFile+", unless DHCP names a time server")

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 )
@@ -58,7 +59,7 @@ func (c *Client) Audit(ctx context.Context, r *Release, signed []string) (Findin
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for _, image := range images {
-		image.needsSignature = slices.Contains(signed, Repository(image.pullSpec))
+		image.needsSignature = slices.Contains(signed, pullspec.Repository(image.pullSpec))
 		group.Go(func() error { return auditor.audit(ctx, image) })
 	}
 	if err := group.Wait(); err != nil {
@@ -118,7 +119,7 @@ type auditor struct {
 // audit stops at the first location that has the image. So do the nodes, which look for the signature there alone.
 func (a *auditor) audit(ctx context.Context, image *auditedImage) error {
 	c := a.client
-	repository := Repository(image.pullSpec)
+	repository := pullspec.Repository(image.pullSpec)
 	var lastErr error
 	for _, location := range c.locations(repository) {
 		pullSpec := location + strings.TrimPrefix(image.pullSpec, repository)
@@ -139,7 +140,7 @@ func (a *auditor) audit(ctx context.Context, image *auditedImage) error {
 }
 
 func (a *auditor) auditAt(ctx context.Context, image *auditedImage, pullSpec string) error {
-	reference, options, err := a.client.reference(pullSpec)
+	reference, options, err := a.client.reference(pullSpec, "pull")
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (a *auditor) auditAt(ctx context.Context, image *auditedImage, pullSpec str
 	if err != nil {
 		return err
 	}
-	stored, _ := a.pullers.LoadOrStore(Repository(pullSpec), fresh)
+	stored, _ := a.pullers.LoadOrStore(pullspec.Repository(pullSpec), fresh)
 	puller := stored.(*remote.Puller)
 	digest, err := a.pulledDigest(ctx, puller, reference)
 	if err == nil && image.needsSignature {
@@ -159,7 +160,7 @@ func (a *auditor) auditAt(ctx context.Context, image *auditedImage, pullSpec str
 		}
 	}
 	if err != nil && statusOf(err) != http.StatusNotFound {
-		a.pullers.Delete(Repository(pullSpec)) // it would remember a failed login
+		a.pullers.Delete(pullspec.Repository(pullSpec)) // it would remember a failed login
 	}
 	return err
 }

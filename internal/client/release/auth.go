@@ -26,6 +26,8 @@ type authenticator struct {
 	next             http.RoundTripper
 	secret           pullsecret.Secret
 	host, repository string
+	// actions are those to ask a token for.
+	actions string
 	// headers holds the Authorization for each origin.
 	headers sync.Map
 }
@@ -45,7 +47,20 @@ func (a *authenticator) RoundTrip(request *http.Request) (*http.Response, error)
 		// The library asks this only for the challenge, which is now answered.
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: request}, nil
 	}
+	if request, err = rewound(request); err != nil {
+		return nil, err
+	}
 	return a.send(request)
+}
+
+// rewound returns a request that can be sent again.
+func rewound(request *http.Request) (again *http.Request, err error) {
+	if request.GetBody == nil {
+		return request, nil
+	}
+	again = request.Clone(request.Context())
+	again.Body, err = request.GetBody()
+	return again, err
 }
 
 func (a *authenticator) send(request *http.Request) (*http.Response, error) {
@@ -79,7 +94,7 @@ func (a *authenticator) answer(request *http.Request, challenges []string) (stri
 	}
 	query := realm.Query()
 	query.Set("service", parameters["service"])
-	query.Set("scope", cmp.Or(parameters["scope"], "repository:"+a.repository+":pull"))
+	query.Set("scope", cmp.Or(parameters["scope"], "repository:"+a.repository+":"+a.actions))
 	realm.RawQuery = query.Encode()
 	realm.User = nil
 	if credentials == "" || a.isTrustedRealm(request.Context(), realm) {

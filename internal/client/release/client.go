@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ import (
 	"github.com/bareboot/bareboot/internal/format/arch"
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
+	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/store/isocache"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/netcause"
@@ -36,6 +39,10 @@ type Client struct {
 	AllowSource bool
 	// Insecure allows plain HTTP, and skips TLS verification.
 	Insecure bool
+	// Bundle, if set, takes the place of the network for the images that it has. An audit still asks where the hosts will.
+	Bundle *bundle.Bundle
+	// Direct has the addresses of registries, by host and port, that are reached without DNS or a proxy.
+	Direct map[string]netip.AddrPort
 	// IdleTimeout is how long a server may stay silent. Zero means 20 s.
 	IdleTimeout time.Duration
 
@@ -74,23 +81,33 @@ func (c *Client) locations(repository string) []string {
 	return mirrors
 }
 
-// eachLocation calls read on the mirrors of a pull spec in order, until one works.
+// eachLocation calls read on the bundle if that has the image, and else on the mirrors of a pull spec in order, until one works.
 // Where the pull spec's tag is missing, otherTag is tried, unless it is empty.
 func (c *Client) eachLocation(ctx context.Context, pullSpec, otherTag string, read func(*remote.Descriptor) error) error {
-	repository := Repository(pullSpec)
+	if descriptor, err := c.getFromBundle(ctx, pullspec.Digest(pullSpec)); descriptor != nil || err != nil {
+		if err == nil {
+			err = read(descriptor)
+		}
+		return c.bundleError(ctx, pullSpec, err)
+	}
+	return c.tryLocations(ctx, pullSpec, func(location string) error {
+		descriptor, err := c.get(ctx, location+strings.TrimPrefix(pullSpec, pullspec.Repository(pullSpec)))
+		if otherTag != "" && statusOf(err) == http.StatusNotFound {
+			descriptor, err = c.get(ctx, location+":"+otherTag)
+		}
+		if err != nil {
+			return err
+		}
+		return read(descriptor)
+	})
+}
+
+// tryLocations calls try with the repositories that may hold a pull spec, until one works.
+func (c *Client) tryLocations(ctx context.Context, pullSpec string, try func(location string) error) error {
 	var failures []failure
 	reachedAny := false
-	for _, location := range c.locations(repository) {
-		err := c.retry(ctx, location, func() error {
-			descriptor, err := c.get(ctx, location+strings.TrimPrefix(pullSpec, repository))
-			if otherTag != "" && statusOf(err) == http.StatusNotFound {
-				descriptor, err = c.get(ctx, location+":"+otherTag)
-			}
-			if err != nil {
-				return err
-			}
-			return read(descriptor)
-		})
+	for _, location := range c.locations(pullspec.Repository(pullSpec)) {
+		err := c.retry(ctx, location, func() error { return try(location) })
 		if err == nil || isFinal(err) || ctx.Err() != nil {
 			for _, failure := range failures {
 				c.Log.Warn("Skipped " + failure.Error())
@@ -118,7 +135,7 @@ func (f failure) Unwrap() error { return f.err }
 
 // cannotRead lists the cause at each mirror, and joins their hints.
 func (c *Client) cannotRead(pullSpec string, failures []failure) error {
-	mirrors, blocked := c.Mirrors.For(Repository(pullSpec))
+	mirrors, blocked := c.Mirrors.For(pullspec.Repository(pullSpec))
 	if len(mirrors) == 0 {
 		return fmt.Errorf("cannot read %s: %w", pullSpec, failures[0].err)
 	}
@@ -145,7 +162,7 @@ func (c *Client) cannotRead(pullSpec string, failures []failure) error {
 }
 
 func isFinal(err error) bool {
-	return errors.As(err, &finalError{}) || errors.As(err, &isocache.Error{})
+	return errors.As(err, &finalError{}) || errors.As(err, &isocache.Error{}) || errors.As(err, &bundle.WriteError{})
 }
 
 var errMustRestart = errors.New("the download cannot be resumed")
@@ -186,26 +203,29 @@ func statusOf(err error) int {
 }
 
 func (c *Client) get(ctx context.Context, pullSpec string) (*remote.Descriptor, error) {
-	reference, options, err := c.reference(pullSpec)
+	reference, options, err := c.reference(pullSpec, "pull")
 	if err != nil {
 		return nil, err
 	}
 	return remote.Get(reference, append(options, remote.WithContext(ctx))...)
 }
 
-func (c *Client) reference(pullSpec string) (name.Reference, []remote.Option, error) {
-	var options []name.Option
-	if c.Insecure || isLoopback(Host(pullSpec)) {
-		options = append(options, name.Insecure)
+func (c *Client) nameOptions(pullSpec string) []name.Option {
+	if c.Insecure || isLoopback(pullspec.Host(pullSpec)) {
+		return []name.Option{name.Insecure}
 	}
-	reference, err := name.ParseReference(pullSpec, options...)
+	return nil
+}
+
+// reference prepares the library for some actions on a repository, such as "pull,push".
+func (c *Client) reference(pullSpec, actions string) (name.Reference, []remote.Option, error) {
+	reference, err := name.ParseReference(pullSpec, c.nameOptions(pullSpec)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	repository := reference.Context()
 	// retry covers whole downloads, so the library need not try again on its own.
 	return reference, []remote.Option{
-		remote.WithTransport(c.registryTransport(repository.RegistryStr(), repository.RepositoryStr())),
+		remote.WithTransport(c.registryTransport(reference.Context(), actions)),
 		remote.WithUserAgent(userAgent),
 		remote.WithRetryPredicate(func(error) bool { return false }),
 		remote.WithRetryStatusCodes(http.StatusRequestTimeout),
@@ -237,7 +257,7 @@ func (c *Client) explain(location string, err error) error {
 }
 
 func (c *Client) unauthorizedError(location string) error {
-	host := Host(location)
+	host := pullspec.Host(location)
 	entry, hasEntry := c.Secret.For(location)
 	if _, _, hasCredentials := entry.Login(); hasCredentials {
 		return hint.New("the registry refuses the credentials (unauthorized)", "check the pull secret's entry for "+host)

@@ -5,8 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
-
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/version"
 )
@@ -20,14 +19,19 @@ func VersionOf(request string) version.Version {
 	return v
 }
 
-// Repository returns that of the release image, or "" if the name is not a release.
-func (r Request) Repository() string {
-	spec, _ := r.pullSpec()
-	return Repository(spec)
+// ArchitectureOf returns the one that a version or a tag ends in, as 4.20.2-aarch64 does, or "".
+func ArchitectureOf(request string) string {
+	return strings.TrimPrefix(strings.TrimSuffix(architectureSuffix.FindString(request), "-multi"), "-")
 }
 
-// pullSpec returns the pull spec that a request stands for.
-func (r Request) pullSpec() (string, error) {
+// Repository returns that of the release image, or "" if the name is not a release.
+func (r Request) Repository() string {
+	spec, _ := r.PullSpec()
+	return pullspec.Repository(spec)
+}
+
+// PullSpec returns the pull spec that a request stands for.
+func (r Request) PullSpec() (string, error) {
 	switch v := VersionOf(r.Name); {
 	case v.IsZero():
 	case v.IsOKD() && strings.Contains(v.String(), "scos"):
@@ -39,23 +43,15 @@ func (r Request) pullSpec() (string, error) {
 		return "quay.io/openshift-release-dev/ocp-release:" + v.String() + suffix, nil
 	}
 	spec := strings.TrimPrefix(r.Name, "docker://")
-	if !isPullSpec(spec) {
+	if !pullspec.IsValid(spec) {
 		return "", hint.Errorf("%q is not a release", r.Name).WithHint("use a version with all three numbers, as in 4.20.2, " +
 			"or a pull spec with a tag or digest, as in registry.example.com/ocp/release:4.20.2-x86_64")
 	}
 	return spec, nil
 }
 
-var plainPullSpec = regexp.MustCompile(`^[\w\[][\w.:/@\[\]+-]*$`)
-
-// isPullSpec reports whether text names a repository and a tag or digest.
-func isPullSpec(text string) bool {
-	_, err := name.ParseReference(text, name.WithDefaultRegistry(""))
-	return err == nil && strings.Contains(text, "/") && plainPullSpec.MatchString(text) && text != Repository(text)
-}
-
 // CheckName returns an error if text is neither a version nor a pull spec.
 func CheckName(text string) error {
-	_, err := Request{Name: text}.pullSpec()
+	_, err := Request{Name: text}.PullSpec()
 	return err
 }

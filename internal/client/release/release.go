@@ -17,6 +17,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/store/isocache"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
@@ -119,11 +120,11 @@ func (r *Release) check() error {
 	if r.Format != lockFormat || r.Version.IsZero() || r.BaseISO.Path == "" {
 		return errors.New("its format, version or base ISO is missing")
 	}
-	if !isPullSpec(r.Image) || !strings.Contains(r.Image, "@sha256:") {
+	if !pullspec.IsValid(r.Image) || !strings.Contains(r.Image, "@sha256:") {
 		return fmt.Errorf("%q is not a pull spec with a digest", r.Image)
 	}
 	for _, tag := range slices.Concat(hostComponents, slices.Sorted(maps.Keys(r.Components))) {
-		if !isPullSpec(r.Components[tag]) {
+		if !pullspec.IsValid(r.Components[tag]) {
 			return fmt.Errorf("it names no valid image for %s", tag)
 		}
 	}
@@ -131,21 +132,6 @@ func (r *Release) check() error {
 		return errors.New("the checksum or a URL of its base ISO is not valid")
 	}
 	return nil
-}
-
-// Repository returns a pull spec without its tag or digest.
-func Repository(pullSpec string) string {
-	repository, _, _ := strings.Cut(pullSpec, "@")
-	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
-		return repository[:colon]
-	}
-	return repository
-}
-
-// Host returns the registry of a pull spec.
-func Host(pullSpec string) string {
-	host, _, _ := strings.Cut(pullSpec, "/")
-	return host
 }
 
 // HostImages returns the pull specs that the hosts need, the release's first.
@@ -159,7 +145,7 @@ func (r *Release) HostImages() []string {
 
 // MirrorImage returns the release's pull spec on its first mirror, or "".
 func (r *Release) MirrorImage(rules mirror.Rules) string {
-	repository := Repository(r.Image)
+	repository := pullspec.Repository(r.Image)
 	if mirrors, _ := rules.For(repository); len(mirrors) > 0 {
 		return mirrors[0] + strings.TrimPrefix(r.Image, repository)
 	}
@@ -172,16 +158,18 @@ func (r *Release) MirrorImage(rules mirror.Rules) string {
 func (r *Release) PublicRegistries(secret pullsecret.Secret, rules mirror.Rules) []string {
 	hosts := map[string]bool{"quay.io": true}
 	for _, rule := range rules {
-		hosts[Host(rule.Source)] = true
+		hosts[pullspec.Host(rule.Source)] = true
 	}
 	for _, image := range append(r.HostImages(), r.MirrorImage(rules)) {
 		// The service accepts only the bare host as a key.
-		if _, known := secret[Host(image)]; !known && image != "" {
-			hosts[Host(image)] = true
+		if _, known := secret[pullspec.Host(image)]; !known && image != "" {
+			hosts[pullspec.Host(image)] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(hosts))
 }
 
 // Digest returns the release's digest, which is the same in every registry.
-func (r *Release) Digest() string { return strings.TrimPrefix(r.Image, Repository(r.Image)+"@") }
+func (r *Release) Digest() string {
+	return strings.TrimPrefix(r.Image, pullspec.Repository(r.Image)+"@")
+}

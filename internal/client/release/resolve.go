@@ -12,44 +12,57 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/arch"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// Resolve looks a release up in its registry or mirrors.
+// Resolve looks a release up in the bundle, or else in its registry or mirrors.
 func (c *Client) Resolve(ctx context.Context, request Request) (*Release, error) {
-	pullSpec, err := request.pullSpec()
+	pullSpec, err := request.PullSpec()
 	if err != nil {
 		return nil, err
 	}
+	// A pull spec with a digest names the repository that the hosts ask for, whatever the bundle's was.
+	if c.Bundle != nil && pullspec.Digest(pullSpec) == "" {
+		if bundled, err := request.InBundle(c.Bundle); err == nil {
+			pullSpec = bundled.PullSpec()
+		}
+	}
+	r, _, err := c.ResolveAt(ctx, request, pullSpec)
+	return r, err
+}
+
+// ResolveAt reads the release of a request under a pull spec. It also returns those of all its components, by name.
+func (c *Client) ResolveAt(ctx context.Context, request Request, pullSpec string) (r *Release, components map[string]string, err error) {
 	var mirroredTag string
 	if named := VersionOf(request.Name); named.IsOKD() {
 		mirroredTag = named.String() + "-" + request.Architecture // as `oc adm release mirror` tags it
 	}
-	var r *Release
 	err = c.eachLocation(ctx, pullSpec, mirroredTag, func(descriptor *remote.Descriptor) error {
+		components = map[string]string{}
 		r = &Release{
 			Format:  lockFormat,
 			Request: request,
-			Image:   Repository(pullSpec) + "@" + descriptor.Digest.String(),
+			Image:   pullspec.Repository(pullSpec) + "@" + descriptor.Digest.String(),
 			IsMulti: descriptor.MediaType.IsIndex(),
 		}
-		return r.read(descriptor)
+		return r.read(descriptor, components)
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if named := VersionOf(request.Name); !named.IsZero() && named != r.Version {
-		return nil, hint.Errorf("%s holds release %s, not %s", pullSpec, r.Version, named).
+		return nil, nil, hint.Errorf("%s holds release %s, not %s", pullSpec, r.Version, named).
 			WithHint("mirror that release again, or use the pull spec to install this one")
 	}
-	return r, nil
+	return r, components, nil
 }
 
 // payload is the files of a release image that we read.
 type payload struct{ references, metadata, bootImages []byte }
 
-func (r *Release) read(descriptor *remote.Descriptor) error {
+func (r *Release) read(descriptor *remote.Descriptor, components map[string]string) error {
 	image, err := imageFor(descriptor, r.Request.Architecture)
 	if err != nil {
 		return err
@@ -70,7 +83,7 @@ func (r *Release) read(descriptor *remote.Descriptor) error {
 	if err != nil {
 		return err
 	}
-	if err := r.fill(files, imageConfig.Config.Labels["io.openshift.release"]); err != nil {
+	if err := r.fill(files, imageConfig.Config.Labels["io.openshift.release"], components); err != nil {
 		return finalError{hint.Errorf("%s is not a release that bareboot can install: %w", r.Request.Name, err).
 			WithHint("use an OpenShift or OKD release image of 4.14 or later")}
 	}
@@ -90,7 +103,7 @@ type imageReferences struct {
 	}
 }
 
-func (r *Release) fill(files payload, versionLabel string) (err error) {
+func (r *Release) fill(files payload, versionLabel string, components map[string]string) (err error) {
 	var references imageReferences
 	if json.Unmarshal(files.references, &references) != nil {
 		return errors.New("it has no readable release-manifests/image-references")
@@ -106,6 +119,7 @@ func (r *Release) fill(files payload, versionLabel string) (err error) {
 	}
 	r.Components = map[string]string{}
 	for _, tag := range references.Spec.Tags {
+		components[tag.Name] = tag.From.Name
 		if tag.Name == osImages || slices.Contains(hostComponents, tag.Name) {
 			r.Components[tag.Name] = tag.From.Name
 		}

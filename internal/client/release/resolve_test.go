@@ -15,6 +15,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/store/isocache"
 	"github.com/bareboot/bareboot/internal/testutil/isotest"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
@@ -75,7 +76,7 @@ func TestEditedLockIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), release.LockFile)
 	for tag, pullSpec := range resolved.Components {
-		for _, edit := range []string{"x", release.Repository(pullSpec), pullSpec[:len(pullSpec)-1]} {
+		for _, edit := range []string{"x", pullspec.Repository(pullSpec), pullSpec[:len(pullSpec)-1]} {
 			require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), pullSpec, edit, 1)), 0o600))
 			_, err := release.ReadLock(path)
 			assert.ErrorContains(t, err, "no valid image for "+tag)

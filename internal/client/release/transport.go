@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/internal/util/netcause"
@@ -25,15 +27,17 @@ type roundTripperFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripperFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// registryTransport reads one repository. It logs in and follows redirects itself, since
+// registryTransport reaches one repository. It logs in and follows redirects itself, since
 // the registry library refuses the private addresses that a site's mirror points to.
-func (c *Client) registryTransport(host, repository string) http.RoundTripper {
-	next := c.baseTransport(host)
+func (c *Client) registryTransport(repository name.Repository, actions string) http.RoundTripper {
+	next := c.baseTransport(repository.RegistryStr())
 	if !c.Insecure {
 		next = tlsOnly(next)
 	}
 	next = c.honorRetryAfter(next)
-	return c.resumable(followRedirects(&authenticator{next: next, secret: c.Secret, host: host, repository: repository}))
+	return c.resumable(followRedirects(&authenticator{
+		next: next, secret: c.Secret, host: repository.RegistryStr(), repository: repository.RepositoryStr(), actions: actions,
+	}))
 }
 
 // downloadTransport reads files from a web server.
@@ -61,8 +65,19 @@ func (c *Client) baseTransport(chosenHost string) http.RoundTripper {
 		return nil
 	}
 	direct := netcause.Transport(&http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
+		Proxy: func(request *http.Request) (*url.URL, error) {
+			if c.Direct[dialedAs(request.URL)].IsValid() {
+				return nil, nil
+			}
+			return http.ProxyFromEnvironment(request)
+		},
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if known := c.Direct[address]; known.IsValid() {
+				address = known.String()
+			}
+			return dialer.DialContext(ctx, network, address)
+		},
+		MaxIdleConnsPerHost: MaxParallel,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, InsecureSkipVerify: c.Insecure},
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     30 * time.Second,
@@ -93,13 +108,15 @@ func isLoopback(hostAndPort string) bool {
 }
 
 // origin is the same for all spellings of a URL's scheme, host and port.
-func origin(address *url.URL) string {
+func origin(address *url.URL) string { return address.Scheme + "://" + dialedAs(address) }
+
+func dialedAs(address *url.URL) string {
 	defaultPort := "80"
 	if address.Scheme == "https" {
 		defaultPort = "443"
 	}
 	port := cmp.Or(address.Port(), defaultPort)
-	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
+	return net.JoinHostPort(strings.ToLower(address.Hostname()), port)
 }
 
 var errPlainHTTP = errors.New("plain HTTP is used on loopback only")

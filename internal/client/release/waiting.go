@@ -20,6 +20,8 @@ import (
 const (
 	// coldCacheLimit is how long a registry may take to start on a blob.
 	coldCacheLimit = 30 * time.Minute
+	// commitLimit is how long a registry may take to store what it was sent.
+	commitLimit = 10 * time.Minute
 	// pauseLimit is the longest Retry-After that is waited for.
 	pauseLimit = 5 * time.Minute
 )
@@ -38,17 +40,27 @@ func (c *Client) withStallLimit(next http.RoundTripper) http.RoundTripper {
 		ctx, cancel := context.WithCancelCause(request.Context())
 		body := &watchedBody{ctx: ctx, cancel: cancel, limit: limit}
 		body.timer = time.AfterFunc(limit, func() { cancel(os.ErrDeadlineExceeded) })
-		if blobPath.MatchString(request.URL.Path) && request.Header.Get("Range") == "" {
+		if request.Method == http.MethodGet && blobPath.MatchString(request.URL.Path) && request.Header.Get("Range") == "" {
 			body.timer.Stop()
 			defer c.awaitColdCache(request.URL.Host, limit, cancel)()
 		}
-		response, err := next.RoundTrip(request.WithContext(ctx))
+		request = request.WithContext(ctx)
+		if request.Body != nil && request.Body != http.NoBody {
+			request.Body = watchedUpload(request.Body, body.timer, limit)
+		} else if request.Method == http.MethodPut {
+			body.timer.Reset(commitLimit)
+		}
+		response, err := next.RoundTrip(request)
 		if err != nil {
 			defer body.release()
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		body.ReadCloser = response.Body
-		buffered := bufio.NewReaderSize(body, 256<<10)
+		size := int64(256 << 10)
+		if response.ContentLength >= 0 {
+			size = min(size, response.ContentLength)
+		}
+		buffered := bufio.NewReaderSize(body, int(size))
 		response.Body = readCloser{buffered, body}
 		if response.StatusCode == http.StatusOK {
 			// A cache may send the headers long before the first byte.
@@ -59,6 +71,20 @@ func (c *Client) withStallLimit(next http.RoundTripper) http.RoundTripper {
 		body.timer.Stop()
 		return response, nil
 	})
+}
+
+// watchedUpload puts a timer off for as long as the server takes what is sent.
+func watchedUpload(body io.ReadCloser, timer *time.Timer, limit time.Duration) io.ReadCloser {
+	return readCloser{readerFunc(func(p []byte) (int, error) {
+		timer.Stop()
+		n, err := body.Read(p)
+		if err == nil {
+			timer.Reset(limit)
+		} else {
+			timer.Reset(commitLimit)
+		}
+		return n, err
+	}), body}
 }
 
 // awaitColdCache allows for a pull-through cache, which sends nothing until it has the whole blob.
@@ -140,6 +166,9 @@ func (c *Client) honorRetryAfter(next http.RoundTripper) http.RoundTripper {
 			}
 			c.Log.Info(fmt.Sprintf("%s is busy (HTTP %d); trying again in %v", request.URL.Host, status, pause))
 			if err := wait.Sleep(request.Context(), pause); err != nil {
+				return nil, err
+			}
+			if request, err = rewound(request); err != nil {
 				return nil, err
 			}
 		}

@@ -3,6 +3,7 @@
 package pullsecret
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -92,4 +93,30 @@ func (e Entry) Login() (user, password string, ok bool) {
 	decoded, err := base64.StdEncoding.DecodeString(e.Auth)
 	user, password, ok = strings.Cut(string(decoded), ":")
 	return user, password, ok && err == nil
+}
+
+// AnonymousRegistry has the one entry of a pull secret that stands in for none.
+const AnonymousRegistry = "anonymous.invalid"
+
+// Of returns a pull secret with one entry.
+func Of(registry, user, password string) string {
+	auth := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+	text, _ := json.Marshal(map[string]any{"auths": map[string]any{registry: map[string]string{"auth": auth}}})
+	return string(text)
+}
+
+// Merge returns the entries of two pull secrets, normalized. The second wins for a registry that both have.
+// If the first is invalid it comes back unchanged, so that validation reports it.
+func Merge(first, second string) string {
+	var merged struct {
+		Auths map[string]json.RawMessage `json:"auths"`
+	}
+	if json.Unmarshal([]byte(cmp.Or(first, "{}")), &merged) != nil || json.Unmarshal([]byte(second), &merged) != nil {
+		return first
+	}
+	if len(merged.Auths) > 1 {
+		delete(merged.Auths, AnonymousRegistry)
+	}
+	text, _ := json.Marshal(merged) // it was JSON a moment ago
+	return Normalize(string(text))
 }

@@ -13,34 +13,6 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-func (l *layout) zone() []byte {
-	text := fmt.Appendf(nil, "; Put your own name server in the SOA and NS records, or copy the others into the parent zone.\n"+
-		"$ORIGIN %s.\n$TTL 300\n@ IN SOA localhost. hostmaster 1 3600 600 604800 300\n@ IN NS localhost.\n\n", l.cluster.Domain())
-	add := func(name string, addresses []netip.Addr, unknown string) {
-		for _, address := range addresses {
-			kind := "AAAA"
-			if address.Is4() {
-				kind = "A"
-			}
-			text = fmt.Appendf(text, "%-20s IN %-4s %s\n", name, kind, address)
-		}
-		if len(addresses) == 0 {
-			text = fmt.Appendf(text, "; %-18s IN A    <%s>\n", name, unknown)
-		}
-	}
-	for _, record := range l.cluster.DNSRecords() {
-		add(record.Name, record.Addresses, "the load balancer")
-	}
-	for _, h := range l.hosts {
-		if name, isInside := strings.CutSuffix(l.fqdn(h), "."+l.cluster.Domain()); h.Name != "" && isInside {
-			add(name, h.Addresses, "its address from DHCP")
-		} else if h.Name != "" {
-			text = fmt.Appendf(text, "; %s belongs in another zone\n", h.Name)
-		}
-	}
-	return text
-}
-
 const haproxyDefaults = `global
     maxconn 20000
 
@@ -117,4 +89,21 @@ func (l *layout) inventory(proxy *config.Proxy) ([]byte, error) {
 		}
 	}
 	return yaml.Marshal(object{"all": object{"vars": variables, "children": groups}})
+}
+
+// chrony serves the time to the machine networks, from the sources that the site has or else from its own clock.
+func (l *layout) chrony(sources []string) []byte {
+	text := []byte("driftfile /var/lib/chrony/drift\nrtcsync\nmakestep 1 3\n# It goes on serving while it has no source.\nlocal stratum 10\n")
+	for _, source := range sources {
+		if address, err := netip.ParseAddr(source); err == nil && address != l.server.Address || err != nil && plainName.MatchString(source) {
+			text = fmt.Appendf(text, "server %s iburst\n", source)
+		}
+	}
+	for _, network := range l.cluster.MachineNetworks {
+		text = fmt.Appendf(text, "allow %s\n", network.Masked())
+	}
+	if len(l.cluster.MachineNetworks) == 0 {
+		text = append(text, "# allow <the hosts' network>\n"...)
+	}
+	return text
 }

@@ -1,4 +1,5 @@
-// Package sitefiles renders what a site's other systems need for a cluster: DNS records, a load balancer's config and an inventory.
+// Package sitefiles renders what a site's other systems need for a cluster: DNS records, configs for DNS, NTP and a load balancer,
+// and an inventory.
 package sitefiles
 
 import (
@@ -21,20 +22,31 @@ type layout struct {
 	// cluster has the addresses of a load balancer or a single node in place of VIPs.
 	cluster site.Cluster
 	// hosts have only names that are safe in every file, and their addresses on the machine network.
-	hosts []site.Host
+	hosts  []site.Host
+	server site.Server
+}
+
+// newLayout takes the addresses of a load balancer, if any, in place of the VIPs.
+func newLayout(spec site.Spec, added []site.Host, loadBalancers []netip.Addr) (l *layout, unlisted int) {
+	l = &layout{cluster: spec.Cluster, server: spec.Server()}
+	l.addInstalled(spec.Hosts)
+	unlisted = l.cluster.HostCounts.Total() - len(l.hosts)
+	for _, host := range added {
+		l.add(host, newNode)
+	}
+	if len(loadBalancers) == 0 {
+		loadBalancers = l.server.LoadBalancers
+	}
+	l.chooseEntryAddresses(loadBalancers)
+	return l, unlisted
 }
 
 // Files returns the files by name. The addresses of a load balancer, if any, replace the VIPs.
 func Files(spec site.Spec, added []site.Host, loadBalancers []netip.Addr, warnf func(string, ...any)) (render.Files, error) {
-	l := &layout{cluster: spec.Cluster}
-	l.addInstalled(spec.Hosts)
-	if unlisted := l.cluster.HostCounts.Total() - len(l.hosts); unlisted > 0 {
+	l, unlisted := newLayout(spec, added, loadBalancers)
+	if unlisted > 0 {
 		warnf("%d hosts have neither a usable name nor a static address in the config; add them to these files by hand", unlisted)
 	}
-	for _, host := range added {
-		l.add(host, newNode)
-	}
-	l.chooseEntryAddresses(loadBalancers)
 	if len(l.cluster.APIVIPs) == 0 {
 		warnf("The load balancer's address is unknown, so the records for api, api-int and *.apps are comments; use %s",
 			option.LoadBalancers)
@@ -44,6 +56,12 @@ func Files(spec site.Spec, added []site.Host, loadBalancers []netip.Addr, warnf 
 	files := render.Files{}
 	files.Add("inventory.yaml", inventory)
 	files.Public(l.cluster.Domain()+".zone", l.zone())
+	for origin, zone := range l.reverseZones() {
+		files.Public(origin+"zone", zone)
+	}
+	files.Public("hosts", l.hostsFile())
+	files.Public("dnsmasq.conf", l.dnsmasq())
+	files.Public("chrony.conf", l.chrony(spec.Live.NTPSources))
 	if l.cluster.HasUserLoadBalancer {
 		files.Public("haproxy.cfg", l.haproxy())
 	}

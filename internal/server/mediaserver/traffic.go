@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/util/bytesize"
 	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
@@ -55,20 +56,8 @@ func (t *traffic) log(ctx context.Context, logger *slog.Logger) {
 			}
 			if level == slog.LevelInfo || read > last && (last == 0 || tick%quietTicks == 0) {
 				logged[client] = read
-				logger.Log(ctx, level, fmt.Sprintf("%s has read %s of the image", client, Size(read)))
+				logger.Log(ctx, level, fmt.Sprintf("%s has read %s of the image", client, bytesize.Format(read)))
 			}
 		}
-	}
-}
-
-// Size formats a number of bytes for people.
-func Size(bytes int64) string {
-	switch {
-	case bytes < 1<<20:
-		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
-	case bytes < 1<<30:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	default:
-		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/format/yamldoc"
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -35,7 +37,30 @@ func InDirectory(dir string, getenv func(string) string) []string {
 			}
 		}
 	}
+	walk("pullSecret", pullSecretFile(dir), &found)
+	if registry, _ := assetdir.ReadRegistry(dir); registry != nil {
+		walk("pullSecret", pullsecret.Of("site", registry.User, registry.Password), &found)
+	}
 	return spellings(found)
+}
+
+// pullSecretFile returns the content of the one that bareboot.yaml names.
+func pullSecretFile(dir string) string {
+	var settings struct {
+		File string `json:"pullSecretFile"`
+	}
+	documents, _ := yamldoc.Parse([]byte(readRegular(filepath.Join(dir, config.SettingsFile))))
+	for _, document := range documents {
+		document.Decode(&settings)
+	}
+	return readRegular(from(dir, settings.File))
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 // namedPasswords returns those that bmc.yaml keeps in a variable or a file.
@@ -50,11 +75,7 @@ func namedPasswords(dir string, document *yamldoc.Document, getenv func(string) 
 	}
 	document.Decode(&file)
 	for _, each := range append(file.Hosts, file.Defaults) {
-		path := each.File
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		passwords = append(passwords, strings.TrimRight(readRegular(path), "\r\n"), getenv(each.Env))
+		passwords = append(passwords, strings.TrimRight(readRegular(from(dir, each.File)), "\r\n"), getenv(each.Env))
 	}
 	return passwords
 }

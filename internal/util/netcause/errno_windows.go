@@ -8,5 +8,7 @@ var (
 	noRouteErrors = []error{
 		windows.WSAEHOSTUNREACH, windows.WSAENETUNREACH, windows.ERROR_HOST_UNREACHABLE, windows.ERROR_NETWORK_UNREACHABLE,
 	}
+	inUseError, notLocalError error = windows.WSAEADDRINUSE, windows.WSAEADDRNOTAVAIL
+
 	droppedErrors = []error{windows.WSAECONNRESET, windows.WSAECONNABORTED, windows.ERROR_NETNAME_DELETED}
 )

@@ -102,3 +102,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	return nil, err
 }
+
+// IsAddressInUse reports a failure to listen on a port that another socket has.
+func IsAddressInUse(err error) bool { return errors.Is(err, inUseError) }
+
+// IsAddressNotLocal reports a failure to listen on an address that this machine does not have.
+func IsAddressNotLocal(err error) bool { return errors.Is(err, notLocalError) }

@@ -13,6 +13,7 @@ const (
 	Dir         Name = "Options.Dir"
 	Release     Name = "Options.Release"
 	BaseISO     Name = "Options.BaseISO"
+	Bundle      Name = "Options.Bundle"
 	AllowSource Name = "Options.AllowSource"
 	NewIdentity Name = "Options.NewIdentity"
 	SkipChecks  Name = "Options.SkipChecks"
@@ -35,6 +36,14 @@ const (
 	AnyImage      Name = "Eject.AnyImage"
 	LoadBalancers Name = "SiteFiles.LoadBalancers"
 	SSHKeys       Name = "Gather.Keys"
+
+	BundleArchitecture Name = "Bundle.Architecture"
+	BundleImages       Name = "Bundle.Images"
+	PullSecret         Name = "Bundle.PullSecret"
+	RegistryCA         Name = "Bundle.CAFile"
+	Mirrors            Name = "Bundle.Mirrors"
+	SignatureKeys      Name = "Bundle.SignatureKeys"
+	SignatureStores    Name = "Bundle.SignatureStores"
 
 	Kubeconfig  Name = "AddNodes.Kubeconfig"
 	MACAddress  Name = "SingleNode.MACAddress"

@@ -137,7 +137,7 @@ func readCluster(ctx context.Context, request Request, assets workflow.Assets, n
 
 // newRecipe resolves the release that the cluster runs. Its image leaves the install's identity and release.lock alone.
 func newRecipe(ctx context.Context, request Request, assets workflow.Assets, target cluster) (image.Recipe, error) {
-	client, err := assets.NewClient(target.spec.Registry)
+	client, err := assets.NewClient(target.spec)
 	if err != nil {
 		return image.Recipe{}, err
 	}

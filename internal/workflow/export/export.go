@@ -4,12 +4,10 @@ package export
 import (
 	"context"
 	"net/netip"
-	"os"
+	"slices"
 
 	"github.com/bareboot/bareboot/internal/render/hub"
 	"github.com/bareboot/bareboot/internal/render/sitefiles"
-	"github.com/bareboot/bareboot/internal/site"
-	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
@@ -35,14 +33,16 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 	if err != nil {
 		return nil, err
 	}
-	if err := assets.Report(assets.Diagnostics); err != nil {
+	// These files may be wanted because the bundle's disk has gone.
+	found := slices.DeleteFunc(assets.Diagnostics, func(d config.Diagnostic) bool { return d.Check == workflow.CheckBundle })
+	if err := assets.Report(found); err != nil {
 		return nil, err
 	}
 	spec, err := assets.Inputs.Spec()
 	if err != nil {
 		return nil, err
 	}
-	added, err := addedNodes(assets)
+	added, err := assets.NodesToAdd()
 	if err != nil {
 		return nil, err
 	}
@@ -54,17 +54,9 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 		}
 		addresses = append(addresses, address)
 	}
-	files, err := sitefiles.Files(spec, added, addresses, assets.Warnf)
+	files, err := sitefiles.Files(spec, append(added, assets.AddedNodes()...), addresses, assets.Warnf)
 	if err != nil {
 		return nil, err
 	}
 	return assets.ReplaceDirectory(ctx, "site-files/", files)
-}
-
-func addedNodes(assets workflow.Assets) ([]site.Host, error) {
-	if _, err := os.Stat(assetdir.Path(assets.Dir, config.NodesConfigFile)); err != nil {
-		return nil, nil //nolint:nilerr // the file is optional
-	}
-	_, nodes, err := assets.LoadNodes(config.SingleNode{})
-	return nodes.Hosts, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/internal/workflow/siteserver"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -27,6 +28,7 @@ func Boot(ctx context.Context, options workflow.Options, boot provision.Options,
 	if err != nil {
 		return nil, err
 	}
+	siteserver.WarnIfSilent(ctx, r.assets)
 	if isDryRun {
 		r.Rollout.Rehearse(ctx, batch)
 	}

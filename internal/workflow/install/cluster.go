@@ -12,6 +12,7 @@ import (
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/preflight"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/internal/workflow/siteserver"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -36,6 +37,11 @@ func CreateCluster(ctx context.Context, options workflow.Options, boot provision
 	defer r.LogInsertedMedia()
 
 	c := &creation{run: r}
+	stopServices, err := c.startSiteServices(ctx)
+	if err != nil {
+		return status.Report{}, err
+	}
+	defer stopServices()
 	// Hosts that read from an earlier run cannot wait for the preflight.
 	if len(r.Rollout.Saved().Holders("")) > 0 {
 		if err := c.serve(ctx); err != nil {
@@ -59,6 +65,31 @@ func CreateCluster(ctx context.Context, options workflow.Options, boot provision
 		}
 	}
 	return c.report, nil
+}
+
+// startSiteServices runs the registry, DNS and NTP that the site lacks, unless they run already.
+func (c *creation) startSiteServices(ctx context.Context) (stop func(), err error) {
+	if c.assets.Diagnostics.HasErrors() { // the preflight reports them
+		return func() {}, nil
+	}
+	if err := c.storeRegistry(ctx); err != nil {
+		return nil, err
+	}
+	services, err := siteserver.Start(ctx, c.assets)
+	if err != nil {
+		return nil, err
+	}
+	if len(services.Services) == 0 {
+		return services.Close, nil
+	}
+	c.Infof("Running the site's %s on %s until this command ends", services.Names(), c.spec.Server().Address)
+	return func() {
+		services.Close()
+		if c.Rollout.Recorded().IsResumed {
+			c.Warnf("The site's %s stop now, and the cluster needs them for as long as it lives; "+
+				"run `bareboot site serve` at once, and keep it running with the unit of `bareboot site serve --print-unit`", services.Names())
+		}
+	}, nil
 }
 
 func (c *creation) preflight(ctx context.Context) error {

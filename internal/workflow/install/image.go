@@ -102,6 +102,9 @@ func LoadRecipe(ctx context.Context, options workflow.Options) (image.Recipe, er
 	if err != nil {
 		return image.Recipe{}, err
 	}
+	if server := resolved.Server(); server.Address.IsValid() {
+		assets.Infof("The hosts need `bareboot site serve` on %s when they boot, and for as long as the cluster lives", server.Address)
+	}
 	return newRecipe(ctx, assets, resolved)
 }
 

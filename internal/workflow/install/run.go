@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
+	"github.com/bareboot/bareboot/internal/workflow/siteserver"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -50,7 +51,8 @@ func newRun(options workflow.Options, boot provision.Options) (*run, error) {
 		return nil, err
 	}
 	fatal := slices.DeleteFunc(slices.Clone(assets.Diagnostics), func(d config.Diagnostic) bool {
-		isOnlyAboutCluster := d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts")
+		isOnlyAboutCluster := d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts") ||
+			d.File == config.SettingsFile && slices.Contains([]string{"bundle", "siteServer.services", "pullSecretFile"}, d.Field)
 		return d.Severity != config.SeverityError || isOnlyAboutCluster && len(hosts.Rollout.Targets) > 0
 	})
 	if len(fatal) > 0 {
@@ -67,11 +69,26 @@ func (r *run) resolve(ctx context.Context) (workflow.Resolved, error) {
 	if r.resolved != nil {
 		return *r.resolved, nil
 	}
+	if err := r.storeRegistry(ctx); err != nil {
+		return workflow.Resolved{}, err
+	}
 	resolved, err := r.assets.Resolve(ctx)
 	if err == nil {
 		r.resolved = &resolved
 	}
 	return resolved, err
+}
+
+// storeRegistry replaces the stand-in for the site registry's CA and login, on which an image's checksum depends.
+func (r *run) storeRegistry(ctx context.Context) error {
+	if r.assets.Diagnostics.HasErrors() {
+		return nil
+	}
+	assets, err := r.assets.WithRegistry(ctx)
+	if err == nil {
+		r.assets = assets
+	}
+	return err
 }
 
 // provideImage checks the user's URL, or else serves the image. With mustMatch, it must be the one that hosts were booted from.
@@ -154,6 +171,7 @@ func Serve(ctx context.Context, options workflow.Options, boot provision.Options
 	if err := onStarted(r.Server()); err != nil {
 		return err
 	}
+	siteserver.WarnIfSilent(ctx, r.assets)
 	r.WatchReaders(ctx)
 	return nil
 }

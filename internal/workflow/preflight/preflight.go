@@ -9,11 +9,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bareboot/bareboot/internal/client/release"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/siteserver"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 	"github.com/bareboot/bareboot/pkg/version"
@@ -33,6 +35,9 @@ type checker struct {
 	// repositories are those that the hosts pull from, before any mirror.
 	repositories []string
 	network      network
+	// bundle is nil unless the hosts pull from it, and bundled is the release there.
+	bundle  *bundle.Bundle
+	bundled bundle.Release
 
 	// poweredOn has the boot MAC of each host whose BMC shows it as on. It is complete once bmcsDone returns.
 	poweredOn sync.Map
@@ -46,6 +51,20 @@ func Run(ctx context.Context, options workflow.Options) ([]status.Check, error) 
 	assets, err := workflow.Load(options)
 	if err != nil {
 		return nil, err
+	}
+	// They are checked as the hosts will find them.
+	if !assets.Diagnostics.HasErrors() {
+		if assets, err = assets.WithRegistry(ctx); err != nil {
+			return nil, err
+		}
+		services, err := siteserver.Start(ctx, assets)
+		if err != nil {
+			return nil, err
+		}
+		defer services.Close()
+		if len(services.Services) > 0 {
+			assets.Infof("Running the site's %s for these checks", services.Names())
+		}
 	}
 	return Check(ctx, assets, assets.Resolve, false)
 }
@@ -67,6 +86,10 @@ func Check(
 		Options: assets.Options, Spec: spec, version: assets.Version(),
 		resolved: resolved, releaseErr: releaseErr, network: localNetwork{},
 	}
+	if spec.Server().HasRegistry && releaseErr == nil {
+		c.bundle = assets.Supplies.Bundle
+		c.bundled, _ = assets.BundledRelease() // it has been resolved
+	}
 	warnings := assets.Diagnostics
 	if repository := assets.Repository(); repository != "" {
 		c.repositories = []string{repository}
@@ -74,7 +97,7 @@ func Check(
 	if releaseErr == nil {
 		c.repositories = nil
 		for _, image := range resolved.Release.HostImages() {
-			if repository := release.Repository(image); repository != "" && !slices.Contains(c.repositories, repository) {
+			if repository := pullspec.Repository(image); repository != "" && !slices.Contains(c.repositories, repository) {
 				c.repositories = append(c.repositories, repository)
 			}
 		}
@@ -103,6 +126,7 @@ func (c *checker) probes(hasLaunched bool) (probes []probe) {
 	add(workflow.CheckNTP, c.ntpProbes()...)
 	add(workflow.CheckReleaseImages, c.checkRelease)
 	if !hasLaunched {
+		add(workflow.CheckBundle, c.checkBundle)
 		add(workflow.CheckAddressInUse, c.addressProbes()...)
 	}
 	// One session with a BMC serves several checks, so run drops those that are skipped.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/noproxy"
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -156,7 +156,7 @@ func (c *checker) pullNames() (choices [][]string) {
 		}
 		var names []string
 		for _, location := range locations {
-			names = append(names, c.firstHop(release.Host(location)))
+			names = append(names, c.firstHop(pullspec.Host(location)))
 		}
 		choices = append(choices, names)
 	}

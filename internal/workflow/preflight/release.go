@@ -31,6 +31,22 @@ func (c *checker) checkRelease(ctx context.Context) []status.Check {
 	return append(checks, checkSignatures(subject{workflow.CheckReleaseSignatures, about.name}, found)...)
 }
 
+// checkBundle reads all of the release, since a flipped bit would stop a host only after it has booted. Of the rest it checks the sizes.
+func (c *checker) checkBundle(ctx context.Context) []status.Check {
+	if c.bundle == nil || c.bundled.Digest == "" {
+		return nil
+	}
+	about := subject{workflow.CheckBundle, c.bundle.Dir}
+	c.Infof("Checking the release in the bundle")
+	if err := c.bundle.CheckContent(ctx, c.bundle.ImagesOf(c.bundled), c.OnDownload); err != nil {
+		return about.fromError(status.CheckFailed, err)
+	}
+	if err := c.bundle.CheckSizes(c.bundle.Images()); err != nil {
+		return about.fromError(status.CheckWarning, err)
+	}
+	return about.passed("every file of release " + c.bundled.Tag + " has the right checksum")
+}
+
 // fromReleaseError fails the check, unless no registry could be asked.
 func (s subject) fromReleaseError(err error) []status.Check {
 	if errors.As(err, &release.UnreachableError{}) || errors.Is(err, workflow.ErrNoRelease) {

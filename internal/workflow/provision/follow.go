@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/bytesize"
 	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -152,7 +153,7 @@ func explainReads(bytes int64) string {
 		return ", and its BMC has read nothing; check that the BMC reaches this machine, and its firewall"
 	case bytes < 50<<20:
 		return fmt.Sprintf(", and its BMC has read only %s, so the server may have ignored the boot override; "+
-			"choose the virtual CD in its boot menu", mediaserver.Size(bytes))
+			"choose the virtual CD in its boot menu", bytesize.Format(bytes))
 	}
 	return ", though it has read the image; its console says what it waits for"
 }
