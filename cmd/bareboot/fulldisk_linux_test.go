@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -51,4 +52,28 @@ func TestServingOutlastsAFullDisk(t *testing.T) {
 	service.Show("first", "installing", r.hostsAt("installed", "Done")...)
 	second.await("ejected")
 	assert.Equal(t, []int{1, 1, 1}, r.counts(boots))
+}
+
+func TestABundleIsNotBegunOnADiskThatIsTooSmall(t *testing.T) {
+	t.Parallel()
+	g := newAirGap(emptySite(t))
+	g.moveToSmallDisk()
+	g.bundle = g.path("ocp")
+	large, _ := g.source.PushImage("tools/large:1", 2<<20)
+	g.create("--image", large).exits(1).says("is too small", "needs 2.0 MiB more")
+	assert.NoDirExists(t, g.bundle+"/blobs")
+
+	// Another program takes the room after the check.
+	small, _ := g.source.PushImage("tools/small:1", 600<<10)
+	g.source.Intercept(func(w http.ResponseWriter, r *http.Request, registry http.Handler) {
+		if strings.Contains(r.URL.Path, "/blobs/") {
+			_ = os.WriteFile(g.path("filler"), make([]byte, 700<<10), 0o600)
+		}
+		registry.ServeHTTP(w, r)
+	})
+	g.create("--image", small).exits(1).says("no space left", "run this again to resume")
+	g.source.Intercept(nil)
+	require.NoError(t, os.Remove(g.path("filler")))
+	g.create("--image", small).exits(0)
+	g.ok("bundle verify", g.bundle)
 }

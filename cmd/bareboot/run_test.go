@@ -39,6 +39,11 @@ func (s *site) dialedAddresses(line string) (addresses []string) {
 		loaded = config.LoadNodes(s.dir, config.SingleNode{})
 	case dialsTheConfig.MatchString(line):
 		loaded = config.Load(s.dir, config.Sources{})
+	case strings.HasPrefix(line, "site serve") && !strings.Contains(line, "--print-unit"), strings.HasPrefix(line, "agent serve"):
+		if server := config.Load(s.dir, config.Sources{}).Settings.SiteServer; server != nil {
+			return []string{server.Address}
+		}
+		return nil
 	case dialsTheState.MatchString(line):
 		state, _ := assetdir.ReadState(s.dir) // the command fails on a damaged state too
 		if !state.Install.RendezvousIP.IsValid() {
@@ -52,6 +57,9 @@ func (s *site) dialedAddresses(line string) (addresses []string) {
 		return append(addresses, state.Install.RendezvousIP.String())
 	default:
 		return nil
+	}
+	if server := loaded.Settings.SiteServer; server != nil {
+		addresses = append(addresses, server.Address)
 	}
 	if loaded.Agent.RendezvousIP != "" {
 		addresses = append(addresses, loaded.Agent.RendezvousIP)

@@ -20,7 +20,7 @@ func (a *app) site() *cobra.Command {
 }
 
 func (a *app) serveSite() *cobra.Command {
-	var printsUnit bool
+	var printsUnit, waitsForBundle bool
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the bundle as a registry, and the site's DNS and NTP",
@@ -39,7 +39,7 @@ A cluster needs its registry and DNS for as long as it lives. Keep this running 
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !printsUnit {
-				return siteserver.Serve(command.Context(), a.options, a.printServices)
+				return siteserver.Serve(command.Context(), a.options, waitsForBundle, a.printServices)
 			}
 			unit, err := siteserver.Unit(command.Context(), a.options, siteServeArguments)
 			if err != nil {
@@ -49,11 +49,12 @@ A cluster needs its registry and DNS for as long as it lives. Keep this running 
 		},
 	}
 	command.Flags().BoolVar(&printsUnit, "print-unit", false, "print a systemd unit that runs this command, and serve nothing")
+	command.Flags().BoolVar(&waitsForBundle, "wait-for-bundle", false, "start even if the bundle's disk is away, and serve it once it is back")
 	return withFlags(command, a.bundleFlag, a.outputFlag)
 }
 
 func siteServeArguments(dir, bundle string) []string {
-	arguments := []string{"site", "serve", "--dir", dir}
+	arguments := []string{"site", "serve", "--wait-for-bundle", "--dir", dir}
 	if bundle != "" {
 		arguments = append(arguments, "--bundle", bundle)
 	}

@@ -39,16 +39,22 @@ type fixture struct {
 	isLarge         bool
 }
 
-func newFixture(b *testing.B, size int64) fixture {
+func emptyFixture(b *testing.B) fixture {
 	// /tmp may be in memory.
 	dir, err := os.MkdirTemp("/var/tmp", "bareboot-bench-")
 	require.NoError(b, err)
 	b.Cleanup(func() { os.RemoveAll(dir) })
-	f := fixture{b: b, dir: dir, base: dir + "/base.iso", isLarge: size == largeISO}
+	return fixture{b: b, dir: dir, base: dir + "/base.iso"}
+}
+
+func newFixture(b *testing.B, size int64) fixture {
+	f := emptyFixture(b)
+	f.isLarge = size == largeISO
 	require.NoError(b, isotest.Write(f.base, isotest.Options{RootfsSize: size}))
-	server := httptest.NewServer(releasetest.NewRegistry(dir))
+	server := httptest.NewServer(releasetest.NewRegistry(f.dir))
 	b.Cleanup(server.Close)
 	f.host = server.Listener.Addr().String()
+	var err error
 	f.Pushed, err = releasetest.Release{Version: "4.20.2", ISOs: map[string]string{"x86_64": f.base}}.Push(f.host)
 	require.NoError(b, err)
 	return f

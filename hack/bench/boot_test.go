@@ -81,11 +81,16 @@ func BenchmarkServe(b *testing.B) {
 	c := medians(pairs, func() cost { return readRanges(b, ourURL) }, func() cost { return readRanges(b, baselineURL) })
 	b.ReportMetric(2000/c[0].seconds, "MiB/s")
 	atMost(b, "x-ServeFile-time", c[0].seconds/c[1].seconds, 1/0.9)
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", ours.Process.Pid))
+	atMost(b, "MiB", peakOf(b, ours), memoryMiB)
+}
+
+// peakOf returns the highest memory of a program that still runs, in MiB.
+func peakOf(b *testing.B, command *exec.Cmd) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
 	var kib float64
 	_, err := fmt.Sscanf(string(status[strings.Index(string(status), "VmHWM:"):]), "VmHWM: %f", &kib)
 	require.NoError(b, err)
-	atMost(b, "MiB", kib/1024, memoryMiB)
+	return kib / 1024
 }
 
 func BenchmarkBoot(b *testing.B) {

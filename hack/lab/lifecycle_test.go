@@ -85,10 +85,16 @@ func (s scene) killAndResume(guest *lab.Guest, controller *bmctest.BMC, aroundKi
 	s.wasBootedOnceAndEjected(guest, controller)
 }
 
+// The site is air-gapped, so the killed run was also its registry, DNS and NTP server.
 func TestQuickCreateClusterResumesItsOwnServing(t *testing.T) {
 	inLab(t, "single-node", lab.Options{}, func(s scene) {
+		bundle, err := s.BundleCommand()
+		s.must(err)
+		s.must(errors.Join(bundle.Run(), s.CutOff()))
 		guest, controller := s.addWithBMC(lab.Machine{Number: 1, UEFI: true})
 		s.killAndResume(guest, controller, func(kill func()) {
+			s.await(guest, "Selected source "+lab.Gateway)
+			s.contains(s.ssh(rendezvous, "getent hosts x.apps.sno.example.com "+rendezvous), lab.APIAddress, "sno-0.sno.example.com")
 			// QEMU fails a read at once, whereas a BMC retries for a while.
 			s.must(guest.Frozen(kill))
 		})

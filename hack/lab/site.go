@@ -24,6 +24,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/bareboot/bareboot/internal/format/releasesig"
+	"github.com/bareboot/bareboot/internal/testutil/bundletest"
 	"github.com/bareboot/bareboot/internal/testutil/releasetest"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
@@ -33,10 +35,12 @@ type site struct {
 	// RegistryIsDown makes the registry respond with 503.
 	RegistryIsDown atomic.Bool
 
-	dnsmasq *exec.Cmd
-	ca      *testca.CA
-	sshKey  ssh.Signer
-	pushed  releasetest.Pushed
+	dnsmasq    *exec.Cmd
+	registry   *http.Server
+	releaseKey *bundletest.Key
+	ca         *testca.CA
+	sshKey     ssh.Signer
+	pushed     releasetest.Pushed
 }
 
 // SSHKeyFile returns the path of the key that the hosts authorize.
@@ -46,7 +50,7 @@ func (l *Lab) startSite() error {
 	_, key, _ := ed25519.GenerateKey(nil)
 	l.sshKey, _ = ssh.NewSignerFromKey(key)
 	block, _ := ssh.MarshalPrivateKey(key, "")
-	l.ca = testca.New()
+	l.ca, l.releaseKey = testca.New(), bundletest.NewKey()
 	blobs := filepath.Join(l.Dir, "registry")
 	keyErr := os.WriteFile(l.SSHKeyFile(), pem.EncodeToMemory(block), 0o600)
 	if err := errors.Join(keyErr, os.Mkdir(blobs, 0o700)); err != nil {
@@ -57,12 +61,18 @@ func (l *Lab) startSite() error {
 		return err
 	}
 	registry := releasetest.WithLogin(releasetest.NewRegistry(blobs), "user", "password")
-	serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	l.registry = serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.RegistryIsDown.Load() {
 			http.Error(w, "the lab took the registry down", http.StatusServiceUnavailable)
 			return
 		}
-		registry.ServeHTTP(w, r)
+		if name, isSignature := strings.CutPrefix(r.URL.Path, signatureStore); !isSignature {
+			registry.ServeHTTP(w, r)
+		} else if name == releasesig.Path(l.pushed.Digest, 1) {
+			_, _ = w.Write(l.releaseKey.Sign(l.pushed.Digest))
+		} else {
+			http.NotFound(w, r)
+		}
 	}))
 	if l.Release != "" {
 		return startProxy()
@@ -70,13 +80,16 @@ func (l *Lab) startSite() error {
 	return l.pushRelease()
 }
 
-func serve(listener net.Listener, handler http.Handler) {
+func serve(listener net.Listener, handler http.Handler) *http.Server {
 	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(listener) }()
+	return server
 }
 
+func (l *Lab) version() string { return cmp.Or(l.Version, "4.20.0") }
+
 func (l *Lab) pushRelease() error {
-	version := cmp.Or(l.Version, "4.20.0")
+	version := l.version()
 	// Both images share one layer, so that a guest under emulation unpacks it once.
 	files := []releasetest.File{
 		{Path: "standin", From: program("standin")}, {Path: "standin-version", Text: version},

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/semver"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/client/release"
@@ -18,28 +19,28 @@ import (
 	"github.com/bareboot/bareboot/pkg/version"
 )
 
-// Mirrored is what a cluster needs in order to use a bundle's images on a mirror.
-type Mirrored struct {
-	ByDigest, ByTag mirror.Rules
-	Catalogs        []Catalog
+// mirrored is what a cluster needs in order to use a bundle's images on a mirror.
+type mirrored struct {
+	byDigest, byTag mirror.Rules
+	catalogs        []catalog
 }
 
-// Catalog is an operator catalog, by the name that Subscriptions use and its pull spec on the mirror.
-type Catalog struct{ Name, Image string }
+// catalog is an operator catalog, by the name that Subscriptions use and its pull spec on the mirror.
+type catalog struct{ name, image string }
 
-// MirroredAt describes a bundle at a location such as registry.example.com/ocp.
+// mirroredAt describes a bundle at a location such as registry.example.com/ocp.
 // Of a catalog with a tag for the release, the others are left out. The release may be zero.
-func MirroredAt(b *bundle.Bundle, location string, installed version.Version) Mirrored {
-	var m Mirrored
+func mirroredAt(b *bundle.Bundle, location string, installed version.Version) mirrored {
+	var m mirrored
 	for _, route := range release.Routes(b) {
 		rule := mirror.Rule{Source: route.Source, Mirrors: []string{location + "/" + route.Path}}
 		if route.ByTag {
-			m.ByTag = append(m.ByTag, rule)
+			m.byTag = append(m.byTag, rule)
 		} else {
-			m.ByDigest = append(m.ByDigest, rule)
+			m.byDigest = append(m.byDigest, rule)
 		}
 	}
-	m.ByDigest, m.ByTag = m.ByDigest.Merge(), m.ByTag.Merge()
+	m.byDigest, m.byTag = m.byDigest.Merge(), m.byTag.Merge()
 	catalogs := b.Catalogs()
 	for _, image := range catalogs {
 		own, hasOwn := b.Tagged(image.Repository, "v"+installed.MajorMinor())
@@ -47,10 +48,10 @@ func MirroredAt(b *bundle.Bundle, location string, installed version.Version) Mi
 			continue
 		}
 		name := catalogName(image.Repository)
-		if slices.ContainsFunc(m.Catalogs, func(other Catalog) bool { return other.Name == name }) {
-			name = fmt.Sprintf("%s-%d", name, len(m.Catalogs)+1)
+		if slices.ContainsFunc(m.catalogs, func(other catalog) bool { return other.name == name }) {
+			name = fmt.Sprintf("%s-%d", name, len(m.catalogs)+1)
 		}
-		m.Catalogs = append(m.Catalogs, Catalog{name, location + "/" + image.Name()})
+		m.catalogs = append(m.catalogs, catalog{name, location + "/" + image.Name()})
 	}
 	return m
 }
@@ -78,14 +79,9 @@ func manifest(file, apiVersion, kind string, metadata, spec object) ztp.File {
 
 const configAPI = "config.openshift.io/v1"
 
-// DigestMirrorSet returns the ImageDigestMirrorSet.
-func (m Mirrored) DigestMirrorSet() []ztp.File {
-	return mirrorSet("digest-mirrors", "ImageDigestMirrorSet", "imageDigestMirrors", m.ByDigest)
-}
-
-// TagMirrorSet returns the ImageTagMirrorSet, if any image is asked for by tag.
-func (m Mirrored) TagMirrorSet() []ztp.File {
-	return mirrorSet("tag-mirrors", "ImageTagMirrorSet", "imageTagMirrors", m.ByTag)
+// tagMirrorSet returns the ImageTagMirrorSet, if any image is asked for by tag.
+func (m mirrored) tagMirrorSet() []ztp.File {
+	return mirrorSet("tag-mirrors", "ImageTagMirrorSet", "imageTagMirrors", m.byTag)
 }
 
 func mirrorSet(name, kind, key string, rules mirror.Rules) []ztp.File {
@@ -99,18 +95,35 @@ func mirrorSet(name, kind, key string, rules mirror.Rules) []ztp.File {
 	return []ztp.File{manifest(name, configAPI, kind, object{"name": "bareboot-" + name}, object{key: entries})}
 }
 
-// CatalogSources returns one for each catalog.
-func (m Mirrored) CatalogSources() (files []ztp.File) {
-	for _, catalog := range m.Catalogs {
-		files = append(files, manifest("catalog-"+catalog.Name, "operators.coreos.com/v1alpha1", "CatalogSource",
-			object{"name": catalog.Name, "namespace": "openshift-marketplace"}, object{"sourceType": "grpc", "image": catalog.Image}))
+// catalogSources returns one for each catalog.
+func (m mirrored) catalogSources() (files []ztp.File) {
+	for _, catalog := range m.catalogs {
+		files = append(files, manifest("catalog-"+catalog.name, "operators.coreos.com/v1alpha1", "CatalogSource",
+			object{"name": catalog.name, "namespace": "openshift-marketplace"}, object{"sourceType": "grpc", "image": catalog.image}))
 	}
 	return files
 }
 
-// NoDefaultCatalogs returns the manifest that keeps a cluster from asking Red Hat's registry for its catalogs.
-func NoDefaultCatalogs() ztp.File {
+// noDefaultCatalogs keeps a cluster from asking Red Hat's registry for its catalogs, and from resetting ours of the same names.
+func noDefaultCatalogs() ztp.File {
 	return manifest("operator-hub", configAPI, "OperatorHub", object{"name": "cluster"}, object{"disableAllDefaultSources": true})
+}
+
+// ClusterResources returns all manifests with which a cluster uses a bundle at a location.
+func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
+	var newest version.Version
+	for _, each := range b.Releases() {
+		if semver.Compare("v"+each.Version, "v"+newest.String()) > 0 {
+			newest = release.VersionOf(each.Version)
+		}
+	}
+	m := mirroredAt(b, location, newest)
+	files := slices.Concat(mirrorSet("digest-mirrors", "ImageDigestMirrorSet", "imageDigestMirrors", m.byDigest), m.tagMirrorSet())
+	if len(m.catalogs) > 0 {
+		files = slices.Concat(files, []ztp.File{noDefaultCatalogs()}, m.catalogSources())
+	}
+	signatures, err := SignatureConfigMaps(b)
+	return append(files, signatures...), err
 }
 
 // SignatureConfigMaps returns one for each release of a bundle that has OpenPGP signatures.

@@ -76,10 +76,10 @@ func (p *provided) addRegistry(cfg *config.Config) []ztp.File {
 	if p.supplies.Bundle == nil {
 		return nil
 	}
-	mirrored := MirroredAt(p.supplies.Bundle, p.server.RegistryHost, p.supplies.Release)
+	mirrored := mirroredAt(p.supplies.Bundle, p.server.RegistryHost, p.supplies.Release)
 	own := mirrorsOf(install)
 	install.ImageDigestSources = slices.Clone(install.ImageDigestSources)
-	for _, rule := range mirrored.ByDigest {
+	for _, rule := range mirrored.byDigest {
 		// Only the longest source counts, and this one must not hide a shorter one of the user's.
 		mirrors, isBlocked := own.For(rule.Source)
 		source := config.ImageDigestSource{Source: rule.Source, Mirrors: slices.Concat(rule.Mirrors, mirrors)}
@@ -89,9 +89,9 @@ func (p *provided) addRegistry(cfg *config.Config) []ztp.File {
 		install.ImageDigestSources = append(install.ImageDigestSources, source)
 	}
 	if !hasMarketplace(cfg) {
-		return mirrored.TagMirrorSet()
+		return mirrored.tagMirrorSet()
 	}
-	return slices.Concat(mirrored.TagMirrorSet(), mirrored.CatalogSources(), []ztp.File{NoDefaultCatalogs()})
+	return slices.Concat(mirrored.tagMirrorSet(), mirrored.catalogSources(), []ztp.File{noDefaultCatalogs()})
 }
 
 // hasMarketplace reports whether the cluster has the API and the namespace of catalogs.

@@ -45,6 +45,18 @@ func LoadUnconfigured(options Options) (Assets, error) {
 	return load(options, func(dir site.Dir, _ assetdir.State) site.Inputs { return site.LoadUnconfigured(dir) })
 }
 
+// LoadLeniently is for the site's services, which must start whatever became of the install's state. It leaves the bundle to Supply.
+func LoadLeniently(options Options) Assets {
+	a, err := readState(options)
+	if err != nil {
+		a.Warnf("%v", err)
+	}
+	a.files = site.Load(site.Dir(a.Dir), a.State.Generated)
+	a.Inputs = a.files.With(site.Supplies{BundlePath: a.bundlePath()})
+	a.Diagnostics = a.validateFiles(a.State.Install.Version)
+	return a
+}
+
 func load(options Options, read func(site.Dir, assetdir.State) site.Inputs) (Assets, error) {
 	a, err := readState(options)
 	if err != nil {
@@ -55,7 +67,7 @@ func load(options Options, read func(site.Dir, assetdir.State) site.Inputs) (Ass
 		return Assets{}, err
 	}
 	a.files = read(site.Dir(a.Dir), a.State)
-	if a, err = a.supply(); err != nil {
+	if a, err = a.Supply(); err != nil {
 		return Assets{}, err
 	}
 	a.Diagnostics = a.validate(a.Version())

@@ -25,8 +25,8 @@ func (a Assets) bundlePath() string {
 	return cmp.Or(a.Bundle, path)
 }
 
-// supply adds the bundle and the site server to the files. A bundle that is away is a diagnostic, since not every command needs it.
-func (a Assets) supply() (Assets, error) {
+// Supply adds the bundle and the site server to the files. A bundle that is away is a diagnostic, since not every command needs it.
+func (a Assets) Supply() (Assets, error) {
 	a.Inputs, a.Supplies = a.files, site.Supplies{BundlePath: a.bundlePath()}
 	server := a.files.Settings().SiteServer
 	if a.Supplies.BundlePath == "" && server == nil {

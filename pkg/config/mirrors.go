@@ -76,7 +76,7 @@ func (c *loader) readMirrorResources(file string, entry fs.DirEntry) {
 		switch header.Kind {
 		case "ImageDigestMirrorSet", "ImageContentSourcePolicy":
 			c.readMirrorSet(document, at) // which says what it lacks
-		case "ImageTagMirrorSet", "CatalogSource", "ConfigMap":
+		case "ImageTagMirrorSet", "CatalogSource", "OperatorHub", "ConfigMap":
 			c.readClusterResource(header.Kind, numbered(entry.Name(), i), document, at)
 		case "ClusterCatalog", "UpdateService":
 			c.advise(idNoEffect, at.key("kind"), "this is left out, since the cluster can take it only once its operator runs",
@@ -108,7 +108,7 @@ func (c *loader) readClusterResource(kind, name string, document *yamldoc.Docume
 	if c.sources.NoCluster {
 		return
 	}
-	if kind == "CatalogSource" && c.lacksMarketplace {
+	if (kind == "CatalogSource" || kind == "OperatorHub") && c.lacksMarketplace {
 		c.advise(idNoEffect, at.key("kind"), "this is left out, since the capability marketplace is off",
 			"add it to additionalEnabledCapabilities, or remove the file")
 		return

@@ -68,7 +68,8 @@ func (c *checker) checkPullSecret() {
 	if err != nil {
 		c.fail(idPullSecret, at, err.Error(), remedy)
 	}
-	if _, isMissing := secret[anonymousRegistry]; isMissing && len(secret) == 1 && !c.isOKD() {
+	mayBeInFile := c.Settings.PullSecretFile != "" && c.loading.HasErrors()
+	if _, isMissing := secret[anonymousRegistry]; isMissing && len(secret) == 1 && !c.isOKD() && !mayBeInFile {
 		c.fail(idPullSecret, at, "the pull secret is missing", remedy+"; only an OKD release needs none")
 	}
 	if isPlaceholder(secret) {

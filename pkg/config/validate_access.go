@@ -219,6 +219,9 @@ func (c *checker) checkMirrors() {
 		c.mayFail(idMirrorCA, at, "there is no additionalTrustBundle, and the hosts trust only public CAs",
 			"add the CA of the mirror, unless a public one signed it")
 	}
+	if c.Settings.SiteServer != nil {
+		at = inSiteServer("services")
+	}
 	if len(c.NTPSources()) == 0 && !c.Settings.SiteServer.Runs(ServiceNTP) {
 		c.mayFail(idMirrorNTP, at,
 			"a mirrored site seldom reaches public time servers, and hosts whose clocks are 4 minutes apart are refused",

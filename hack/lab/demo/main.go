@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command demo installs the single-node example in the lab, and shows each step.
+// Command demo installs the single-node example in the lab from a bundle, and shows each step.
 package main
 
 import (
@@ -99,6 +99,11 @@ func install(ctx context.Context, options lab.Options) error {
 	if err := l.UseExample("single-node"); err != nil {
 		return err
 	}
+	if options.Release == "" {
+		if err := goAirGapped(l); err != nil {
+			return err
+		}
+	}
 	guest, _, err := l.AddWithBMC(lab.Machine{Number: 1, UEFI: true})
 	if err != nil {
 		return err
@@ -119,6 +124,19 @@ func install(ctx context.Context, options lab.Options) error {
 		clusterEnded = l.BecomeCluster(guest)
 	}
 	return runBeside(command, clusterEnded)
+}
+
+func goAirGapped(l *lab.Lab) error {
+	log.Print("\nOnline: the release goes into a bundle.")
+	command, err := l.BundleCommand()
+	if err != nil {
+		return err
+	}
+	if err := command.Run(); err != nil {
+		return err
+	}
+	log.Print("\nOn site: the source is switched off, and bareboot is the only registry, DNS and NTP server.")
+	return l.CutOff()
 }
 
 // runBeside stops bareboot if the fake cluster fails, since it would wait for that forever.

@@ -11,9 +11,9 @@ type Unit struct {
 	Cluster string
 	// Command is the program and its arguments.
 	Command []string
-	// Mounts must be there before it starts.
-	Mounts []string
-	// UserID is that of the asset directory's owner.
+	// Dir is the asset directory. The bundle's disk is not required: systemd would stop DNS too when that is unplugged.
+	Dir string
+	// UserID must be able to read the directory's secrets.
 	UserID int
 }
 
@@ -53,9 +53,7 @@ func (u Unit) Render() []byte {
 	}
 	text := fmt.Appendf(nil, "[Unit]\nDescription=Site services of cluster %s\n"+
 		"Wants=network-online.target\nAfter=network-online.target\nStartLimitIntervalSec=0\n", strings.Trim(quoted(u.Cluster), `"`))
-	for _, path := range u.Mounts {
-		text = fmt.Appendf(text, "RequiresMountsFor=%s\n", quoted(path))
-	}
+	text = fmt.Appendf(text, "RequiresMountsFor=%s\n", quoted(u.Dir))
 	// The colon keeps systemd from expanding variables.
 	return fmt.Appendf(text, "\n[Service]\nExecStart=:%s\nRestart=always\nRestartSec=2\nUser=%d\n"+
 		"AmbientCapabilities=%[3]s\nCapabilityBoundingSet=%[3]s\n%s\n[Install]\nWantedBy=multi-user.target\n",

@@ -47,7 +47,7 @@ func (r *Registry) check(from *bundle.Bundle, digest, stamp string) *check {
 
 // serveBlob completes no reply, of the whole or of a range, unless the blob has the right checksum.
 func (r *Registry) serveBlob(w http.ResponseWriter, request *http.Request, digest string) {
-	from := r.bundle.Load()
+	from := r.current()
 	blob, err := from.Blob(digest)
 	if isMissing(err) {
 		refuse(w, http.StatusNotFound, "BLOB_UNKNOWN", "blob unknown to registry")

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/store/bundle"
@@ -23,12 +22,15 @@ import (
 
 // Registry is an http.Handler. A digest is served from any repository, since one login opens them all.
 type Registry struct {
-	bundle atomic.Pointer[bundle.Bundle]
 	// login is hashed so that comparing it takes the same time for any guess.
 	login [sha256.Size]byte
 	log   *slog.Logger
 
-	reopening sync.Mutex
+	mutex  sync.Mutex
+	bundle *bundle.Bundle
+	// damaged is the stamp of the bundle when it last failed to open.
+	damaged string
+
 	// checks has a *check for each blob that was asked for.
 	checks sync.Map
 	// warned has the time at which each warning was last logged.
@@ -37,9 +39,7 @@ type Registry struct {
 
 // New returns a registry that asks for a login.
 func New(from *bundle.Bundle, user, password string, log *slog.Logger) *Registry {
-	r := &Registry{login: sha256.Sum256([]byte(user + ":" + password)), log: log}
-	r.bundle.Store(from)
-	return r
+	return &Registry{bundle: from, login: sha256.Sum256([]byte(user + ":" + password)), log: log}
 }
 
 var route = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs|tags)/([^/]+)$`)
@@ -75,18 +75,21 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // current notices images that were added, as for an upgrade. While the bundle cannot be read, the last list stands.
 func (r *Registry) current() *bundle.Bundle {
-	last := r.bundle.Load()
-	if !r.reopening.TryLock() {
-		return last
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	// Reading an archive takes long, so one that is damaged is tried again only once it has changed.
+	opened, now := r.bundle.Stamp()
+	if now == opened || now == r.damaged {
+		return r.bundle
 	}
-	defer r.reopening.Unlock()
-	now, err := last.Current()
+	reopened, err := bundle.Open(r.bundle.Dir)
 	if err != nil {
+		r.damaged = now
 		r.warn(err)
-		return last
+		return r.bundle
 	}
-	r.bundle.Store(now)
-	return now
+	r.bundle = reopened
+	return r.bundle
 }
 
 func (r *Registry) serveManifest(w http.ResponseWriter, request *http.Request, repository, reference string) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,16 +67,25 @@ var (
 
 // readArchives merges the archives, the later runs over the earlier.
 func (b *Bundle) readArchives(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := b.checkNumbers(names); err != nil {
+		return err
+	}
 	var archives []*archive
-	lastRunIn := map[string]string{}
+	runOf := map[string]string{}
 	for _, name := range names {
 		a, err := b.scan(name)
 		if err != nil {
 			return err
 		}
-		a.run = cmp.Or(a.run, lastRunIn[path.Dir(name)])
-		lastRunIn[path.Dir(name)] = a.run
+		runOf[seriesOf(name)] = max(runOf[seriesOf(name)], a.run)
 		archives = append(archives, a)
+	}
+	// Only one archive of a run has its config: the first, or in later releases the last.
+	for i, a := range archives {
+		a.run = cmp.Or(a.run, runOf[seriesOf(names[i])])
 	}
 	slices.SortStableFunc(archives, func(a, b *archive) int { return strings.Compare(a.run, b.run) })
 	all := newArchive()
@@ -86,6 +96,20 @@ func (b *Bundle) readArchives(names []string) error {
 	}
 	b.archived, b.revisions = all.files, all.revisions
 	return b.listArchived(all.tags)
+}
+
+// seriesOf returns what the names of one run's archives start with.
+func seriesOf(name string) string { return name[:strings.LastIndex(name, "mirror_")] }
+
+// checkNumbers finds a gap in a run. Nothing records how many archives it has, but the lack of the last shows as missing blobs.
+func (b *Bundle) checkNumbers(names []string) error {
+	for _, name := range names {
+		number, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, seriesOf(name)+"mirror_"), ".tar"))
+		if before := fmt.Sprintf("%smirror_%06d.tar", seriesOf(name), number-1); number > 1 && !slices.Contains(names, before) {
+			return hint.Errorf("%s is missing", filepath.Join(b.Dir, before)).WithHint("copy all archives of that run")
+		}
+	}
+	return nil
 }
 
 // scan reads the headers of an archive, and seeks past its blobs.

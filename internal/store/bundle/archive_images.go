@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/pullspec"
+	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
 // An archive's tags have lost their hosts, and some are left from the user's other work. The rest of the archive tells
@@ -47,19 +48,28 @@ type listing struct {
 	unexplained map[string]Image
 	// tags has every digest by name, as in the archives.
 	tags map[string]string
+	// wasRead has the files of catalogs, which several runs share.
+	wasRead map[string]bool
 	// isComplete is set while the archives explain all that their configs ask for.
 	isComplete bool
 }
 
 func (b *Bundle) listArchived(tags map[string]string) error {
 	configs := b.archivedMatches(archivedConfig)
-	l := &listing{Bundle: b, tags: tags, unexplained: map[string]Image{}, isComplete: len(configs) > 0}
+	l := &listing{Bundle: b, tags: tags, unexplained: map[string]Image{}, wasRead: map[string]bool{}, isComplete: len(configs) > 0}
 	for name, digest := range tags {
 		repository, tag, _ := strings.Cut(name, ":")
 		if oldReleaseRepository.MatchString(repository) && releaseTag.MatchString(tag) {
 			repository = ReleaseRepository
 		}
 		l.unexplained[repository+":"+tag] = Image{Repository: repository, Tag: tag, Digest: digest}
+	}
+	hasFiltered := slices.ContainsFunc(slices.Collect(maps.Values(l.unexplained)), func(image Image) bool {
+		return filterTag.MatchString(image.Tag)
+	})
+	if len(tags) == 0 || hasFiltered && len(configs) == 0 {
+		return hint.Errorf("the archives in %s lack their list of images, or their %s file", b.Dir, configPrefix).
+			WithHint("copy all archives that oc-mirror v2 wrote")
 	}
 	var sets []imageSet
 	for _, config := range configs {

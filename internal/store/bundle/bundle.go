@@ -57,6 +57,9 @@ func Open(path string) (*Bundle, error) {
 	return b, nil
 }
 
+// Absent returns a bundle that has nothing, and whose files are all away.
+func Absent(path string) *Bundle { return &Bundle{Dir: path, stamp: "absent"} }
+
 // add replaces any earlier images of the same names.
 func (b *Bundle) add(images ...Image) {
 	for _, image := range images {
@@ -88,12 +91,10 @@ func noBundle(dir string) error {
 		WithHint("check that its disk is mounted; a bundle is the directory of `bareboot bundle create`, or of oc-mirror's mirror_*.tar")
 }
 
-// Current returns the bundle itself, or a new list if images were added since it was opened.
-func (b *Bundle) Current() (*Bundle, error) {
-	if _, _, stamp := survey(b.Dir); stamp == b.stamp {
-		return b, nil
-	}
-	return Open(b.Dir)
+// Stamp changes with any of the files that list a bundle's images, so that it can be opened again.
+func (b *Bundle) Stamp() (opened, now string) {
+	_, _, now = survey(b.Dir)
+	return b.stamp, now
 }
 
 // Images returns all images by name, with the sigstore signatures, which are images too.

@@ -125,6 +125,10 @@ func (l *listing) filtered(entry operatorEntry, image Image, workDir string) str
 
 // addOperators lists the images that a file of a catalog names.
 func (l *listing) addOperators(name string) error {
+	if l.wasRead[name] {
+		return nil
+	}
+	l.wasRead[name] = true
 	file, err := l.open(name)
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func (b *Bundle) open(name string) (*File, error) {
 	}
 	return &File{
 		SectionReader: io.NewSectionReader(file, where.offset, where.size),
-		Stamp:         fmt.Sprint(name, path, info.Size(), info.ModTime().UnixNano()),
+		Stamp:         fmt.Sprintln(path, where.offset, where.size, info.Size(), info.ModTime().UnixNano()),
 		bundle:        b, name: name, file: file,
 	}, nil
 }

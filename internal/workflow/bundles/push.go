@@ -12,7 +12,6 @@ import (
 	"github.com/bareboot/bareboot/internal/util/bytesize"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
-	"github.com/bareboot/bareboot/pkg/version"
 )
 
 const parallelUploads = 6
@@ -36,7 +35,7 @@ func Push(ctx context.Context, options workflow.Options, dir, location string, a
 	if err := b.CheckSizes(b.Images()); err != nil {
 		return nil, err
 	}
-	signatures, err := site.SignatureConfigMaps(b)
+	resources, err := site.ClusterResources(b, location)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +43,7 @@ func Push(ctx context.Context, options workflow.Options, dir, location string, a
 	if err := p.blobs(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.manifests(ctx); err != nil {
-		return nil, err
-	}
-	mirrored := site.MirroredAt(b, location, version.Version{})
-	return slices.Concat(mirrored.DigestMirrorSet(), mirrored.TagMirrorSet(), mirrored.CatalogSources(), signatures), nil
+	return resources, p.manifests(ctx)
 }
 
 type push struct {

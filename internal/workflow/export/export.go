@@ -8,6 +8,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/render/hub"
 	"github.com/bareboot/bareboot/internal/render/sitefiles"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
@@ -57,6 +58,21 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 	files, err := sitefiles.Files(spec, append(added, assets.AddedNodes()...), addresses, assets.Warnf)
 	if err != nil {
 		return nil, err
+	}
+	if b, server := assets.Supplies.Bundle, spec.Server(); b != nil && server.HasRegistry {
+		if assets, err = assets.WithRegistry(ctx); err != nil {
+			return nil, err
+		}
+		resources, err := site.ClusterResources(b, server.RegistryHost)
+		if err != nil {
+			return nil, err
+		}
+		var text []byte
+		for _, file := range resources {
+			text = slices.Concat(text, []byte("---\n"), file.Data)
+		}
+		files.Public("cluster-resources.yaml", text)
+		files.Public("registry-ca.crt", []byte(assets.Supplies.Registry.CA.Certificate))
 	}
 	return assets.ReplaceDirectory(ctx, "site-files/", files)
 }

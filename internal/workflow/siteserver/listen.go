@@ -62,7 +62,7 @@ func explain(service Service, err error) error {
 	case errors.Is(err, fs.ErrPermission):
 		program, _ := os.Executable()
 		return hint.Errorf("%s: this user may not open that port", what).
-			WithHint("run as root, or on Linux allow it with `sudo setcap cap_net_bind_service=+ep %s`", program)
+			WithHint("on Linux, allow it with `sudo setcap cap_net_bind_service=+ep %s`; or run every command as root", program)
 	}
 	return fmt.Errorf("%s: %w", what, err)
 }

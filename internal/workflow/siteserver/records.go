@@ -39,11 +39,8 @@ func (s *Server) followEdits(server *dnsserver.Server) {
 			continue
 		}
 		last = now
-		assets, err := workflow.Load(options)
-		if err == nil {
-			err = refuseErrors(assets)
-		}
-		if err != nil {
+		assets := workflow.LoadLeniently(options)
+		if err := refuseErrors(assets); err != nil {
 			s.assets.Warnf("DNS keeps its earlier records: %v", err)
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -34,11 +35,15 @@ type Server struct {
 }
 
 // Serve runs all services of a directory until the context ends. It calls onStarted once they answer.
-// After its first run in a directory it writes nothing.
-func Serve(ctx context.Context, options workflow.Options, onStarted func(*Server) error) error {
+// After its first run in a directory it writes nothing. With waitsForBundle, a bundle that is away does not keep DNS and NTP down.
+func Serve(ctx context.Context, options workflow.Options, waitsForBundle bool, onStarted func(*Server) error) error {
 	assets, err := load(ctx, options)
 	if err != nil {
 		return err
+	}
+	if waitsForBundle && assets.BundleErr != nil && assets.Supplies.Bundle == nil {
+		assets.Warnf("The registry has no images yet: %v", assets.BundleErr)
+		assets.Supplies.Bundle = bundle.Absent(assets.Supplies.BundlePath)
 	}
 	s, err := Start(ctx, assets)
 	if err != nil {
@@ -67,16 +72,17 @@ func Serve(ctx context.Context, options workflow.Options, onStarted func(*Server
 
 // load asks only for what the services need: years after the install, a file's other errors must not stop them.
 func load(ctx context.Context, options workflow.Options) (workflow.Assets, error) {
-	assets, err := workflow.Load(options)
-	if err != nil {
-		return workflow.Assets{}, err
-	}
+	assets := workflow.LoadLeniently(options)
 	if err := refuseErrors(assets); err != nil {
 		return workflow.Assets{}, err
 	}
 	if assets.Inputs.Settings().SiteServer == nil {
 		return workflow.Assets{}, hint.Errorf("%s has no siteServer", config.SettingsFile).
 			WithHint("add `siteServer: {address: IP}`, with this machine's address as the hosts see it")
+	}
+	assets, err := assets.Supply()
+	if err != nil {
+		return workflow.Assets{}, err
 	}
 	return assets.WithRegistry(ctx)
 }

@@ -33,16 +33,12 @@ func Unit(ctx context.Context, options workflow.Options, arguments func(dir, bun
 	if err != nil {
 		return nil, err
 	}
-	unit := sitefiles.Unit{Cluster: spec.Cluster.Domain(), Mounts: []string{dir}, UserID: os.Getuid()}
+	unit := sitefiles.Unit{Cluster: spec.Cluster.Domain(), Dir: dir, UserID: os.Getuid()}
 	var bundle string
-	if spec.Server().HasRegistry {
-		if bundle, err = filepath.Abs(assets.Supplies.BundlePath); err != nil {
+	if options.Bundle != "" {
+		if bundle, err = filepath.Abs(options.Bundle); err != nil {
 			return nil, err
 		}
-		unit.Mounts = append(unit.Mounts, bundle)
-	}
-	if options.Bundle == "" { // the unit follows edits of the setting
-		bundle = ""
 	}
 	unit.Command = append([]string{program}, arguments(dir, bundle)...)
 	return unit.Render(), nil

@@ -1,0 +1,26 @@
+# One server that is the whole cluster.
+apiVersion: v1
+metadata:
+  name: sno
+baseDomain: example.com
+controlPlane:
+  name: master
+  replicas: 1
+compute:
+  - name: worker
+    replicas: 0
+networking:
+  networkType: OVNKubernetes
+  machineNetwork:
+    - cidr: 192.168.111.0/24
+  clusterNetwork:
+    - cidr: 10.128.0.0/14
+      hostPrefix: 23
+  serviceNetwork:
+    - 172.30.0.0/16
+platform:
+  none: {}
+# A placeholder: paste yours from https://console.redhat.com/openshift/install/pull-secret
+pullSecret: '{"auths":{"own.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="},"registry.example.com":{"auth":"dXNlcjpwYXNzd29yZA=="}}}'
+# A throw-away key: paste your own public key to log in to the hosts as core.
+sshKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAB example
