@@ -7,6 +7,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/render/manifests"
+	"github.com/bareboot/bareboot/internal/render/sitefiles"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/bundle"
@@ -128,7 +129,7 @@ func (a Assets) NodesToAdd() ([]site.Host, error) {
 // AddedNodes returns the names and addresses of those that the state remembers, since nodes-config.yaml is often rewritten.
 func (a Assets) AddedNodes() (hosts []site.Host) {
 	for _, id := range slices.Concat(a.State.Nodes.Hosts, a.State.Nodes.Rollout.Added) {
-		hosts = append(hosts, site.Host{Name: id.Name, Addresses: id.Addresses})
+		hosts = append(hosts, site.Host{Name: id.Name, Role: sitefiles.EarlierNode, Addresses: id.Addresses})
 	}
 	return hosts
 }

@@ -17,6 +17,9 @@ import (
 // newNode is the role of a host of nodes-config.yaml.
 const newNode = "new"
 
+// EarlierNode is the role of an added node that the file no longer lists. It is in DNS alone.
+const EarlierNode = "earlier"
+
 // layout is the cluster as the other systems see it.
 type layout struct {
 	// cluster has the addresses of a load balancer or a single node in place of VIPs.
@@ -32,7 +35,10 @@ func newLayout(spec site.Spec, added []site.Host, loadBalancers []netip.Addr) (l
 	l.addInstalled(spec.Hosts)
 	unlisted = l.cluster.HostCounts.Total() - len(l.hosts)
 	for _, host := range added {
-		l.add(host, newNode)
+		if host.Role != EarlierNode {
+			host.Role = newNode
+		}
+		l.add(host, host.Role)
 	}
 	if len(loadBalancers) == 0 {
 		loadBalancers = l.server.LoadBalancers
