@@ -73,7 +73,7 @@ func catalogName(repository string) string {
 type object = map[string]any
 
 func manifest(file, apiVersion, kind string, metadata, spec object) ztp.File {
-	data, _ := yaml.Marshal(object{"apiVersion": apiVersion, "kind": kind, "metadata": metadata, "spec": spec}) // it holds only plain values
+	data, _ := yaml.Marshal(object{"apiVersion": apiVersion, "kind": kind, "metadata": metadata, "spec": spec}) // all is plain
 	return ztp.File{Name: "bareboot-" + file + ".yaml", Data: data}
 }
 
@@ -134,7 +134,8 @@ func SignatureConfigMaps(b *bundle.Bundle) (files []ztp.File, err error) {
 			return nil, err
 		}
 		if len(signatures) > 0 {
-			files = append(files, ztp.File{Name: "bareboot-signature-" + each.Tag + ".yaml", Data: releasesig.ConfigMap(each.Digest, signatures)})
+			name := "bareboot-signature-" + each.Tag + ".yaml"
+			files = append(files, ztp.File{Name: name, Data: releasesig.ConfigMap(each.Digest, signatures)})
 		}
 	}
 	return files, nil

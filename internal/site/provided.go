@@ -1,6 +1,7 @@
 package site
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -110,7 +111,9 @@ func isSameObject(a, b []byte) bool {
 		Kind     string
 		Metadata struct{ Name, Namespace string }
 	}
-	return yaml.Unmarshal(b, &second) == nil && strings.Contains(string(a), second.Kind) && yaml.Unmarshal(a, &first) == nil && first == second
+	// The user's can be many and large, so most are not parsed.
+	mayBeSame := yaml.Unmarshal(b, &second) == nil && bytes.Contains(a, []byte(second.Kind))
+	return mayBeSame && yaml.Unmarshal(a, &first) == nil && first == second
 }
 
 func (p *provided) withLogin(secret string) string {

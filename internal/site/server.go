@@ -39,7 +39,8 @@ func (s Spec) Server() Server {
 	address = address.Unmap()
 	server := Server{
 		Address:     address,
-		HasRegistry: settings.Runs(config.ServiceRegistry), HasDNS: settings.Runs(config.ServiceDNS), HasNTP: settings.Runs(config.ServiceNTP),
+		HasRegistry: settings.Runs(config.ServiceRegistry),
+		HasDNS:      settings.Runs(config.ServiceDNS), HasNTP: settings.Runs(config.ServiceNTP),
 		Registry:     netip.AddrPortFrom(address, cmp.Or(settings.RegistryPort, defaultRegistryPort)),
 		RegistryName: "registry." + s.Cluster.Domain(), LoadBalancers: ParseAddresses(settings.LoadBalancers),
 	}

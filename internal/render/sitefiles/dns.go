@@ -137,8 +137,8 @@ func (l *layout) hostsFile() []byte {
 }
 
 func (l *layout) dnsmasq() []byte {
-	domain := l.cluster.Domain()
-	text := fmt.Appendf(nil, "# For /etc/dnsmasq.d/. It sets up no DHCP. No other name in the cluster's domain may resolve.\nlocal=/%s/\n", domain)
+	text := []byte("# For /etc/dnsmasq.d/. It sets up no DHCP. No other name in the cluster's domain may resolve.\n")
+	text = fmt.Appendf(text, "local=/%s/\n", l.cluster.Domain())
 	for _, record := range l.reverseFirst() {
 		line := "host-record=" + record.Name + ",%s\n"
 		if parent, isWildcard := strings.CutPrefix(record.Name, "*."); isWildcard {

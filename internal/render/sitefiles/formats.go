@@ -91,11 +91,19 @@ func (l *layout) inventory(proxy *config.Proxy) ([]byte, error) {
 	return yaml.Marshal(object{"all": object{"vars": variables, "children": groups}})
 }
 
+const chronyDefaults = `driftfile /var/lib/chrony/drift
+rtcsync
+makestep 1 3
+# It goes on serving while it has no source.
+local stratum 10
+`
+
 // chrony serves the time to the machine networks, from the sources that the site has or else from its own clock.
 func (l *layout) chrony(sources []string) []byte {
-	text := []byte("driftfile /var/lib/chrony/drift\nrtcsync\nmakestep 1 3\n# It goes on serving while it has no source.\nlocal stratum 10\n")
+	text := []byte(chronyDefaults)
 	for _, source := range sources {
-		if address, err := netip.ParseAddr(source); err == nil && address != l.server.Address || err != nil && plainName.MatchString(source) {
+		address, err := netip.ParseAddr(source)
+		if err == nil && address != l.server.Address || err != nil && plainName.MatchString(source) {
 			text = fmt.Appendf(text, "server %s iburst\n", source)
 		}
 	}

@@ -125,7 +125,7 @@ func (b *Bundle) scan(name string) (*archive, error) {
 	a := newArchive()
 	for reader := tar.NewReader(file); ; {
 		header, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return a, nil
 		}
 		if err == nil && header.Typeflag == tar.TypeReg {

@@ -148,7 +148,8 @@ func (l *listing) addReleases(sets []imageSet) error {
 func releaseSource(image Image, sets []imageSet) string {
 	for _, set := range sets {
 		named := strings.TrimPrefix(set.Mirror.Platform.Release, "docker://")
-		if tag := Extra(named).Tag; pullspec.IsValid(named) && (pullspec.Digest(named) == image.Digest || strings.HasPrefix(image.Tag, tag)) {
+		asked := Extra(named)
+		if pullspec.IsValid(named) && (asked.Digest == image.Digest || strings.HasPrefix(image.Tag+"-", asked.Tag+"-")) {
 			return named
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/md5"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -139,7 +140,7 @@ func (l *listing) addOperators(name string) error {
 			Image         string
 			RelatedImages []struct{ Image string }
 		}
-		if err := decoder.Decode(&object); err == io.EOF {
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return l.damaged(name, err)

@@ -164,7 +164,7 @@ func (v *verifier) Read(p []byte) (int, error) {
 	v.hash.Write(p[:n])
 	v.left -= int64(n)
 	switch {
-	case err != nil && err != io.EOF:
+	case err != nil && !errors.Is(err, io.EOF):
 		return 0, v.blob.bundle.damaged(v.blob.name, err)
 	case (err != nil || v.left == 0) && digestOfHash(v.hash) != v.digest:
 		return 0, v.blob.bundle.damaged(v.blob.name, errChecksum)
@@ -192,7 +192,7 @@ func (b *Bundle) Verify(ctx context.Context, digest string, onRead func(int64)) 
 		if onRead != nil {
 			onRead(int64(n))
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {

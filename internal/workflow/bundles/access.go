@@ -66,7 +66,9 @@ func (a Access) pullSecret(options workflow.Options) (pullsecret.Secret, error) 
 	}
 	home, _ := os.UserHomeDir()
 	for _, place := range [][]string{
-		{options.Getenv("XDG_RUNTIME_DIR"), "containers", "auth.json"}, {home, ".config", "containers", "auth.json"}, {home, ".docker", "config.json"},
+		{options.Getenv("XDG_RUNTIME_DIR"), "containers", "auth.json"},
+		{home, ".config", "containers", "auth.json"},
+		{home, ".docker", "config.json"},
 	} {
 		if secret, err := readPullSecret(filepath.Join(place...)); place[0] != "" && err == nil {
 			options.Infof("Using the logins in %s", filepath.Join(place...))

@@ -96,7 +96,9 @@ func list(dir string, keyFiles []string, check func(*bundle.Contents) error) (Li
 	if err := check(contents); err != nil {
 		return Listing{}, err
 	}
-	l := Listing{Size: contents.Size(), Releases: []Release{}, Catalogs: []Image{}, Images: []Image{}, Problems: []Problem{}, remedy: b.Remedy()}
+	l := Listing{
+		Size: contents.Size(), Releases: []Release{}, Catalogs: []Image{}, Images: []Image{}, Problems: []Problem{}, remedy: b.Remedy(),
+	}
 	for _, problem := range contents.Problems() {
 		l.Problems = append(l.Problems, Problem{problem.Name, problem.Error(), problem.Images})
 	}

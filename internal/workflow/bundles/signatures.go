@@ -140,7 +140,7 @@ func (c *creation) warnOfUnsignedImages() {
 			}
 		}
 		if missing > 0 {
-			c.Warnf("The source has no sigstore signature for %d images of release %s, which the nodes refuse without; copy it from quay.io",
+			c.Warnf("The source has no sigstore signature for %d images of release %s, so the nodes refuse them; copy it from quay.io",
 				missing, found.Version)
 		}
 	}

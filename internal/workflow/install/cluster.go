@@ -87,7 +87,8 @@ func (c *creation) startSiteServices(ctx context.Context) (stop func(), err erro
 		services.Close()
 		if c.Rollout.Recorded().IsResumed {
 			c.Warnf("The site's %s stop now, and the cluster needs them for as long as it lives; "+
-				"run `bareboot site serve` at once, and keep it running with the unit of `bareboot site serve --print-unit`", services.Names())
+				"run `bareboot site serve` at once, and keep it running with the unit of `bareboot site serve --print-unit`",
+				services.Names())
 		}
 	}, nil
 }

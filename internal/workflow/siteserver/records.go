@@ -25,7 +25,7 @@ func dnsConfig(assets workflow.Assets) dnsserver.Config {
 	}
 }
 
-var editInterval = 2 * time.Second
+var pollInterval = 2 * time.Second
 
 // followEdits keeps the records up to date, as when a node is added or `apply` changes a VIP. A file with errors changes none.
 func (s *Server) followEdits(server *dnsserver.Server) {
@@ -33,7 +33,7 @@ func (s *Server) followEdits(server *dnsserver.Server) {
 	options := s.assets.Options
 	options.Logger = slog.New(slog.DiscardHandler)
 	var last map[string]string
-	for wait.Sleep(s.ctx, editInterval) == nil {
+	for wait.Sleep(s.ctx, pollInterval) == nil {
 		now := site.Checksums(site.Dir(options.Dir), files...)
 		if maps.Equal(now, last) {
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
 )
@@ -29,9 +30,11 @@ type Server struct {
 
 	assets workflow.Assets
 	spec   site.Spec
-	ctx    context.Context
-	stop   context.CancelCauseFunc
-	group  sync.WaitGroup
+	// elsewhere has the services that another program runs.
+	elsewhere []service
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	group     sync.WaitGroup
 }
 
 // Serve runs all services of a directory until the context ends. It calls onStarted once they answer.
@@ -56,6 +59,9 @@ func Serve(ctx context.Context, options workflow.Options, waitsForBundle bool, o
 	}
 	if err := onStarted(s); err != nil {
 		return err
+	}
+	for _, each := range s.elsewhere {
+		s.group.Go(func() { s.takeOver(each) })
 	}
 	// A running cluster is better off with most of its images than with none.
 	if b := assets.Supplies.Bundle; b != nil && s.spec.Server().HasRegistry {
@@ -93,7 +99,8 @@ func refuseErrors(assets workflow.Assets) error {
 	return assets.Report(slices.DeleteFunc(slices.Clone(assets.Diagnostics), func(d config.Diagnostic) bool {
 		isAboutServer := strings.HasPrefix(d.Field, "siteServer") || d.File == config.SettingsFile && d.Check == "yaml-syntax"
 		// A misspelt key, or a broken agent-config.yaml, would leave names out of DNS.
-		hidesRecords := d.Check == "yaml-syntax" && d.File == config.AgentConfigFile || d.Check == "unknown-key" && d.File == config.SettingsFile
+		hidesRecords := d.Check == "yaml-syntax" && d.File == config.AgentConfigFile ||
+			d.Check == "unknown-key" && d.File == config.SettingsFile
 		return d.Severity != config.SeverityError || !isUnreadable && !isAboutServer && !hidesRecords
 	}))
 }
@@ -116,14 +123,25 @@ func Start(ctx context.Context, assets workflow.Assets) (*Server, error) {
 			s.Services = append(s.Services, each.Service)
 			continue
 		}
-		if cannotListen, ok := errors.AsType[*listenError](err); ok && each.answers(ctx) {
-			assets.Logger.Debug(fmt.Sprintf("The site's %s already answers: %v", each.Name, cannotListen))
+		if errors.As(err, new(*listenError)) && each.answers(ctx) {
+			assets.Infof("The site's %s already answers on %s", each.Name, each.Address)
+			s.elsewhere = append(s.elsewhere, each)
 			continue
 		}
 		s.Close()
 		return nil, explain(each.Service, err)
 	}
 	return s, nil
+}
+
+// takeOver starts a service once its port is free, as when `create cluster` ends.
+func (s *Server) takeOver(other service) {
+	for wait.Sleep(s.ctx, pollInterval) == nil {
+		if other.start() == nil {
+			s.assets.Infof("Took over the site's %s", other.Name)
+			return
+		}
+	}
 }
 
 // run has a function serve until stop is called, which Close does. If it ends sooner, so do the others.

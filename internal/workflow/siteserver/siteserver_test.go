@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bareboot/bareboot/internal/server/ntpserver"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
@@ -26,7 +27,7 @@ import (
 
 func TestMain(m *testing.M) {
 	sitetest.BlockNetwork()
-	dnsPort, ntpPort, editInterval = 15353, 15123, 10*time.Millisecond
+	dnsPort, ntpPort, pollInterval = 15353, 15123, 10*time.Millisecond
 	m.Run()
 }
 
@@ -71,7 +72,7 @@ func TestWhatAnswersAlreadyIsNotStartedAgain(t *testing.T) {
 	assert.Empty(t, second.Services)
 	assert.ErrorContains(t, Serve(t.Context(), options, false, nil), "already answer")
 	WarnIfSilent(t.Context(), first.assets)
-	assert.Empty(t, log.String())
+	assert.NotContains(t, log.String(), "WARN")
 
 	// Another directory's registry has another CA.
 	other, _ := newSite(t)
@@ -81,6 +82,23 @@ func TestWhatAnswersAlreadyIsNotStartedAgain(t *testing.T) {
 	first.Close()
 	WarnIfSilent(t.Context(), first.assets)
 	assert.Contains(t, log.String(), "The hosts need the site's registry, dns, ntp")
+}
+
+func TestAServiceIsTakenOverWhenItsProgramEnds(t *testing.T) {
+	options, log := newSite(t)
+	other, err := net.ListenPacket("udp", fmt.Sprint(address, ":", ntpPort))
+	require.NoError(t, err)
+	go func() { _ = ntpserver.Serve(other) }()
+	ctx, stop := context.WithCancel(t.Context())
+	go func() {
+		defer stop()
+		assert.Eventually(t, func() bool { return strings.Contains(log.String(), "Took over the site's ntp") }, time.Minute, pollInterval)
+		assert.True(t, ntpAnswers(ctx, netip.AddrPortFrom(netip.MustParseAddr(address), ntpPort)))
+	}()
+	require.NoError(t, Serve(ctx, options, false, func(s *Server) error {
+		assert.Equal(t, "registry, dns", s.Names())
+		return other.Close()
+	}))
 }
 
 func TestATakenPortLeavesNothingRunning(t *testing.T) {
@@ -113,10 +131,10 @@ func TestDNSFollowsTheFilesButNotTheirMistakes(t *testing.T) {
 
 	nodes, _ := fs.ReadFile(sitetest.New(t).WithNodes(), "nodes-config.yaml")
 	require.NoError(t, os.WriteFile(filepath.Join(options.Dir, "nodes-config.yaml"), nodes, 0o600))
-	require.Eventually(t, func() bool { return lookUp("worker-0.lab.example.com") == "127.0.113.90" }, time.Minute, editInterval)
+	require.Eventually(t, func() bool { return lookUp("worker-0.lab.example.com") == "127.0.113.90" }, time.Minute, pollInterval)
 
 	require.NoError(t, os.WriteFile(filepath.Join(options.Dir, "agent-config.yaml"), []byte("hosts: ["), 0o600))
-	require.Eventually(t, func() bool { return strings.Contains(log.String(), "keeps its earlier records") }, time.Minute, editInterval)
+	require.Eventually(t, func() bool { return strings.Contains(log.String(), "keeps its earlier records") }, time.Minute, pollInterval)
 	assert.Equal(t, "127.0.113.20", lookUp("master-0.lab.example.com"))
 }
 
