@@ -49,7 +49,8 @@ A cluster needs its registry and DNS for as long as it lives. Keep this running 
 		},
 	}
 	command.Flags().BoolVar(&printsUnit, "print-unit", false, "print a systemd unit that runs this command, and serve nothing")
-	command.Flags().BoolVar(&waitsForBundle, "wait-for-bundle", false, "start even if the bundle's disk is away, and serve it once it is back")
+	command.Flags().BoolVar(&waitsForBundle, "wait-for-bundle", false,
+		"start even if the bundle's disk is away, and serve it once it is back")
 	return withFlags(command, a.bundleFlag, a.outputFlag)
 }
 

@@ -43,7 +43,7 @@ func listenUDP(at netip.AddrPort) (net.PacketConn, error) {
 var usualOwners = map[string]string{
 	config.ServiceRegistry: "another directory's bareboot, or a registry; stop it, or set siteServer.registryPort",
 	config.ServiceDNS:      "dnsmasq or named; keep it off this address, or give it the records of `bareboot agent create site-files`",
-	config.ServiceNTP:      "chronyd or ntpd; stop it, or have it serve the hosts with the chrony.conf of `bareboot agent create site-files`",
+	config.ServiceNTP:      "chronyd or ntpd; stop it, or give it the chrony.conf of `bareboot agent create site-files`",
 }
 
 // explain adds the remedy to a listenError.
@@ -52,13 +52,14 @@ func explain(service Service, err error) error {
 	if !ok {
 		return err
 	}
-	what := fmt.Sprintf("cannot serve %s on %s port %d of %s", service.Name, failure.protocol, service.Address.Port(), service.Address.Addr())
+	what := fmt.Sprintf("cannot serve %s on %s port %d of %s",
+		service.Name, failure.protocol, service.Address.Port(), service.Address.Addr())
 	switch {
 	case netcause.IsAddressInUse(err):
 		return hint.Errorf("%s: another program has that port", what).WithHint("it is often %s", usualOwners[service.Name])
 	case netcause.IsAddressNotLocal(err):
 		return hint.Errorf("%s: this machine does not have that address, and nothing answers there", what).
-			WithHint("add the address to an interface, or run `bareboot site serve` on the machine that has it, or correct siteServer.address")
+			WithHint("add it to an interface, or run `bareboot site serve` on the machine that has it, or correct siteServer.address")
 	case errors.Is(err, fs.ErrPermission):
 		program, _ := os.Executable()
 		return hint.Errorf("%s: this user may not open that port", what).
