@@ -63,40 +63,46 @@ func ParseKeys(text []byte) (Keys, error) {
 	return Keys(keys), err
 }
 
-// The reasons for which a signature may be good, and yet cannot be verified.
-var (
-	ErrUnknownKey = errors.New("it was made with a key that bareboot does not know")
-	ErrOldFormat  = errors.New("it has a format that bareboot cannot read")
-)
+// ErrUnknownKey means that a signature may be good, and yet cannot be verified.
+var ErrUnknownKey = errors.New("it was made with a key that bareboot does not know")
 
 // Verify returns the fingerprint of the key that signed the release with this digest.
-func (k Keys) Verify(signature []byte, digest string) (string, error) {
-	message, err := openpgp.ReadMessage(bytes.NewReader(signature), openpgp.EntityList(k), nil, nil)
+func (k Keys) Verify(signature []byte, digest string) (fingerprint string, err error) {
+	var signer *openpgp.Key
+	body, version3 := readVersion3(signature)
+	if version3 != nil {
+		signer, err = k.verifyVersion3(body, version3)
+	} else {
+		body, signer, err = k.verifyCurrent(signature)
+	}
 	if err != nil {
-		return "", unreadable(err)
+		return "", err
 	}
-	// The signature is checked at the end of the body.
-	body, err := io.ReadAll(io.LimitReader(message.UnverifiedBody, MaxSize))
-	switch {
-	case err != nil:
-		return "", unreadable(err)
-	case !message.IsSigned || len(body) == MaxSize:
-		return "", errors.New("it is not a signed message")
-	case message.SignedBy == nil:
-		return "", fmt.Errorf("%w, %016X", ErrUnknownKey, message.SignedByKeyId)
-	// A cluster still accepts the releases that a key signed before it expired.
-	case message.SignatureError != nil && !errors.Is(message.SignatureError, pgperrors.ErrKeyExpired):
-		return "", unreadable(message.SignatureError)
-	}
-	return fmt.Sprintf("%X", message.SignedBy.Entity.PrimaryKey.Fingerprint), checkClaim(body, digest)
+	return fmt.Sprintf("%X", signer.Entity.PrimaryKey.Fingerprint), checkClaim(body, digest)
 }
 
-func unreadable(err error) error {
-	if errors.As(err, new(pgperrors.UnsupportedError)) {
-		return fmt.Errorf("%w (%w)", ErrOldFormat, err)
+func (k Keys) verifyCurrent(signature []byte) (body []byte, signer *openpgp.Key, err error) {
+	message, err := openpgp.ReadMessage(bytes.NewReader(signature), openpgp.EntityList(k), nil, nil)
+	if err != nil {
+		return nil, nil, invalid(err)
 	}
-	return fmt.Errorf("it is not valid (%w)", err)
+	// The signature is checked at the end of the body.
+	body, err = io.ReadAll(io.LimitReader(message.UnverifiedBody, MaxSize))
+	switch {
+	case err != nil:
+		return nil, nil, invalid(err)
+	case !message.IsSigned || len(body) == MaxSize:
+		return nil, nil, errors.New("it is not a signed message")
+	case message.SignedBy == nil:
+		return nil, nil, fmt.Errorf("%w, %016X", ErrUnknownKey, message.SignedByKeyId)
+	// A cluster still accepts the releases that a key signed before it expired.
+	case message.SignatureError != nil && !errors.Is(message.SignatureError, pgperrors.ErrKeyExpired):
+		return nil, nil, invalid(message.SignatureError)
+	}
+	return body, message.SignedBy, nil
 }
+
+func invalid(cause error) error { return fmt.Errorf("it is not valid (%w)", cause) }
 
 func checkClaim(body []byte, digest string) error {
 	var claim struct {

@@ -2,11 +2,18 @@ package releasesig_test
 
 import (
 	"bytes"
+	"crypto"
+	"crypto/rsa"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -78,6 +85,31 @@ func TestGnuPGsSignatureOutlivesItsKey(t *testing.T) {
 	forged := strings.Replace(digest, "aa", "bb", 1)
 	_, err = keys.Verify(bytes.Replace(signature, []byte(digest), []byte(forged), 1), forged)
 	assert.ErrorContains(t, err, "not valid")
+}
+
+func TestAVersion3SignatureIsVerifiedToo(t *testing.T) {
+	entity, err := openpgp.NewEntity("Test releases", "", "", nil)
+	require.NoError(t, err)
+	claim, typeAndTime := bundletest.Claim(digest), []byte{0, 0x5c, 0, 0, 0}
+	sum := sha256.Sum256(append([]byte(claim), typeAndTime...))
+	number, err := rsa.SignPKCS1v15(nil, entity.PrivateKey.PrivateKey.(*rsa.PrivateKey), crypto.SHA256, sum[:])
+	require.NoError(t, err)
+	const rsaID, sha256ID = 1, 8
+	signature := slices.Concat([]byte{3, 5}, typeAndTime, binary.BigEndian.AppendUint64(nil, entity.PrimaryKey.KeyId),
+		[]byte{rsaID, sha256ID, sum[0], sum[1], 8, 0}, number)
+	message := func(text string) []byte {
+		var packets bytes.Buffer
+		require.NoError(t, (&packet.OpaquePacket{Tag: 11, Contents: []byte("b\x00\x00\x00\x00\x00" + text)}).Serialize(&packets))
+		require.NoError(t, (&packet.OpaquePacket{Tag: 2, Contents: signature}).Serialize(&packets))
+		return packets.Bytes()
+	}
+
+	_, err = releasesig.Keys{entity}.Verify(message(claim), digest)
+	assert.NoError(t, err)
+	_, err = releasesig.Keys{entity}.Verify(message(claim+" "), digest)
+	assert.ErrorContains(t, err, "not valid")
+	_, err = releasesig.Keys{}.Verify(message(claim), digest)
+	assert.ErrorIs(t, err, releasesig.ErrUnknownKey)
 }
 
 func TestTheConfigMapIsWhereAClusterLooks(t *testing.T) {

@@ -153,7 +153,7 @@ func (r *Release) checkSignatures(b *bundle.Bundle, release bundle.Release, keys
 		switch signer, err := keys.Verify(signature, release.Digest); {
 		case err == nil:
 			r.Signature, r.SignedBy = "verified", signer
-		case !isUnverifiable(err):
+		case !errors.Is(err, releasesig.ErrUnknownKey):
 			return &bundle.FileError{Name: bundle.SignatureFile(release.Digest, i+1), Cause: fmt.Errorf("as a signature, %w", err)}
 		case r.SignedBy == "":
 			r.Signature = "unverified"

@@ -36,11 +36,6 @@ func readKeys(paths []string) (releasesig.Keys, error) {
 	return keys, nil
 }
 
-// isUnverifiable reports a signature that may be good.
-func isUnverifiable(err error) bool {
-	return errors.Is(err, releasesig.ErrUnknownKey) || errors.Is(err, releasesig.ErrOldFormat)
-}
-
 // planSignatures fetches the OpenPGP signatures of each release that lacks good ones.
 func (c *creation) planSignatures(ctx context.Context, keys releasesig.Keys) error {
 	for name, image := range c.plan.images {
@@ -50,7 +45,7 @@ func (c *creation) planSignatures(ctx context.Context, keys releasesig.Keys) err
 		stored, _ := c.writer.Signatures(image.Digest) // damaged ones are fetched again
 		image.IsSigned = len(stored) > 0 && !slices.ContainsFunc(stored, func(signature []byte) bool {
 			_, err := keys.Verify(signature, image.Digest)
-			return err != nil && !isUnverifiable(err)
+			return err != nil && !errors.Is(err, releasesig.ErrUnknownKey)
 		})
 		if !image.IsSigned {
 			signatures, err := c.fetchSignatures(ctx, image, keys)
@@ -84,15 +79,12 @@ func (c *creation) fetchSignatures(ctx context.Context, image bundle.Image, keys
 		}
 		var good [][]byte
 		for _, signature := range signatures {
-			switch signer, err := keys.Verify(signature, image.Digest); {
-			case err == nil:
-				c.Infof("Release %s is signed by key %s", image.Tag, signer)
-			case errors.Is(err, releasesig.ErrOldFormat):
-				c.Warnf("A signature of release %s is kept unverified, for the cluster to check: %v", image.Tag, err)
-			default:
+			signer, err := keys.Verify(signature, image.Digest)
+			if err != nil {
 				refusal = fmt.Errorf("the signature of release %s at %s is refused: %w", image.Tag, address.Host, err)
 				continue
 			}
+			c.Infof("Release %s is signed by key %s", image.Tag, signer)
 			good = append(good, signature)
 		}
 		if len(good) > 0 {
