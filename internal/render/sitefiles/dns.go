@@ -143,6 +143,8 @@ func (l *layout) dnsmasq() []byte {
 		line := "host-record=" + record.Name + ",%s\n"
 		if parent, isWildcard := strings.CutPrefix(record.Name, "*."); isWildcard {
 			line = "address=/" + parent + "/%s\n"
+			// Otherwise a query for the other IP family gets "no such name", at which some resolvers give up.
+			text = fmt.Appendf(text, "local=/%s/\n", parent)
 		}
 		for _, address := range record.Addresses {
 			text = fmt.Appendf(text, line, address)
