@@ -124,6 +124,15 @@ func TestTheUsersOwnValuesStayBesideTheSiteServers(t *testing.T) {
 	assert.NotContains(t, extraManifests(g.build().files), "OperatorHub")
 }
 
+func TestAMinimalISOIsNotSentToTheInternet(t *testing.T) {
+	t.Parallel()
+	g := newAirGap(newSite(t, "single-node")).cutOff()
+	g.set("agent-config.yaml", "minimalISO", true)
+	g.run("agent create image").exits(1).says("cannot fetch the root file system from the internet")
+	g.set("agent-config.yaml", "bootArtifactsBaseURL", "http://192.0.2.1/boot")
+	g.ok("agent create image").says("the hosts fetch http://192.0.2.1/boot/")
+}
+
 func TestAnIPv6RegistryGoesByName(t *testing.T) {
 	t.Parallel()
 	g := newAirGap(newSite(t, "single-node")).cutOff()

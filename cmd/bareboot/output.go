@@ -44,9 +44,10 @@ type output struct {
 	document  []byte
 	isFlushed bool
 
-	mutex sync.Mutex
-	bars  *mpb.Progress
-	bar   *mpb.Bar
+	mutex    sync.Mutex
+	bars     *mpb.Progress
+	bar      *mpb.Bar
+	barTotal int64
 	// footer is the live table, as it is on the screen.
 	footer []string
 }
@@ -178,7 +179,13 @@ func (o *output) download(done, total int64) {
 		return
 	}
 	o.mutex.Lock()
+	if o.bars != nil && total != o.barTotal { // the last transfer has stopped short
+		o.mutex.Unlock()
+		o.endLive()
+		o.mutex.Lock()
+	}
 	if o.bars == nil {
+		o.barTotal = total
 		o.bars = mpb.New(mpb.WithOutput(o.stderr), mpb.WithWidth(40))
 		counters := decor.CountersKibiByte("% .0f / % .0f ")
 		o.bar = o.bars.AddBar(total, mpb.AppendDecorators(counters, decor.AverageETA(decor.ET_STYLE_GO)))

@@ -138,16 +138,16 @@ func BenchmarkBundle(b *testing.B) {
 	for _, latency := range []time.Duration{0, 50 * time.Millisecond} {
 		b.Run(latency.String(), func(b *testing.B) {
 			p.latency.Store(int64(latency))
+			// oc limits its own rate of requests, so one run tells. After the copy it fails, for want of a signature.
+			oc := p.copyWith(`oc adm release mirror --insecure --from "$2" --to-dir "$0" 2>&1 | grep 'Mirroring completed'`)
 			c := medians(3, func() cost { return p.copyWith(createBundle) }, func() cost {
-				return p.copyWith(`oc adm release mirror --insecure --from "$2" --to-dir "$0"`)
-			}, func() cost {
 				// The shared directory keeps skopeo from fetching a base layer for each image.
 				return p.copyWith(`xargs -a "$0/../images" -n 1 -P 8 sh -c 'skopeo --insecure-policy copy -q --src-tls-verify=false --preserve-digests ` +
 					`--dest-shared-blob-dir "$0/blobs" "docker://$1" "oci:$0/${1##*:}"' "$0"`)
 			})
 			b.ReportMetric(c[0].seconds, "s")
-			atMost(b, "x-oc", c[0].seconds/c[1].seconds, 1)
-			atMost(b, "x-skopeo", c[0].seconds/c[2].seconds, 1)
+			atMost(b, "x-oc", c[0].seconds/oc.seconds, 1)
+			atMost(b, "x-skopeo", c[0].seconds/c[1].seconds, 1)
 			atMost(b, "MiB", c[0].mib, memoryMiB)
 		})
 	}
@@ -218,6 +218,7 @@ func BenchmarkRegistry(b *testing.B) {
 	p.measure(bareboot, "bundle", "push", "--insecure", p.dir+"/copy", theirs)
 	dir := p.assets(3)
 	require.NoError(b, os.WriteFile(dir+"/bareboot.yaml", []byte("bundle: ../copy\nsiteServer: {address: "+ours+", services: [registry]}"), 0o600))
+	p.measure(bareboot, "bundle", "verify", p.dir+"/copy") // into the page cache
 	serve := exec.CommandContext(b.Context(), bareboot, "site", "serve", "--dir", dir)
 	startServer(b, serve)
 	login, err := assetdir.ReadRegistry(dir)
@@ -233,7 +234,7 @@ func BenchmarkRegistry(b *testing.B) {
 		}
 	}
 	fromOurs := from("https://" + login.User + ":" + login.Password + "@" + ours + ":5000")
-	first := fromOurs() // it also reads each blob for its checksum
+	first := fromOurs() // the server has just started, and is still reading the blobs for their checksums
 	c := medians(5, fromOurs, from("https://"+theirs))
 	b.ReportMetric(float64(bytes)/mib/c[0].seconds, "MiB/s")
 	b.ReportMetric(first.seconds/c[1].seconds, "x-first-pull")

@@ -97,6 +97,9 @@ func (a Assets) Version() version.Version {
 	if a.lock != nil && (name == a.lock.Request.Name || name == a.lock.Image) {
 		return a.lock.Version
 	}
+	if bundled, _ := a.BundledRelease(); bundled.Version != "" {
+		name = bundled.Version
+	}
 	return release.VersionOf(name)
 }
 

@@ -29,6 +29,12 @@ func Records(spec site.Spec, added []site.Host) []Record {
 	return l.records()
 }
 
+// APIAddresses returns those of the record for the API.
+func APIAddresses(spec site.Spec) []netip.Addr {
+	l, _ := newLayout(spec, nil, nil)
+	return l.cluster.APIVIPs
+}
+
 func (l *layout) records() (records []Record) {
 	// A host takes its name from its reverse record, so a single node's must not be "api".
 	isHosts := func(address netip.Addr) bool {

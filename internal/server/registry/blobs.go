@@ -45,6 +45,36 @@ func (r *Registry) check(from *bundle.Bundle, digest, stamp string) *check {
 	return fresh
 }
 
+// CheckAhead warns of missing files, and reads the releases' blobs for their checksums, so that no host waits for that.
+func (r *Registry) CheckAhead(ctx context.Context) {
+	from := r.current()
+	if err := from.CheckSizes(from.Images()); err != nil {
+		r.warn(err)
+	}
+	for _, release := range from.Releases() {
+		contents, err := from.Inspect(from.ImagesOf(release))
+		if err != nil {
+			return
+		}
+		for _, digest := range contents.Unread() {
+			blob, err := from.Blob(digest)
+			if err != nil {
+				return
+			}
+			blob.Close()
+			verdict := r.check(from, digest, blob.Stamp)
+			select {
+			case <-ctx.Done():
+				return
+			case <-verdict.done:
+			}
+			if verdict.err != nil {
+				r.warn(verdict.err)
+			}
+		}
+	}
+}
+
 // serveBlob completes no reply, of the whole or of a range, unless the blob has the right checksum.
 func (r *Registry) serveBlob(w http.ResponseWriter, request *http.Request, digest string) {
 	from := r.current()
@@ -68,7 +98,8 @@ func (r *Registry) serveBlob(w http.ResponseWriter, request *http.Request, diges
 			}
 		case <-time.After(patience):
 		}
-		w = &heldReply{ResponseWriter: w, registry: r, verdict: verdict}
+		connection, _ := request.Context().Value(connectionKey{}).(*batchingConn)
+		w = &heldReply{ResponseWriter: w, registry: r, verdict: verdict, connection: connection}
 	}
 	// No registry client asks for several ranges, and each would cost a buffer.
 	if strings.Contains(request.Header.Get("Range"), ",") {
@@ -81,20 +112,25 @@ func (r *Registry) serveBlob(w http.ResponseWriter, request *http.Request, diges
 // heldReply keeps the end of a body back until the blob's checksum is known.
 type heldReply struct {
 	http.ResponseWriter
-	registry *Registry
-	verdict  *check
+	registry   *Registry
+	verdict    *check
+	connection *batchingConn
 }
 
-// Larger writes than io.Copy's save system calls.
-var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+type buffers struct {
+	plain     [128 << 10]byte
+	encrypted [132 << 10]byte
+}
+
+var pool = sync.Pool{New: func() any { return new(buffers) }}
 
 // ReadFrom is how http.ServeContent sends a body.
 func (h *heldReply) ReadFrom(body io.Reader) (int64, error) {
 	length, _ := strconv.ParseInt(h.Header().Get("Content-Length"), 10, 64)
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
-	w := struct{ io.Writer }{h.ResponseWriter}
-	sent, err := io.CopyBuffer(w, io.LimitReader(body, length-1), buffer[:])
+	buffer := pool.Get().(*buffers)
+	defer pool.Put(buffer)
+	w := batchedWriter{h.ResponseWriter, h.connection, buffer.encrypted[:]}
+	sent, err := io.CopyBuffer(w, io.LimitReader(body, length-1), buffer.plain[:])
 	if err != nil {
 		return sent, err
 	}
@@ -103,6 +139,6 @@ func (h *heldReply) ReadFrom(body io.Reader) (int64, error) {
 		h.registry.warn(h.verdict.err)
 		panic(http.ErrAbortHandler)
 	}
-	last, err := io.CopyBuffer(w, body, buffer[:])
+	last, err := io.CopyBuffer(w, body, buffer.plain[:])
 	return sent + last, err
 }

@@ -1,7 +1,10 @@
 package registry
 
 import (
+	"crypto/tls"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +20,7 @@ import (
 	"github.com/bareboot/bareboot/internal/store/bundle"
 	"github.com/bareboot/bareboot/internal/testutil/bundletest"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
+	"github.com/bareboot/bareboot/internal/testutil/testca"
 )
 
 type served struct {
@@ -136,6 +140,36 @@ func TestADamagedBlobIsNeverDelivered(t *testing.T) {
 		}
 		assert.Equal(t, 1, strings.Count(s.log.String(), "checksum is wrong"))
 	}
+}
+
+func TestABlobArrivesWholeOverTLS(t *testing.T) {
+	s, ca := serve(t), testca.New()
+	b, err := bundle.Open(s.dir)
+	require.NoError(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	go func() {
+		_ = New(b, "user", "password", s.log.Logger()).Serve(t.Context(), listener, ca.Server("127.0.0.1"))
+	}()
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool()}}}
+	for range 2 { // the second time on the same connection
+		got, err := client.Get("https://user:password@" + listener.Addr().String() + "/v2/a/b/blobs/" + s.layer)
+		require.NoError(t, err)
+		body, err := io.ReadAll(got.Body)
+		require.NoError(t, errors.Join(err, got.Body.Close()))
+		assert.Equal(t, s.layer, bundle.DigestOf(body))
+	}
+}
+
+func TestDamageToAReleaseIsReportedBeforeAnyPull(t *testing.T) {
+	s := serve(t)
+	s.archive.Link("openshift/release-images:4.20.2-x86_64", s.manifest)
+	s.archive[bundletest.BlobName(s.layer)] = "x" + s.raw[1:]
+	s.write()
+	b, err := bundle.Open(s.dir)
+	require.NoError(t, err)
+	New(b, "user", "password", s.log.Logger()).CheckAhead(t.Context())
+	assert.Contains(t, s.log.String(), "checksum is wrong")
 }
 
 func TestTheBundleMayGoAndComeBackWithMore(t *testing.T) {

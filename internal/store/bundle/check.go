@@ -128,21 +128,25 @@ func (c *Contents) Size() (size int64) {
 	return size
 }
 
+// Unread returns the digests of the layers and configs that are there in the right size.
+func (c *Contents) Unread() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.blobs)), func(digest string) bool {
+		return c.blobs[digest].below != nil || c.blobs[digest].problem != nil
+	})
+}
+
 // Verify reads every layer and config, and adds those with a wrong checksum to the problems.
 func (c *Contents) Verify(ctx context.Context, onProgress func(done, total int64)) error {
-	var unread []*usedBlob
+	unread := c.Unread()
 	var total int64
-	for _, digest := range slices.Sorted(maps.Keys(c.blobs)) {
-		if blob := c.blobs[digest]; blob.below == nil && blob.problem == nil {
-			unread = append(unread, blob)
-			total += blob.Size
-		}
+	for _, digest := range unread {
+		total += c.blobs[digest].Size
 	}
 	meter := NewMeter(total, onProgress)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
-	for _, blob := range unread {
-		group.Go(func() error { return blob.record(c.bundle.Verify(ctx, blob.Digest, meter.Add)) })
+	for _, digest := range unread {
+		group.Go(func() error { return c.blobs[digest].record(c.bundle.Verify(ctx, digest, meter.Add)) })
 	}
 	return group.Wait()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/render/ignition"
+	"github.com/bareboot/bareboot/internal/render/sitefiles"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
@@ -37,6 +38,19 @@ type Request struct {
 	Registry Registry
 	// Connect is called once the files are known to be valid.
 	Connect func() (*kube.Client, error)
+}
+
+// connect also reaches the API from a machine that does not ask the site's own DNS server. TLS verifies the name either way.
+func (r Request) connect() (*kube.Client, error) {
+	client, err := r.Connect()
+	if err != nil {
+		return nil, err
+	}
+	spec, _ := workflow.LoadLeniently(workflow.Options{Dir: r.Dir}).Inputs.Spec() // the directory may have no install
+	if spec.Server().HasDNS {
+		client.FallBackOn(sitefiles.APIAddresses(spec))
+	}
+	return client, nil
 }
 
 // Registry is how this machine reads the release, beyond what the cluster knows.
@@ -108,7 +122,7 @@ type cluster struct {
 
 // readCluster refuses a name or address that a Node has, unless that Node is one of the hosts that this directory booted.
 func readCluster(ctx context.Context, request Request, assets workflow.Assets, nodes site.Spec, booted []assetdir.HostID) (cluster, error) {
-	client, err := request.Connect()
+	client, err := request.connect()
 	if err != nil {
 		return cluster{}, err
 	}

@@ -22,7 +22,7 @@ func Monitor(
 	ctx context.Context, request Request, addresses []string, approve bool, onPoll func(monitor.Poll) error,
 ) (status.Report, error) {
 	options := request.WithDefaults()
-	client, err := request.Connect()
+	client, err := request.connect()
 	if err != nil {
 		return status.Report{}, err
 	}

@@ -77,6 +77,10 @@ func (b build) rootfsURL() (string, error) {
 		return "", hint.New("the base ISO has no coreos/miniso.dat to derive a minimal one from",
 			"use an unmodified RHCOS live ISO, or a full ISO")
 	}
+	if b.publishedRootfs() == "" && b.Site.Server().HasRegistry {
+		return "", hint.New("the hosts of an air-gapped site cannot fetch the root file system from the internet",
+			"set bootArtifactsBaseURL, or use `bareboot agent serve`")
+	}
 	url := cmp.Or(b.publishedRootfs(), b.base.rootfsURL)
 	if url == "" {
 		return "", hint.New("no URL is known for the root file system of this base ISO",

@@ -5,9 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"io"
-	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"time"
 
@@ -71,14 +69,12 @@ func (s *Server) startRegistry(at netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		Handler:           registry.New(supplies.Bundle, supplies.Registry.User, supplies.Registry.Password, s.assets.Logger),
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: log.New(io.Discard, "", 0), // each check of the port would be a failed handshake
+	server := registry.New(supplies.Bundle, supplies.Registry.User, supplies.Registry.Password, s.assets.Logger)
+	limited := netutil.LimitListener(listener, maxConnections)
+	s.run(config.ServiceRegistry, func() error { return server.Serve(s.ctx, limited, certificate) }, func() {})
+	if s.checksAhead {
+		s.group.Go(func() { server.CheckAhead(s.ctx) })
 	}
-	// HTTP/1.1 alone: it moves large bodies faster than HTTP/2.
-	secured := tls.NewListener(netutil.LimitListener(listener, maxConnections), &tls.Config{Certificates: []tls.Certificate{certificate}})
-	s.run(config.ServiceRegistry, func() error { return server.Serve(secured) }, func() { server.Close() })
 	return nil
 }
 

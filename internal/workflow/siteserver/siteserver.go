@@ -30,6 +30,8 @@ type Server struct {
 
 	assets workflow.Assets
 	spec   site.Spec
+	// checksAhead has damage to the bundle reported at once. It is only a warning: most images serve a cluster better than none.
+	checksAhead bool
 	// elsewhere has the services that another program runs.
 	elsewhere []service
 	ctx       context.Context
@@ -48,7 +50,7 @@ func Serve(ctx context.Context, options workflow.Options, waitsForBundle bool, o
 		assets.Warnf("The registry has no images yet: %v", assets.BundleErr)
 		assets.Supplies.Bundle = bundle.Absent(assets.Supplies.BundlePath)
 	}
-	s, err := Start(ctx, assets)
+	s, err := start(ctx, assets, true)
 	if err != nil {
 		return err
 	}
@@ -62,12 +64,6 @@ func Serve(ctx context.Context, options workflow.Options, waitsForBundle bool, o
 	}
 	for _, each := range s.elsewhere {
 		s.group.Go(func() { s.takeOver(each) })
-	}
-	// A running cluster is better off with most of its images than with none.
-	if b := assets.Supplies.Bundle; b != nil && s.spec.Server().HasRegistry {
-		if err := b.CheckSizes(b.Images()); err != nil {
-			assets.Warnf("%v", err)
-		}
 	}
 	<-s.ctx.Done()
 	if ctx.Err() != nil {
@@ -107,6 +103,10 @@ func refuseErrors(assets workflow.Assets) error {
 
 // Start runs those of the site's services that do not answer yet, until Close. A site without a server gets none.
 func Start(ctx context.Context, assets workflow.Assets) (*Server, error) {
+	return start(ctx, assets, false) // a preflight reads the bundle
+}
+
+func start(ctx context.Context, assets workflow.Assets, checksAhead bool) (*Server, error) {
 	assets, err := assets.WithRegistry(ctx)
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func Start(ctx context.Context, assets workflow.Assets) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{assets: assets, spec: spec}
+	s := &Server{assets: assets, spec: spec, checksAhead: checksAhead}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	for _, each := range s.services() {
 		err := each.start()

@@ -41,7 +41,7 @@ func newSite(t *testing.T) (workflow.Options, *sitetest.Log) {
 	return workflow.Options{Dir: dir, Logger: log.Logger()}, log
 }
 
-func start(t *testing.T, options workflow.Options) (*Server, error) {
+func startIn(t *testing.T, options workflow.Options) (*Server, error) {
 	assets, err := workflow.Load(options)
 	require.NoError(t, err)
 	s, err := Start(t.Context(), assets)
@@ -61,13 +61,13 @@ func lookUp(name string) string {
 
 func TestWhatAnswersAlreadyIsNotStartedAgain(t *testing.T) {
 	options, log := newSite(t)
-	first, err := start(t, options)
+	first, err := startIn(t, options)
 	require.NoError(t, err)
 	assert.Equal(t, "registry, dns, ntp", first.Names())
 	_, err = net.Dial("tcp", "127.115.251.1:5000")
 	assert.Error(t, err, "it listens on its own address only")
 
-	second, err := start(t, options)
+	second, err := startIn(t, options)
 	require.NoError(t, err)
 	assert.Empty(t, second.Services)
 	assert.ErrorContains(t, Serve(t.Context(), options, false, nil), "already answer")
@@ -76,7 +76,7 @@ func TestWhatAnswersAlreadyIsNotStartedAgain(t *testing.T) {
 
 	// Another directory's registry has another CA.
 	other, _ := newSite(t)
-	_, err = start(t, other)
+	_, err = startIn(t, other)
 	assert.ErrorContains(t, err, "TCP port 5000 of "+address+": another program has that port")
 
 	first.Close()
@@ -105,10 +105,10 @@ func TestATakenPortLeavesNothingRunning(t *testing.T) {
 	options, _ := newSite(t)
 	taken, err := net.Listen("tcp", fmt.Sprint(address, ":", dnsPort))
 	require.NoError(t, err)
-	_, err = start(t, options)
+	_, err = startIn(t, options)
 	assert.ErrorContains(t, err, "cannot serve dns on TCP port 15353")
 	taken.Close()
-	s, err := start(t, options)
+	s, err := startIn(t, options)
 	require.NoError(t, err)
 	assert.Len(t, s.Services, 3)
 }
@@ -124,7 +124,7 @@ func TestEachFailureToListenHasItsRemedy(t *testing.T) {
 
 func TestDNSFollowsTheFilesButNotTheirMistakes(t *testing.T) {
 	options, log := newSite(t)
-	_, err := start(t, options)
+	_, err := startIn(t, options)
 	require.NoError(t, err)
 	assert.Equal(t, "127.0.113.5", lookUp("api.lab.example.com"))
 	assert.Equal(t, address, lookUp("registry.lab.example.com"))
@@ -141,7 +141,7 @@ func TestDNSFollowsTheFilesButNotTheirMistakes(t *testing.T) {
 func TestDigGetsAnAuthoritativeAnswerByUDPAndTCP(t *testing.T) {
 	dig := testenv.Program(t, "dig")
 	options, _ := newSite(t)
-	_, err := start(t, options)
+	_, err := startIn(t, options)
 	require.NoError(t, err)
 	for question, want := range map[string]string{
 		"+notcp x.apps.lab.example.com": `flags: qr aa rd;(?s).*IN\s+A\s+127.0.113.6`,
