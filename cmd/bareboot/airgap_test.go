@@ -194,7 +194,7 @@ func TestCreateClusterRunsTheRegistryUnlessItRuns(t *testing.T) {
 	first.await("Running the site's registry on " + g.server)
 	first.await("Serving the image until")
 	require.NoError(t, first.Signal(os.Interrupt))
-	first.finish().says("needs them for as long as it lives", "site serve --print-unit")
+	first.finish().says("needs them for as long as it lives", "--print-unit")
 
 	g.start("site serve").await("Serving until")
 	second := r.start(createYes)
@@ -250,7 +250,6 @@ func TestAPushedBundleServesAnInstallThroughWhatPushPrints(t *testing.T) {
 func TestAStoredRegistryKeepsItsCAAndLogin(t *testing.T) {
 	t.Parallel()
 	s := openStored(t, "format-1-site")
-	require.NoError(t, os.CopyFS(s.path("usb"), os.DirFS("../../internal/store/bundle/testdata/format-1")))
 	before := s.read(assetdir.RegistryFile)
 	stored := parseYAML(t, before)[0]
 	s.ok("agent create cluster-manifests")

@@ -22,8 +22,8 @@ func (a *app) bundle() *cobra.Command {
 A bundle is a directory, as on a USB disk: the one that "create" writes, or one with the
 mirror_*.tar archives of oc-mirror v2. On site, "bareboot site serve" serves it as a registry,
 or "push" copies it into the site's own.`,
-		Example: `  bareboot bundle create /media/usb/ocp --release 4.20.2 --pull-secret pull-secret.json
-  bareboot bundle verify /media/usb/ocp`,
+		Example: `  bareboot bundle create /usb/ocp --release 4.20.2 --pull-secret secret.json
+  bareboot bundle verify /usb/ocp`,
 	}
 	return group(command, a.createBundle(), a.listBundle(), a.verifyBundle(), a.pushBundle())
 }
@@ -48,13 +48,13 @@ func (a *app) createBundle() *cobra.Command {
 It shows the size and checks the free space first. Run it again to resume, or to add a release:
 only what the bundle lacks is fetched. Every run also checks and repairs all that the bundle has.
 The bundle is an OCI image layout, holds no secrets, and can be on exFAT.`,
-		Example: `  bareboot bundle create /media/usb/ocp --release 4.20.2 --pull-secret pull-secret.json
+		Example: `  bareboot bundle create /usb/ocp --release 4.20.2 --pull-secret secret.json
 
-  # Add the next release, and the image of "oc debug".
-  bareboot bundle create /media/usb/ocp --release 4.20.3 --image registry.redhat.io/rhel9/support-tools
+  # Add the image of "oc debug".
+  bareboot bundle create /usb/ocp --image registry.redhat.io/rhel9/support-tools
 
   # Only repair.
-  bareboot bundle create /media/usb/ocp`,
+  bareboot bundle create /usb/ocp`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Dir = args[0]
@@ -82,7 +82,7 @@ func (a *app) listBundle() *cobra.Command {
 		Long: `List the releases, operator catalogs and other images of a bundle.
 
 It also names the files that are missing or have the wrong size, and then fails. It reads no layer.`,
-		Example: `  bareboot bundle list /media/usb/ocp`,
+		Example: `  bareboot bundle list /usb/ocp`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.printListing(bundles.List(args[0], keys...)) },
 	}
@@ -98,7 +98,7 @@ func (a *app) verifyBundle() *cobra.Command {
 		Long: `Read all of a bundle, and check each file against its checksum and each release against its signature.
 
 It names every file that is damaged or missing, with the images that need it. Run it before you travel.`,
-		Example: `  bareboot bundle verify /media/usb/ocp`,
+		Example: `  bareboot bundle verify /usb/ocp`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			a.options.OnDownload = a.out.transfer()
@@ -155,7 +155,7 @@ func (a *app) pushBundle() *cobra.Command {
 They are the mirror sets, the CatalogSources and the release signatures. Save them in an asset
 directory's cluster-resources/ for an install, or apply them to a running cluster. The images get
 the names that oc-mirror gives them. What the registry has already is not sent again.`,
-		Example: `  bareboot bundle push /media/usb/ocp registry.example.com:8443/ocp --pull-secret auth.json`,
+		Example: `  bareboot bundle push /usb/ocp registry.example.com:8443/ocp`,
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			a.options.OnDownload = a.out.transfer()

@@ -19,7 +19,7 @@ var flagOf = map[option.Name]string{
 
 	option.Bundle: "bundle", option.BundleArchitecture: "arch", option.BundleImages: "image", option.PullSecret: "pull-secret",
 	option.RegistryCA: "certificate-authority", option.Mirrors: "mirror", option.SignatureKeys: "signature-key",
-	option.SignatureStores: "signature-store",
+	option.SignatureStores: "signature-store", option.PrintUnit: "print-unit",
 
 	option.Kubeconfig: "kubeconfig", option.MACAddress: "mac-address", option.OutputName: "output-name",
 	option.Approve: "approve", option.IPAddresses: "ip-addresses",

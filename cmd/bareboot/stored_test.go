@@ -27,6 +27,9 @@ func openStored(t *testing.T, name string) *site {
 	s := emptySite(t)
 	require.NoError(t, os.CopyFS(s.dir, os.DirFS(filepath.Join("testdata", name, "assets"))))
 	require.NoError(t, os.Rename(s.path("dot-bareboot"), s.path(".bareboot")))
+	if name == "format-1-site" {
+		require.NoError(t, os.CopyFS(s.path("usb"), os.DirFS("../../internal/store/bundle/testdata/format-1")))
+	}
 	return s
 }
 

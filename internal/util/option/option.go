@@ -43,6 +43,7 @@ const (
 	RegistryCA         Name = "Bundle.CAFile"
 	Mirrors            Name = "Bundle.Mirrors"
 	SignatureKeys      Name = "Bundle.SignatureKeys"
+	PrintUnit          Name = "SiteServe.PrintUnit"
 	SignatureStores    Name = "Bundle.SignatureStores"
 
 	Kubeconfig  Name = "AddNodes.Kubeconfig"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/preflight"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
@@ -87,8 +88,8 @@ func (c *creation) startSiteServices(ctx context.Context) (stop func(), err erro
 		services.Close()
 		if c.Rollout.Recorded().IsResumed {
 			c.Warnf("The site's %s stop now, and the cluster needs them for as long as it lives; "+
-				"run `bareboot site serve` at once, and keep it running with the unit of `bareboot site serve --print-unit`",
-				services.Names())
+				"run `bareboot site serve` at once, and keep it running with the systemd unit that its %s gives",
+				services.Names(), option.PrintUnit)
 		}
 	}, nil
 }
