@@ -257,7 +257,7 @@ func TestAStoredRegistryKeepsItsCAAndLogin(t *testing.T) {
 	assert.Equal(t, before, s.read(assetdir.RegistryFile))
 
 	s.replace(assetdir.RegistryFile, `"format": 1`, `"format": 2`)
-	s.run("site serve").exits(1).says("a newer bareboot wrote")
+	s.run("site serve --print-unit").exits(1).says("a newer bareboot wrote")
 	s.write(assetdir.RegistryFile, before[:len(before)/2])
 	s.run("agent create image").exits(1).says("registry.json is damaged", "backup")
 }

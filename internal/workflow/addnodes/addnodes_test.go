@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
@@ -27,8 +29,12 @@ import (
 
 const workerMAC, workerIP = "52:54:00:aa:09:00", "127.0.113.90"
 
+// unresolvable is a name for which Go asks no DNS server.
+const unresolvable = "api.lab.onion"
+
 func TestMain(m *testing.M) {
 	sitetest.BlockNetwork()
+	os.Setenv("NO_PROXY", unresolvable)
 	m.Run()
 }
 
@@ -194,4 +200,27 @@ func TestAddressesChooseTheHostsToFollow(t *testing.T) {
 	}
 	_, err := hostsAt([]string{"worker-0"}, nil)
 	assert.ErrorContains(t, err, `invalid IP address "worker-0"`)
+}
+
+func TestTheAPIIsFoundWhereTheSitesOwnDNSHasIt(t *testing.T) {
+	t.Parallel()
+	_, kubeconfig := kubetest.Start(t, kubetest.Running("lab.example.com", "4.20.2", sitetest.Release(t, "4.20.2").Image, sitetest.PullSecret)...)
+	direct, err := kube.Open(kubeconfig)
+	require.NoError(t, err)
+	server, err := url.Parse(direct.Server)
+	require.NoError(t, err)
+	overrides := &clientcmd.ConfigOverrides{}
+	overrides.ClusterInfo.Server, overrides.ClusterInfo.TLSServerName = "https://"+unresolvable+":"+server.Port(), server.Hostname()
+	create := func(files sitetest.Files) error {
+		_, err := Create(t.Context(), Request{
+			Options: workflow.Options{Dir: files.Dir(), CacheDir: t.TempDir()},
+			Connect: func() (*kube.Client, error) {
+				return kube.Connect(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, overrides)
+			},
+		}, Output{DescribeError: error.Error})
+		return err
+	}
+	assert.ErrorContains(t, create(sitetest.New(t).WithNodes()), "DNS does not resolve")
+	assert.NoError(t, create(sitetest.New(t).WithNodes().With(config.SettingsFile,
+		"siteServer: {address: 127.0.113.1, services: [dns], loadBalancers: ["+server.Hostname()+"]}")))
 }

@@ -1,7 +1,7 @@
 bundle: usb
 pullSecretFile: secret.json
 siteServer:
-  address: 127.0.111.2
+  address: 192.168.111.1
   services: [registry, dns, ntp]
   registryPort: 5443
   forwarders: [127.0.111.53]
