@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,8 +30,8 @@ import (
 
 const workerMAC, workerIP = "52:54:00:aa:09:00", "127.0.113.90"
 
-// unresolvable is a name for which Go asks no DNS server.
-const unresolvable = "api.lab.onion"
+// unresolvable has a label that is too long, so Go asks no DNS server for it.
+var unresolvable = "api." + strings.Repeat("x", 64) + ".invalid"
 
 func TestMain(m *testing.M) {
 	sitetest.BlockNetwork()
