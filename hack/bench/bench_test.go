@@ -69,6 +69,13 @@ func (f fixture) assets(hosts int) string {
 	return dir
 }
 
+func (f fixture) setAgentConfig(dir, key string, value any) {
+	path := filepath.Join(dir, "agent-config.yaml")
+	text, err := os.ReadFile(path)
+	require.NoError(f.b, err)
+	require.NoError(f.b, os.WriteFile(path, []byte(testenv.SetYAML(f.b, string(text), key, value)), 0o600))
+}
+
 func (f fixture) empty(name string) string {
 	dir := filepath.Join(f.dir, name)
 	require.NoError(f.b, os.RemoveAll(dir))
@@ -147,7 +154,8 @@ func BenchmarkImage(b *testing.B) {
 	atMost(b, "MiB", c[0].mib, memoryMiB)
 }
 
-// The time includes the image that is built from the filled cache.
+// Both builds make a minimal ISO. A full one would be written after the hypervisor has
+// taken its pages back, in the slower build only, and that would count as the fill's time.
 func BenchmarkCacheFill(b *testing.B) {
 	f := newFixture(b, largeISO)
 	blobs, _ := filepath.Glob(f.dir + "/sha256/*")
@@ -155,10 +163,15 @@ func BenchmarkCacheFill(b *testing.B) {
 		info, _ := os.Stat(path)
 		return info.Size() > largeISO
 	})]
-	c := medians(3, func() cost {
+	build := func() cost {
+		dir := f.assets(3)
+		f.setAgentConfig(dir, "minimalISO", true)
+		return f.measure(bareboot, "agent", "create", "image", "--release", f.ByTag, "--dir", dir)
+	}
+	c := medians(5, func() cost {
 		f.empty("cache")
-		return f.create("image", 3)
-	}, func() cost { return f.create("image", 3) }, func() cost {
+		return build()
+	}, build, func() cost {
 		return f.measure("sh", "-c", `oc image extract --insecure --path "/coreos/coreos-x86_64.iso:$0" "$1" && sync`,
 			f.empty("assets"), f.Components["machine-os-images"])
 	}, func() cost {
