@@ -26,7 +26,7 @@ func TestWaitForFollowsAnInstallFromCDUnderUEFI(t *testing.T) {
 		s.must(<-cluster)
 		output := wait()
 		s.contains(output, "Console: https://console-openshift-console.apps.sno.example.com")
-		s.counts(output, "reached installation stage Writing image to disk: 50%", 1)
+		s.counts(output, "50%: Writing image to disk", 1)
 		s.contains(guest.Console(), "bareboot: sno-0, for cluster sno.example.com", "This is the rendezvous host.")
 	})
 }
@@ -112,7 +112,7 @@ func TestIPv6Only(t *testing.T) {
 		wait := s.start("agent", "wait-for", "bootstrap-complete", "--timeout", "15m")
 		cluster := s.BecomeCluster(guest)
 		s.must(<-cluster)
-		s.contains(wait(), "reached installation stage Writing image to disk", "The bootstrap is complete.")
+		s.contains(wait(), "50%: Writing image to disk", "The bootstrap is complete.")
 	})
 }
 
