@@ -54,6 +54,7 @@ const fakeIP = `
 case $* in
   *'-json link show') echo '[{"ifname": "eno1", "link_type": "ether", "address": "52:54:00:00:01:00"},
     {"ifname": "eno2", "link_type": "ether", "address": "52:54:00:00:01:01"}]' ;;
+  '-json address show') echo '[{"address": "52:54:00:00:01:00", "addr_info": [{"local": "'"${ADDRESS-192.0.2.21}"'"}]}]' ;;
   '-oneline link show') printf '%s\n' '1: lo: <UP,LOWER_UP>' "2: eno1: <UP,${LINK-LOWER_UP}>" '3: eno2: <NO-CARRIER,UP>' ;;
   '-oneline address show to'*) [[ $5 != "${ADDRESS-}" ]] || echo "2: eno1 inet $5/24" ;;
   '-oneline address'*) [[ -z ${ADDRESS-x} ]] || echo "2: eno1 inet ${ADDRESS-192.0.2.21}/24" ;;
