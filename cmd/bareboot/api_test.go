@@ -38,7 +38,7 @@ func startAPI(t testing.TB) runningAPI {
 	require.NoError(t, err)
 	serverCA, err := id.Signers["kube-apiserver-lb-signer"].TLS()
 	require.NoError(t, err)
-	address := kubetest.FreeAddress(t)
+	address := testenv.ReserveAddress(t)
 	api := startAPIAt(t, address, kubetest.Signers{Server: serverCA, Admin: id.Signers["admin-kubeconfig-signer"].Certificate})
 	text, err := id.Kubeconfig("running", "")
 	require.NoError(t, err)

@@ -215,7 +215,7 @@ func TestFieldConfigs(t *testing.T) {
 // apiWithCRDs starts a real kube-apiserver that knows the real schemas.
 func apiWithCRDs(t testing.TB) *kubetest.Real {
 	paths, _ := filepath.Glob(filepath.Join(testenv.SharedData(t, "schemas"), "*.io_*.yaml"))
-	api := kubetest.StartReal(t, kubetest.FreeAddress(t), kubetest.NewSigners())
+	api := kubetest.StartReal(t, testenv.ReserveAddress(t), kubetest.NewSigners())
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
 		require.NoError(t, api.Apply(parseYAML(t, string(text))...))

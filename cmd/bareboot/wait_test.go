@@ -12,6 +12,7 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -22,7 +23,7 @@ type builtSite struct {
 }
 
 func newBuiltSite(t testing.TB) builtSite {
-	w := builtSite{newSite(t, "three-node"), assistedtest.Address(), kubetest.FreeAddress(t)}
+	w := builtSite{newSite(t, "three-node"), assistedtest.Address(), testenv.ReserveAddress(t)}
 	w.write("agent-config.yaml", "apiVersion: v1beta1\nrendezvousIP: "+w.rendezvous+"\n")
 	w.build()
 	w.replace("auth/kubeconfig", "api.compact.example.com:6443", w.api)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/testutil/testca"
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 var csrs = kube.Resource{Group: "certificates.k8s.io", Version: "v1", Plural: "certificatesigningrequests"}
@@ -88,7 +89,7 @@ func TestFakeKeepsTheContract(t *testing.T) {
 
 func TestRealKeepsTheContract(t *testing.T) {
 	signers := NewSigners()
-	api := StartReal(t, FreeAddress(t), signers)
+	api := StartReal(t, testenv.ReserveAddress(t), signers)
 	require.ErrorIs(t, api.Call(http.MethodPost, "/apis/absent.example.com/v1/things", Object{}, nil), errNotServed)
 	ca, _ := testca.Encode(signers.Server)
 	content, err := json.Marshal(Object{

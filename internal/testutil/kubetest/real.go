@@ -34,16 +34,6 @@ const (
 	Limited = "limited"
 )
 
-// FreeAddress returns a loopback address whose port was free a moment ago.
-func FreeAddress(tb testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 // StartReal listens at host:port, under more names if given, until the test ends.
 func StartReal(tb testing.TB, address string, signers Signers, names ...string) *Real {
 	tb.Helper()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
 func TestFindLink(t *testing.T) {
@@ -59,7 +61,7 @@ func TestOnlyAFreshFailureProvesAbsence(t *testing.T) {
 }
 
 func TestProbePort(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", testenv.ReserveAddress(t))
 	require.NoError(t, err)
 	target := netip.MustParseAddrPort(listener.Addr().String())
 	assert.Equal(t, portOpen, localNetwork{}.probePort(t.Context(), target))
