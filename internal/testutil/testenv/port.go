@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// No system gives ports of this range to a program that asks for any port.
+// This range is below the default ephemeral ports of Linux, macOS and Windows.
 const firstReservedPort, reservedPorts = 20000, 10000
 
 // ReserveAddress returns a loopback address whose TCP port stays free until the test listens there.
