@@ -1,6 +1,7 @@
 package site
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -86,6 +87,17 @@ func (in Inputs) Spec() (Spec, error) {
 // Settings returns bareboot.yaml.
 func (in Inputs) Settings() config.Settings { return in.config.Settings }
 
+// SettingsFiles returns bareboot.yaml, and the file that it extends, if any. That may lie outside the directory.
+func (in Inputs) SettingsFiles() []string {
+	if shared := in.Settings().Extends; shared != "" {
+		return []string{config.SettingsFile, shared}
+	}
+	return []string{config.SettingsFile}
+}
+
+// IsAboutSettings reports whether a diagnostic is about one of the SettingsFiles.
+func (in Inputs) IsAboutSettings(d config.Diagnostic) bool { return slices.Contains(in.SettingsFiles(), d.File) }
+
 // Validate returns every problem of the files, for a release.
 func (in Inputs) Validate(release version.Version) config.Diagnostics {
 	return in.config.Validate(release)
@@ -142,6 +154,11 @@ func (in Inputs) Checksums() map[string]string {
 		install := in.config.Install
 		sums["outside the directory"] = Checksum(fmt.Append(nil,
 			string(install.PullSecret), install.AdditionalTrustBundle, install.ImageDigestSources, in.config.ExtraManifests))
+	}
+	if settings := in.Settings(); settings.Extends != "" {
+		settings.Release, settings.Bundle = "", "" // options replace these, and the release is summed once it is resolved
+		inEffect, _ := json.Marshal(settings) // it was decoded from JSON
+		sums["shared settings"] = Checksum(inEffect)
 	}
 	return sums
 }

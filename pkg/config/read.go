@@ -70,7 +70,7 @@ func (c *loader) parse(file string) ([]*yamldoc.Document, bool) {
 func (c *loader) read(file string, into any, unknownKeys Severity) bool {
 	documents, ok := c.parse(file)
 	switch {
-	case !ok, len(documents) == 0 && (file == SettingsFile || file == BMCFile):
+	case !ok, len(documents) == 0 && (file == SettingsFile || file == c.Settings.Extends || file == BMCFile):
 		return false
 	case len(documents) == 0:
 		c.fail(idYAMLSyntax, field{file: file}, "the file is empty", "fill it in, or remove it")

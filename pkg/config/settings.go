@@ -14,6 +14,8 @@ import (
 
 // Settings is bareboot.yaml: all that the files of openshift-install cannot say.
 type Settings struct {
+	// Extends is the path of a file of shared settings. It gives each top-level key that this one lacks.
+	Extends string `json:"extends,omitempty"`
 	// Release is a version or a pull spec.
 	Release string `json:"release,omitempty"`
 	// BaseISO is a URL, or a path from the asset directory.
@@ -72,6 +74,7 @@ func inSettings(path string) field { return field{SettingsFile, path} }
 
 func (c *loader) readSettings() {
 	c.read(SettingsFile, &c.Settings, SeverityError)
+	c.readSharedSettings()
 	file := c.Settings.Ignition
 	if file == "" || !c.exists(inSettings("ignition"), file) {
 		return

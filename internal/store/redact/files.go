@@ -44,16 +44,22 @@ func InDirectory(dir string, getenv func(string) string) []string {
 	return spellings(found)
 }
 
-// pullSecretFile returns the content of the one that bareboot.yaml names.
+// pullSecretFile returns the content of the one that bareboot.yaml names, or else the file that it extends.
 func pullSecretFile(dir string) string {
-	var settings struct {
-		File string `json:"pullSecretFile"`
+	own := readSettings(filepath.Join(dir, config.SettingsFile))
+	if own.PullSecretFile != "" || own.Extends == "" {
+		return readRegular(from(dir, own.PullSecretFile))
 	}
-	documents, _ := yamldoc.Parse([]byte(readRegular(filepath.Join(dir, config.SettingsFile))))
+	shared := from(dir, own.Extends)
+	return readRegular(from(filepath.Dir(shared), readSettings(shared).PullSecretFile))
+}
+
+func readSettings(path string) (settings config.Settings) {
+	documents, _ := yamldoc.Parse([]byte(readRegular(path)))
 	for _, document := range documents {
 		document.Decode(&settings)
 	}
-	return readRegular(from(dir, settings.File))
+	return settings
 }
 
 func from(dir, path string) string {

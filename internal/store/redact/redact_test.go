@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,4 +60,14 @@ func TestByLook(t *testing.T) {
 	} {
 		assert.Equal(t, want, redact.ByLook(text))
 	}
+}
+
+func TestInDirectoryFindsThePullSecretOfSharedSettings(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
+		"site/bareboot.yaml": {Data: []byte("extends: ../bareboot.yaml\n")},
+		"bareboot.yaml":      {Data: []byte("pullSecretFile: auth.json\n")},
+		"auth.json":          {Data: []byte(`{"auths": {"a": {"auth": "dTpvZi1wdWxs"}}}`)},
+	}))
+	assert.ElementsMatch(t, []string{"dTpvZi1wdWxs", "of-pull"}, redact.InDirectory(filepath.Join(root, "site"), os.Getenv))
 }

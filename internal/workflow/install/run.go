@@ -52,7 +52,7 @@ func newRun(options workflow.Options, boot provision.Options) (*run, error) {
 	}
 	fatal := slices.DeleteFunc(slices.Clone(assets.Diagnostics), func(d config.Diagnostic) bool {
 		isOnlyAboutCluster := d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts") ||
-			d.File == config.SettingsFile && slices.Contains([]string{"bundle", "siteServer.services", "pullSecretFile"}, d.Field)
+			assets.Inputs.IsAboutSettings(d) && slices.Contains([]string{"bundle", "siteServer.services", "pullSecretFile"}, d.Field)
 		return d.Severity != config.SeverityError || isOnlyAboutCluster && len(hosts.Rollout.Targets) > 0
 	})
 	if len(fatal) > 0 {

@@ -93,10 +93,11 @@ func refuseErrors(assets workflow.Assets) error {
 	spec, err := assets.Inputs.Spec()
 	isUnreadable := err != nil || spec.Cluster.Domain() == ""
 	return assets.Report(slices.DeleteFunc(slices.Clone(assets.Diagnostics), func(d config.Diagnostic) bool {
-		isAboutServer := strings.HasPrefix(d.Field, "siteServer") || d.File == config.SettingsFile && d.Check == "yaml-syntax"
+		isAboutServer := strings.HasPrefix(d.Field, "siteServer") ||
+			assets.Inputs.IsAboutSettings(d) && (d.Check == "yaml-syntax" || d.Field == "extends")
 		// A misspelt key, or a broken agent-config.yaml, would leave names out of DNS.
 		hidesRecords := d.Check == "yaml-syntax" && d.File == config.AgentConfigFile ||
-			d.Check == "unknown-key" && d.File == config.SettingsFile
+			d.Check == "unknown-key" && assets.Inputs.IsAboutSettings(d)
 		return d.Severity != config.SeverityError || !isUnreadable && !isAboutServer && !hidesRecords
 	}))
 }
