@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/bareboot/bareboot/internal/format/cpiogz"
 )
@@ -61,16 +62,25 @@ func (img *Image) WithIgnition(config []byte, files ...InitrdFile) (*Image, erro
 	if err != nil {
 		return nil, err
 	}
-	content := make([]byte, area.length)
+	cleared := img.with(zeroPatches(area.extent)...)
 	switch {
 	case int64(len(archive)) <= area.length:
-		copy(content, archive)
-		return img.with(patch{area.offset, content}), nil
+		return cleared.with(patch{area.offset, slices.Clone(archive)}), nil // without the buffer's spare room
 	case area.isWholeFile && img.Architecture() != "s390x":
-		return img.with(patch{area.offset, content}).withFileMovedToEnd(area.path, archive)
+		return cleared.withFileMovedToEnd(area.path, archive)
 	}
 	return nil, fmt.Errorf("the Ignition config is %w: it takes %d bytes when compressed, and the area in %s holds %d and cannot grow",
 		ErrTooLarge, len(archive), area.path, area.length)
+}
+
+// zeros is shared, so that an image takes no more memory than its archive.
+var zeros [1 << 20]byte
+
+func zeroPatches(e extent) (patches []patch) {
+	for offset := e.offset; offset < e.end(); offset += int64(len(zeros)) {
+		patches = append(patches, patch{offset, zeros[:min(int64(len(zeros)), e.end()-offset)]})
+	}
+	return patches
 }
 
 // Ignition returns the config that WithIgnition embedded, or nil if the area is empty.

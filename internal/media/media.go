@@ -26,6 +26,24 @@ type Set struct {
 	Revision string
 	// Initramfs returns what a host needs to fetch its root file system from a URL, which may be empty.
 	Initramfs func(rootfsURL string) ([]iso.InitrdFile, error)
+
+	// full is set by Compact, and then holds Config.
+	full *iso.Image
+}
+
+// Compact returns the set with only the compressed form of its config, for a server that keeps a thousand. Take its Sum first.
+func (s Set) Compact() Set {
+	if full, err := s.Full(); err == nil {
+		s.full, s.Config = full, nil
+	}
+	return s
+}
+
+func (s Set) config() ([]byte, error) {
+	if s.full != nil {
+		return s.full.Ignition()
+	}
+	return s.Config, nil
 }
 
 // File is a medium or a part of one.
@@ -42,7 +60,12 @@ func (s Set) Sum() string {
 }
 
 // Full returns the ISO that needs nothing else.
-func (s Set) Full() (*iso.Image, error) { return s.embed(s.Base) }
+func (s Set) Full() (*iso.Image, error) {
+	if s.full != nil {
+		return s.full, nil
+	}
+	return s.embed(s.Base)
+}
 
 // HasMinimal reports whether the base has the recipe for a minimal ISO.
 func (s Set) HasMinimal() bool {
@@ -69,7 +92,11 @@ func (s Set) embed(image *iso.Image, files ...iso.InitrdFile) (*iso.Image, error
 	if err != nil {
 		return nil, err
 	}
-	return image.WithIgnition(s.Config, files...)
+	config, err := s.config()
+	if err != nil {
+		return nil, err
+	}
+	return image.WithIgnition(config, files...)
 }
 
 // RootfsName is the file name of the root file system.

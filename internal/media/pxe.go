@@ -25,7 +25,11 @@ func (s Set) PXE(baseURL, rootfsURL string) ([]File, error) {
 	if rootfsURL != "" {
 		arguments = slices.Insert(arguments, 0, "coreos.live.rootfs_url="+rootfsURL)
 	}
-	initrd, initrdErr := s.Base.Initrd(s.Config, early...)
+	config, err := s.config()
+	if err != nil {
+		return nil, err
+	}
+	initrd, initrdErr := s.Base.Initrd(config, early...)
 	kernel, kernelErr := s.kernel()
 	rootfs, rootfsErr := s.Rootfs()
 	if err := errors.Join(initrdErr, kernelErr, rootfsErr); err != nil {

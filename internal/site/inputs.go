@@ -96,7 +96,9 @@ func (in Inputs) SettingsFiles() []string {
 }
 
 // IsAboutSettings reports whether a diagnostic is about one of the SettingsFiles.
-func (in Inputs) IsAboutSettings(d config.Diagnostic) bool { return slices.Contains(in.SettingsFiles(), d.File) }
+func (in Inputs) IsAboutSettings(d config.Diagnostic) bool {
+	return slices.Contains(in.SettingsFiles(), d.File)
+}
 
 // Validate returns every problem of the files, for a release.
 func (in Inputs) Validate(release version.Version) config.Diagnostics {
@@ -157,7 +159,7 @@ func (in Inputs) Checksums() map[string]string {
 	}
 	if settings := in.Settings(); settings.Extends != "" {
 		settings.Release, settings.Bundle = "", "" // options replace these, and the release is summed once it is resolved
-		inEffect, _ := json.Marshal(settings) // it was decoded from JSON
+		inEffect, _ := json.Marshal(settings)      // it was decoded from JSON
 		sums["shared settings"] = Checksum(inEffect)
 	}
 	return sums

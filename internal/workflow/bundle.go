@@ -33,7 +33,7 @@ func (a Assets) Supply() (Assets, error) {
 		return a, nil
 	}
 	if a.Supplies.BundlePath != "" {
-		a.Supplies.Bundle, a.BundleErr = bundle.Open(a.Supplies.BundlePath)
+		a.Supplies.Bundle, a.BundleErr = a.openBundle(a.Supplies.BundlePath)
 	}
 	if a.Supplies.Bundle != nil {
 		a.Supplies.Signatures, a.BundleErr = site.SignatureConfigMaps(a.Supplies.Bundle)
@@ -144,7 +144,8 @@ func (a Assets) checkBundleIsWhole() error {
 	if err != nil || chosen.Digest == "" || a.Skips(CheckBundle) {
 		return err
 	}
-	return a.Supplies.Bundle.CheckSizes(a.Supplies.Bundle.ImagesOf(chosen))
+	b := a.Supplies.Bundle
+	return a.CheckOnce(b, "sizes "+chosen.Digest, func() error { return b.CheckSizes(b.ImagesOf(chosen)) })
 }
 
 // directRoutes has the site's own registry, which neither this machine's DNS nor its proxy may know.

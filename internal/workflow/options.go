@@ -12,6 +12,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/memo"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	Logger       *slog.Logger
 	OnDiagnostic func(config.Diagnostic)
 	OnDownload   func(done, total int64)
+	// Shared is set for the sites of a fleet, which look each release up once.
+	Shared *memo.Table
 }
 
 // WithDefaults returns options whose functions can all be called.

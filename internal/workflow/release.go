@@ -193,7 +193,7 @@ func (a Assets) lookUp(ctx context.Context, client *release.Client, cluster site
 	if a.lock != nil && a.lock.Satisfies(request) {
 		return a.lock, nil
 	}
-	return client.Resolve(ctx, request)
+	return a.resolveOnce(ctx, client, request)
 }
 
 func requestFor(name string, cluster site.Cluster) release.Request {

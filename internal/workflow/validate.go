@@ -14,22 +14,27 @@ func Validate(options Options) (config.Diagnostics, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := assets.checkBundleIsWhole(); err != nil && !assets.Diagnostics.HasErrors() {
-		assets.Diagnostics = append(assets.Diagnostics, assets.bundleDiagnostic(err))
+	return assets.AllDiagnostics(), nil
+}
+
+// AllDiagnostics is Validate for a directory that is loaded.
+func (a Assets) AllDiagnostics() config.Diagnostics {
+	if err := a.checkBundleIsWhole(); err != nil && !a.Diagnostics.HasErrors() {
+		a.Diagnostics = append(a.Diagnostics, a.bundleDiagnostic(err))
 	}
-	has := func(names ...string) bool { return len(site.Checksums(site.Dir(assets.Dir), names...)) > 0 }
+	has := func(names ...string) bool { return len(site.Checksums(site.Dir(a.Dir), names...)) > 0 }
 	if !has(config.NodesConfigFile) {
-		return assets.Diagnostics, nil
+		return a.Diagnostics
 	}
-	nodes := assets
-	nodes.Inputs = site.LoadNodes(site.Dir(assets.Dir), config.SingleNode{})
-	found := nodes.validateFiles(assets.Version())
+	nodes := a
+	nodes.Inputs = site.LoadNodes(site.Dir(a.Dir), config.SingleNode{})
+	found := nodes.validateFiles(a.Version())
 	if !has(slices.Concat(site.ConfigFiles, site.ManifestFiles)...) {
-		return found, nil
+		return found
 	}
 	// The install has reported on the files that the two share.
 	found = slices.DeleteFunc(found, func(d config.Diagnostic) bool {
-		return d.File != config.NodesConfigFile || slices.Contains(assets.Diagnostics, d)
+		return d.File != config.NodesConfigFile || slices.Contains(a.Diagnostics, d)
 	})
-	return append(assets.Diagnostics, found...), nil
+	return append(a.Diagnostics, found...)
 }

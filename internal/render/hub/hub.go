@@ -22,6 +22,9 @@ import (
 // Directory is where the files belong.
 const Directory = "hub-manifests/"
 
+// IndexFile lists the others.
+const IndexFile = "kustomization.yaml"
+
 const secretsDirectory = "secrets/"
 
 type object = map[string]any
@@ -41,8 +44,7 @@ func Files(s site.Site, endpointOf func(config.BMCHost) (redfish.Endpoint, error
 	if err != nil {
 		return nil, err
 	}
-	name := s.Cluster.Name
-	namespace := cmp.Or(s.Cluster.Namespace, strings.ReplaceAll(name, ".", "-"))
+	name, namespace := s.Cluster.Name, Namespace(s.Cluster)
 	k := &kustomization{site: s, set: set, name: name, namespace: namespace, warnf: warnf, files: map[string][]any{}}
 	k.add("namespace.yaml", object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": namespace}})
 	k.addMirrors()
@@ -52,6 +54,17 @@ func Files(s site.Site, endpointOf func(config.BMCHost) (redfish.Endpoint, error
 	}
 	k.addCluster()
 	return k.render()
+}
+
+// Namespace returns the one that a cluster has on the hub.
+func Namespace(cluster site.Cluster) string {
+	return cmp.Or(cluster.Namespace, strings.ReplaceAll(cluster.Name, ".", "-"))
+}
+
+// Index returns a kustomization.yaml of files and of other kustomizations.
+func Index(resources []string) []byte {
+	text, _ := yaml.Marshal(object{"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
+	return text // it holds only strings
 }
 
 func (k *kustomization) add(file string, manifest any) {
@@ -174,8 +187,7 @@ func (k *kustomization) render() (render.Files, error) {
 			files.Public(name, text)
 		}
 	}
-	index, err := yaml.Marshal(object{"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": files.Paths()})
-	files.Public("kustomization.yaml", index)
+	files.Public(IndexFile, Index(files.Paths()))
 	files.Public(".gitignore", []byte("/"+secretsDirectory+"\n"))
-	return files, err
+	return files, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"maps"
+	"sync"
 
 	"github.com/bareboot/bareboot/data"
 	"github.com/bareboot/bareboot/internal/render"
@@ -24,10 +25,11 @@ func Network(ctx context.Context, hosts []site.Host) (Part, error) {
 	for name, content := range networks {
 		part.Files.Secret(networkDirectory+name, content)
 	}
-	part.InitramfsFiles, err = initramfsPrograms()
+	programs, err := initramfsPrograms()
 	if err != nil {
 		return Part{}, err
 	}
+	maps.Copy(part.InitramfsFiles, programs)
 	maps.Copy(part.InitramfsFiles, part.Files)
 	// A host that finds one of these need not wait for a late NIC with a static network.
 	for _, host := range hosts {
@@ -42,11 +44,11 @@ func Network(ctx context.Context, hosts []site.Host) (Part, error) {
 }
 
 // initramfsPrograms returns the unit and scripts that bring a static network up before the root file system is there.
-func initramfsPrograms() (render.Files, error) {
+var initramfsPrograms = sync.OnceValues(func() (render.Files, error) {
 	const unit, library = "bareboot-initrd-network.service", "/usr/local/share/bareboot/network.sh"
 	files, err := embedded(data.Initramfs, "initramfs")
 	content, libraryErr := data.Host.ReadFile("host" + library)
 	files.Public(library, content)
 	files["/etc/systemd/system/initrd.target.wants/"+unit] = render.File{Data: []byte("../" + unit), Mode: fs.ModeSymlink | 0o777}
 	return files, cmp.Or(err, libraryErr)
-}
+})

@@ -69,6 +69,9 @@ func (p Part) Initramfs(rootfsURL string, isOurServer bool) []iso.InitrdFile {
 	return sorted
 }
 
+// OnlyInitramfs returns what Initramfs needs of a part, so that a server need not keep the rest.
+func (p Part) OnlyInitramfs() Part { return Part{InitramfsFiles: p.InitramfsFiles, proxy: p.proxy} }
+
 func (p proxy) rootfsDropIn(rootfsURL string, isOurServer bool) []byte {
 	// RHEL 9's curl ignores networks in NO_PROXY, so the server is named outright.
 	server, err := url.Parse(rootfsURL)

@@ -23,16 +23,23 @@ type handler struct {
 	files   map[string]func() (*io.SectionReader, error)
 	traffic *traffic
 	base    *baseFile
+	// directories are the first segments of the paths.
+	directories []string
+	onRequest   func()
 }
 
 // register adds the media, which are made on first request. It returns the paths of the ISO to boot and of the others.
 func (h *handler) register(set media.Set, origin, token string, minimal bool) (main string, others []string, err error) {
+	// The root file system's URL shows in every host's kernel arguments, so it must not lead to the others.
+	public := fmt.Sprintf("%.8x", sha256.Sum256([]byte(token)))
+	h.directories = []string{token, public}
 	directory := "/" + token + "/"
-	// This URL shows in every host's kernel arguments, so it must not lead to the others.
-	rootfs := fmt.Sprintf("/%.8x/%s", sha256.Sum256([]byte(token)), set.RootfsName())
+	rootfs := "/" + public + "/" + set.RootfsName()
 	full := directory + set.Name + ".iso"
 	small := directory + set.Name + "-minimal.iso"
 	script := directory + set.Name + ".ipxe"
+
+	set = set.Compact()
 	h.files = map[string]func() (*io.SectionReader, error){
 		full:  sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Full()) }),
 		small: sync.OnceValues(func() (*io.SectionReader, error) { return media.Whole(set.Minimal(origin + rootfs)) }),
@@ -66,6 +73,7 @@ func (h *handler) isAllowed(client netip.Addr) bool {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.onRequest()
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	client := peer.Addr().Unmap()
 	var content *io.SectionReader

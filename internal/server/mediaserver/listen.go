@@ -15,17 +15,18 @@ import (
 )
 
 // listen keeps the last address where it can, since BMCs hold URLs with it.
-func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
+func (p *Pool) listen(o Options, rollout assetdir.Rollout) (*port, error) {
 	advice := fmt.Sprintf("use %s with an address of this machine that the BMCs reach, as in 192.0.2.1:8080", option.Listen)
-	host, port := splitListen(o.Listen)
-	if last, err := netip.ParseAddrPort(rollout.Serving.Listen); err == nil && (port == "" || port == "0") {
-		again := net.JoinHostPort(host, fmt.Sprint(last.Port()))
+	host, number := splitListen(o.Listen)
+	isAnyPort := number == "" || number == "0"
+	if last, err := netip.ParseAddrPort(rollout.Serving.Listen); err == nil && isAnyPort {
+		again := host
 		if o.Listen == "" {
-			again = last.String()
+			again = last.Addr().String()
 		}
-		listener, err := net.Listen("tcp", again)
+		opened, err := p.open(again, fmt.Sprint(last.Port()))
 		if err == nil {
-			return listener, nil
+			return opened, nil
 		}
 		if isBeingRead(rollout) {
 			return nil, hint.Errorf("hosts still read the image at %s, and it cannot be served there: %w", last, err).
@@ -40,8 +41,16 @@ func listen(o Options, rollout assetdir.Rollout) (net.Listener, error) {
 		}
 		host = local.String()
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	return listener, hint.Wrap(err, advice)
+	if others, err := netip.ParseAddrPort(p.last.Listen); err == nil && isAnyPort {
+		if o.Listen == "" && others.Addr().IsUnspecified() {
+			host = others.Addr().String()
+		}
+		if opened, err := p.open(host, fmt.Sprint(others.Port())); err == nil {
+			return opened, nil
+		}
+	}
+	opened, err := p.open(host, number)
+	return opened, hint.Wrap(err, advice)
 }
 
 // splitListen accepts host:port, or either one alone.
@@ -97,7 +106,7 @@ func parseNetworks(list []string) (networks []netip.Prefix, err error) {
 }
 
 // tlsConfig keeps a self-signed certificate for as long as it matches the address, since a BMC may have been told to trust it.
-func tlsConfig(o Options, serving *assetdir.Serving, address netip.Addr) (*tls.Config, error) {
+func tlsConfig(o Options, selfSigned *identity.KeyPair, address netip.Addr) (*tls.Config, error) {
 	if o.CertFile+o.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 		if err != nil {
@@ -106,13 +115,13 @@ func tlsConfig(o Options, serving *assetdir.Serving, address netip.Addr) (*tls.C
 		}
 		return &tls.Config{Certificates: []tls.Certificate{pair}}, nil
 	}
-	pair, err := serving.Certificate.TLS()
+	pair, err := selfSigned.TLS()
 	if err != nil || pair.Leaf.VerifyHostname(address.String()) != nil {
-		serving.Certificate, err = identity.NewServerCertificate(address)
+		*selfSigned, err = identity.NewServerCertificate(address)
 		if err != nil {
 			return nil, err
 		}
-		pair, err = serving.Certificate.TLS()
+		pair, err = selfSigned.TLS()
 	}
 	return &tls.Config{Certificates: []tls.Certificate{pair}}, err
 }

@@ -2,17 +2,13 @@
 package mediaserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
-	"fmt"
-	"io"
-	"log"
 	"log/slog"
-	"net"
-	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -41,7 +37,11 @@ type Options struct {
 	// BMC and Host are one address of each, to choose ours by the route to them.
 	BMC, Host string
 	Logger    *slog.Logger
+	// Pool is nil for a server that shares nothing.
+	Pool *Pool
 }
+
+func (o Options) usesTLS() bool { return o.HTTPS || o.CertFile+o.KeyFile != "" }
 
 // Server serves one set of media.
 type Server struct {
@@ -50,112 +50,99 @@ type Server struct {
 	// Others has the URLs of the other ways to boot.
 	Others []string
 
-	http     *http.Server
-	listener net.Listener
+	pool     *Pool
+	ownsPool bool
+	handler  *handler
 	lock     *flock.Flock
 	traffic  traffic
-	base     *baseFile
 	stop     context.CancelFunc
 }
 
 // Start serves until Close.
-func Start(ctx context.Context, set media.Set, o Options) (_ *Server, err error) {
-	s := &Server{lock: o.ServeLock()}
+func Start(ctx context.Context, set media.Set, o Options) (*Server, error) {
+	s := &Server{lock: o.ServeLock(), pool: o.Pool}
 	// Another command may hold the lock for a moment, to test it.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if locked, _ := s.lock.TryLockContext(brief, 20*time.Millisecond); !locked {
 		return nil, ErrServed
 	}
-	defer func() {
-		if err != nil {
-			s.lock.Close()
-		}
-	}()
-	state, err := o.Read()
-	if err != nil {
+	if s.ownsPool = s.pool == nil; s.ownsPool {
+		s.pool = NewPool(assetdir.Serving{}, o.Logger)
+	}
+	logging, stop := context.WithCancel(context.WithoutCancel(ctx))
+	logger := o.Logger
+	s.stop = stop
+	s.handler = &handler{traffic: &s.traffic, onRequest: sync.OnceFunc(func() { go s.traffic.log(logging, logger) })}
+	if err := s.offer(ctx, set, o); err != nil {
+		s.Close()
 		return nil, err
 	}
-	rollout := *o.Rollout(&state)
-	listener, err := listen(o, rollout)
-	if err != nil {
-		return nil, err
-	}
-	s.base, err = watchBase(set.BasePath, o.Logger)
-	if err != nil {
-		listener.Close()
-		return nil, err
-	}
-	if err := s.prepare(ctx, set, o, rollout, listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
-		listener.Close()
-		s.base.file.Close()
-		return nil, err
-	}
-	if s.http.TLSConfig != nil {
-		listener = tls.NewListener(listener, s.http.TLSConfig)
-	}
-	s.listener = listener
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go s.traffic.log(ctx, o.Logger)
-	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
 }
 
-// prepare builds the HTTP server and the URLs, and saves where the media are served.
-func (s *Server) prepare(ctx context.Context, set media.Set, o Options, before assetdir.Rollout, bound netip.AddrPort) error {
-	serving := before.Serving
-	allowed, err := parseNetworks(o.Allow)
+// offer adds the media to the pool, and saves where they are served.
+func (s *Server) offer(ctx context.Context, set media.Set, o Options) error {
+	state, err := o.Read()
 	if err != nil {
 		return err
 	}
-	h := &handler{sum: set.Sum(), allowed: allowed, traffic: &s.traffic, base: s.base}
-	s.http = &http.Server{
-		Handler:           h,
-		ReadHeaderTimeout: 20 * time.Second,
-		ReadTimeout:       time.Minute,
-		IdleTimeout:       stallTimeout,
-		ErrorLog:          log.New(io.Discard, "", 0),
-	}
-	forBMCs, forHosts := addressFor(bound, o.BMC, o.Host), addressFor(bound, o.Host, o.BMC)
-	scheme := "http"
-	if o.HTTPS || o.CertFile+o.KeyFile != "" {
-		scheme = "https"
-		s.http.TLSConfig, err = tlsConfig(o, &serving, forBMCs.Addr())
-		if err != nil {
-			return err
-		}
-	}
-	if serving.Token == "" {
-		serving.Token = strings.ToLower(rand.Text())
-	}
-	base := func(address netip.AddrPort) string { return fmt.Sprintf("%s://%s", scheme, address) }
-	main, others, err := h.register(set, base(forHosts), serving.Token, o.Minimal)
+	before := *o.Rollout(&state)
+	port, err := s.pool.portFor(o, before)
 	if err != nil {
 		return err
 	}
-	s.URL = base(forBMCs) + main
-	if s.URL != serving.URL && isBeingRead(before) {
-		return hint.Errorf("hosts still read the image at %s", serving.URL).
+	h := s.handler
+	h.sum = set.Sum()
+	if h.base, err = s.pool.watch(set.BasePath); err != nil {
+		return err
+	}
+	if h.allowed, err = parseNetworks(o.Allow); err != nil {
+		return err
+	}
+	serving := assetdir.Serving{
+		Listen: port.address().String(), Image: h.sum,
+		Token:       cmp.Or(before.Serving.Token, strings.ToLower(rand.Text())),
+		Certificate: cmp.Or(port.certificate, before.Serving.Certificate),
+	}
+	forBMCs, forHosts := o.origin(port.address(), o.BMC, o.Host), o.origin(port.address(), o.Host, o.BMC)
+	main, others, err := h.register(set, forHosts, serving.Token, o.Minimal)
+	if err != nil {
+		return err
+	}
+	s.URL = forBMCs + main
+	if s.URL != before.Serving.URL && isBeingRead(before) {
+		return hint.Errorf("hosts still read the image at %s", before.Serving.URL).
 			WithHint("use the same %s, %s and %s as then, or eject them first", option.Listen, option.HTTPS, option.Minimal)
 	}
 	for _, name := range others {
-		s.Others = append(s.Others, base(forHosts)+name)
+		s.Others = append(s.Others, forHosts+name)
 	}
-	serving.Listen = bound.String()
+	if err := s.pool.add(h); err != nil {
+		return err
+	}
 	serving.URL = s.URL
-	serving.Image = set.Sum()
 	return o.Update(ctx, func(state *assetdir.State) error {
 		o.Rollout(state).Serving = serving
 		return nil
 	})
 }
 
-// Close stops the server, and aborts every transfer.
+// origin returns the start of a URL for the first of the peers that has a route.
+func (o Options) origin(bound netip.AddrPort, peers ...string) string {
+	if o.usesTLS() {
+		return "https://" + addressFor(bound, peers...).String()
+	}
+	return "http://" + addressFor(bound, peers...).String()
+}
+
+// Close stops serving. Unless the pool is shared, it aborts every transfer.
 func (s *Server) Close() {
 	s.stop()
-	s.http.Close()
-	s.listener.Close() // Serve may not have taken it over yet
-	s.base.file.Close()
+	s.pool.remove(s.handler)
+	if s.ownsPool {
+		s.pool.Close()
+	}
 	s.lock.Close()
 }
 

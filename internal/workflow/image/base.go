@@ -74,9 +74,10 @@ func (r Recipe) openBase(ctx context.Context) (baseISO, error) {
 	var err error
 	if location == "" {
 		base.rootfsURL = r.Site.Release.BaseISO.RootfsURL
-		base.path, err = r.Site.Client.BaseISO(ctx, r.Site.Release)
+		base.path, err = r.Assets.FetchBaseISO(ctx, r.Site)
 	} else if release.IsURL(location) {
-		base.path, err = r.Site.Client.Download(ctx, location)
+		base.path, err = workflow.AskOnce(r.Assets.Options, r.Site.Client, "download "+location,
+			func() (string, error) { return r.Site.Client.Download(ctx, location) })
 	}
 	if err != nil {
 		return baseISO{}, err

@@ -63,10 +63,11 @@ func (b build) compose(isServed bool) (media.Set, identity.Tokens, error) {
 		return media.Set{}, tokens, err
 	}
 	config, err := system.Ignition()
+	early := system.OnlyInitramfs()
 	return media.Set{
 		Base: b.base.Image, BasePath: b.base.path, Name: b.name(), Config: config, KernelArgs: system.KernelArgs,
 		Revision:  system.Revision.ID,
-		Initramfs: func(rootfsURL string) ([]iso.InitrdFile, error) { return system.Initramfs(rootfsURL, isServed), nil },
+		Initramfs: func(rootfsURL string) ([]iso.InitrdFile, error) { return early.Initramfs(rootfsURL, isServed), nil },
 	}, tokens, err
 }
 

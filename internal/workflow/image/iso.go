@@ -22,7 +22,7 @@ const ArtifactsDirectory = "boot-artifacts/"
 func (r Recipe) WriteISO(ctx context.Context, name string) ([]string, error) {
 	name = cmp.Or(name, r.name()+".iso")
 	return r.write(ctx, func(b build) ([]string, error) {
-		if !r.Site.Live.MinimalISO && !r.Site.Cluster.IsExternal {
+		if !r.mayBeMinimal() {
 			return b.stageFull(ctx, name)
 		}
 		rootfsURL, err := b.rootfsURL()
@@ -36,6 +36,8 @@ func (r Recipe) WriteISO(ctx context.Context, name string) ([]string, error) {
 		return b.stageFull(ctx, name)
 	})
 }
+
+func (r Recipe) mayBeMinimal() bool { return r.Site.Live.MinimalISO || r.Site.Cluster.IsExternal }
 
 // stageFull copies the base while the keys are made.
 func (b build) stageFull(ctx context.Context, name string) ([]string, error) {

@@ -3,6 +3,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/release"
@@ -22,6 +23,19 @@ func CreateImage(ctx context.Context, options workflow.Options) ([]string, error
 		return nil, err
 	}
 	return recipe.WriteISO(ctx, "")
+}
+
+// UpdateImage is CreateImage, but leaves alone an ISO that has all that a new one would. It reports whether it did.
+func UpdateImage(ctx context.Context, options workflow.Options) (paths []string, wasCurrent bool, err error) {
+	recipe, err := LoadRecipe(ctx, options)
+	if err != nil {
+		return nil, false, err
+	}
+	if paths, err = recipe.KeepISO(ctx); !errors.Is(err, image.ErrOutdated) {
+		return paths, err == nil, err
+	}
+	paths, err = recipe.WriteISO(ctx, "")
+	return paths, false, err
 }
 
 // CreatePXEFiles writes boot-artifacts/, auth/ and rendezvousIP, and returns the paths of the first.

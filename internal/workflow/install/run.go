@@ -159,6 +159,33 @@ func Serve(ctx context.Context, options workflow.Options, boot provision.Options
 		return err
 	}
 	defer r.Close()
+	if err := r.startServer(ctx); err != nil {
+		return err
+	}
+	if err := onStarted(r.Server()); err != nil {
+		return err
+	}
+	siteserver.WarnIfSilent(ctx, r.assets)
+	r.WatchReaders(ctx)
+	return nil
+}
+
+// StartServing serves the media until stop is called.
+func StartServing(ctx context.Context, options workflow.Options, boot provision.Options) (_ *mediaserver.Server, stop func(), err error) {
+	r, err := newRun(options, boot)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer r.Close()
+	if err := r.startServer(ctx); err != nil {
+		return nil, nil, err
+	}
+	siteserver.WarnIfSilent(ctx, r.assets)
+	server, stop := r.Detach()
+	return server, stop, nil
+}
+
+func (r *run) startServer(ctx context.Context) error {
 	if r.Scope.IsServed() {
 		return mediaserver.ErrServed
 	}
@@ -168,11 +195,6 @@ func Serve(ctx context.Context, options workflow.Options, boot provision.Options
 	if r.Server() == nil { // another was started meanwhile
 		return mediaserver.ErrServed
 	}
-	if err := onStarted(r.Server()); err != nil {
-		return err
-	}
-	siteserver.WarnIfSilent(ctx, r.assets)
-	r.WatchReaders(ctx)
 	return nil
 }
 

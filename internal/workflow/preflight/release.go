@@ -18,7 +18,9 @@ func (c *checker) checkRelease(ctx context.Context) []status.Check {
 		return subject{workflow.CheckReleaseImages, "the release"}.fromReleaseError(c.releaseErr)
 	}
 	about := subject{workflow.CheckReleaseImages, "release " + c.version.String()}
-	found, err := c.resolved.Client.Audit(ctx, c.resolved.Release, c.signedRepositories())
+	client, signed := c.resolved.Client, c.signedRepositories()
+	found, err := workflow.AskOnce(c.Options, client, fmt.Sprint("audit ", c.resolved.Release.Image, c.Cluster.Architecture, signed),
+		func() (release.Findings, error) { return client.Audit(ctx, c.resolved.Release, signed) })
 	if err != nil {
 		return about.fromReleaseError(err)
 	}
@@ -38,7 +40,8 @@ func (c *checker) checkBundle(ctx context.Context) []status.Check {
 	}
 	about := subject{workflow.CheckBundle, c.bundle.Dir}
 	c.Infof("Checking the release in the bundle")
-	if err := c.bundle.CheckContent(ctx, c.bundle.ImagesOf(c.bundled), c.OnDownload); err != nil {
+	readAll := func() error { return c.bundle.CheckContent(ctx, c.bundle.ImagesOf(c.bundled), c.OnDownload) }
+	if err := c.CheckOnce(c.bundle, "content "+c.bundled.Digest, readAll); err != nil {
 		return about.fromError(status.CheckFailed, err)
 	}
 	if err := c.bundle.CheckSizes(c.bundle.Images()); err != nil {

@@ -31,6 +31,8 @@ type Options struct {
 	OnChecks          func([]status.Check)
 	OnReport          func(status.Report, []status.Event)
 	OnReaders         func(hosts []string)
+	// Pool is set for the sites of a fleet, which are served on one port.
+	Pool *mediaserver.Pool
 }
 
 // Workflow is what differs between the workflows that boot hosts.

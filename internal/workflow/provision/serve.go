@@ -48,7 +48,8 @@ func (r *Run) Serve(ctx context.Context, offered Image) error {
 	if err != nil {
 		return err
 	}
-	r.closeMedia = func() { set.Base.Close() }
+	base := set.Base
+	r.closeMedia = func() { base.Close() }
 	if err := r.Rollout.Adopt(); err != nil {
 		return err
 	}
@@ -68,6 +69,16 @@ func (r *Run) Serve(ctx context.Context, offered Image) error {
 	r.url = r.server.URL
 	r.Rollout.Refresh()
 	return nil
+}
+
+// Detach returns the run's server, and the function that closes it in place of Close. Nothing else of the run stays in memory.
+func (r *Run) Detach() (*mediaserver.Server, func()) {
+	server, closeMedia := r.server, r.closeMedia
+	r.server, r.closeMedia = nil, func() {}
+	return server, func() {
+		server.Close()
+		closeMedia()
+	}
 }
 
 // checkImage compares the image with the one that an earlier run gave the hosts.
@@ -104,7 +115,7 @@ func (r *Run) serverOptions(offered Image, hasMinimal bool) mediaserver.Options 
 	boot, s := r.Boot, offered.Site
 	options := mediaserver.Options{
 		Scope: r.Scope, Listen: boot.Listen, HTTPS: boot.HTTPS, CertFile: boot.CertFile, KeyFile: boot.KeyFile, Allow: boot.Allow,
-		Minimal: boot.Minimal || s.Live.MinimalISO || s.Cluster.IsExternal && hasMinimal, Logger: r.Logger,
+		Minimal: boot.Minimal || s.Live.MinimalISO || s.Cluster.IsExternal && hasMinimal, Logger: r.Logger, Pool: boot.Pool,
 	}
 	if s.Cluster.RendezvousIP.IsValid() {
 		options.Host = s.Cluster.RendezvousIP.String()
