@@ -15,7 +15,7 @@ var flagOf = map[option.Name]string{
 	option.ImageURL: "image-url", option.Listen: "listen", option.HTTPS: "tls", option.CertFile: "tls-cert",
 	option.KeyFile: "tls-key", option.Allow: "allow", option.Minimal: "minimal", option.ConfirmedHosts: "confirm-host",
 
-	option.AnyImage: "any-image", option.LoadBalancers: "load-balancer", option.SSHKeys: "key",
+	option.AnyImage: "any-image", option.LoadBalancers: "load-balancer", option.SSHKeys: "key", option.Parallel: "parallel",
 
 	option.Bundle: "bundle", option.BundleArchitecture: "arch", option.BundleImages: "image", option.PullSecret: "pull-secret",
 	option.RegistryCA: "certificate-authority", option.Mirrors: "mirror", option.SignatureKeys: "signature-key",

@@ -52,7 +52,7 @@ func (f *follower) show(report status.Report, events []status.Event) {
 	report = f.withoutUsualSilence(report)
 	f.showChanges(report)
 	if f.hasTable {
-		f.out.setFooter(f.out.reportLines(report))
+		f.out.setFooter(f.out.reportLines(report), "bareboot agent status")
 	}
 }
 

@@ -14,10 +14,13 @@ import (
 // interrupts ends a command on a signal. While hosts read their image from this process, Ctrl-C must come twice.
 type interrupts struct {
 	out     *output
-	readers atomic.Pointer[[]string]
+	readers atomic.Pointer[func() []string]
 }
 
-func (i *interrupts) protect(hosts []string) { i.readers.Store(&hosts) }
+func (i *interrupts) protect(hosts []string) { i.protectWith(func() []string { return hosts }) }
+
+// protectWith asks for the hosts only when a signal comes.
+func (i *interrupts) protectWith(readers func() []string) { i.readers.Store(&readers) }
 
 func (i *interrupts) context() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -42,13 +45,15 @@ func (i *interrupts) context() context.Context {
 func (i *interrupts) await(signals <-chan os.Signal, isInteractive bool) {
 	var warned time.Time
 	for received := range signals {
-		readers := i.readers.Load()
-		isInUse := readers != nil && len(*readers) > 0
-		if received != os.Interrupt || !isInUse || !isInteractive || time.Since(warned) < time.Minute {
+		var readers []string
+		if current := i.readers.Load(); current != nil {
+			readers = (*current)()
+		}
+		if received != os.Interrupt || len(readers) == 0 || !isInteractive || time.Since(warned) < time.Minute {
 			return
 		}
 		warned = time.Now()
-		i.out.log(slog.LevelError, "\nwarning: "+strings.Join(*readers, ", ")+
+		i.out.log(slog.LevelError, "\nwarning: "+strings.Join(readers, ", ")+
 			" still read the image from here, and fail without it; press Ctrl-C again to stop anyway")
 	}
 }

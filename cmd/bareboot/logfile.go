@@ -26,11 +26,16 @@ func (a *app) openLogFile(command *cobra.Command) {
 	if isDryRun, _ := command.Flags().GetBool("dry-run"); isDryRun || !isLogged(command) {
 		return
 	}
-	a.out.file, a.out.imageURL = logfile.New(a.options.Dir), a.boot.ImageURL
+	a.out.imageURL = a.boot.ImageURL
+	a.out.openLogFile(command, a.options.Dir)
+}
+
+func (o *output) openLogFile(command *cobra.Command, dir string) {
+	o.file = logfile.New(dir)
 	line := command.CommandPath()
 	// A flag's value may be a secret, as that of --token is.
 	command.Flags().Visit(func(flag *pflag.Flag) { line += " --" + flag.Name })
-	a.out.record("Started `" + line + "`, version " + programVersion())
+	o.file.Print("Started `" + line + "`, version " + programVersion())
 }
 
 // record adds a line to the log file only. Unlike the screen, that never gets an image's URL, which opens the cluster's secrets.

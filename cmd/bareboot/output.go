@@ -43,6 +43,8 @@ type output struct {
 	// document is the result as JSON.
 	document  []byte
 	isFlushed bool
+	// forward, if set, takes the masked lines of the log in place of stderr.
+	forward func(slog.Level, string)
 
 	mutex    sync.Mutex
 	bars     *mpb.Progress
@@ -142,6 +144,10 @@ func (o *output) shows(level slog.Level) bool {
 func (o *output) log(level slog.Level, line string) {
 	o.record(line)
 	if !o.shows(level) {
+		return
+	}
+	if o.forward != nil {
+		o.forward(level, o.mask(line))
 		return
 	}
 	line = o.clean(line)

@@ -51,7 +51,7 @@ func (o *output) reportLines(report status.Report) []string {
 }
 
 // setFooter redraws lines that stay below the log. They are cut to the screen, or they could not be erased.
-func (o *output) setFooter(lines []string) {
+func (o *output) setFooter(lines []string, commandForMore string) {
 	width, height, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || width < 20 || height < 5 {
 		width, height = 80, 24
@@ -63,7 +63,7 @@ func (o *output) setFooter(lines []string) {
 		}
 	}
 	if len(rows) >= height {
-		rows = append(rows[:height-2], "(more in `bareboot agent status`)")
+		rows = append(rows[:height-2], "(more in `"+commandForMore+"`)")
 	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()

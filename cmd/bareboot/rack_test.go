@@ -78,8 +78,13 @@ func newSingleNode(t testing.TB) rack {
 
 // tunnelTo returns a proxy that forwards every connection to one address.
 func tunnelTo(t testing.TB, address string) string {
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		far, err := net.Dial("tcp", address)
+	return tunnelBy(t, func(string) string { return address })
+}
+
+// tunnelBy returns a proxy that forwards each connection to the address of the host that is asked for.
+func tunnelBy(t testing.TB, addressOf func(host string) string) string {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := net.Dial("tcp", addressOf(r.URL.Hostname()))
 		if err != nil {
 			w.WriteHeader(http.StatusBadGateway)
 			return

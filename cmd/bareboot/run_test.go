@@ -35,6 +35,12 @@ var (
 func (s *site) dialedAddresses(line string) (addresses []string) {
 	var loaded *config.Config
 	switch {
+	case strings.HasPrefix(line, "fleet "):
+		entries, _ := os.ReadDir(s.dir)
+		for _, entry := range entries {
+			addresses = append(addresses, (&site{dir: s.path(entry.Name())}).dialedAddresses("agent"+strings.TrimPrefix(line, "fleet"))...)
+		}
+		return addresses
 	case strings.Contains(line, "--boot"):
 		loaded = config.LoadNodes(s.dir, config.SingleNode{})
 	case dialsTheConfig.MatchString(line):

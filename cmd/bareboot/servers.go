@@ -69,9 +69,9 @@ func (o *output) verdictLines(servers []status.Server) []string {
 }
 
 // uncheckedNote counts the preflight checks that were inconclusive from this machine.
-func (a *app) uncheckedNote() string {
+func uncheckedNote(checks []status.Check) string {
 	count := 0
-	for _, check := range a.checks {
+	for _, check := range checks {
 		if check.Outcome == status.NotChecked {
 			count++
 		}
@@ -79,22 +79,31 @@ func (a *app) uncheckedNote() string {
 	if count == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of the %d preflight checks were not checked from this machine.", count, len(a.checks))
+	return fmt.Sprintf("%d of the %d preflight checks were not checked from this machine.", count, len(checks))
+}
+
+// promptLevel never hides what a prompt is about.
+func (a *app) promptLevel() slog.Level {
+	if a.isConfirmed {
+		return slog.LevelInfo
+	}
+	return slog.LevelError
+}
+
+func leftAlone(server status.Server) string {
+	return fmt.Sprintf("warning: %s is left alone: %s", server.Host, server.Error)
 }
 
 func (a *app) confirm(ctx context.Context, servers []status.Server, warning string) error {
 	a.out.endLive()
-	level := slog.LevelError // what a prompt is about is never hidden
-	if a.isConfirmed {
-		level = slog.LevelInfo
-	}
+	level := a.promptLevel()
 	a.out.log(level, "\n"+strings.Join(a.out.verdictLines(servers), "\n")+"\n")
-	if note := a.uncheckedNote(); note != "" && !a.isConfirmed {
+	if note := uncheckedNote(a.checks); note != "" && !a.isConfirmed {
 		a.out.log(level, note)
 	}
 	for _, server := range servers {
 		if server.Error != "" {
-			a.out.log(max(level, slog.LevelWarn), fmt.Sprintf("warning: %s is left alone: %s", server.Host, server.Error))
+			a.out.log(max(level, slog.LevelWarn), leftAlone(server))
 		}
 	}
 	if a.isConfirmed {

@@ -55,11 +55,15 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // align puts values that must stay as they are, such as paths and passwords, in columns of any width.
 func align(rows [][]string) []string {
 	var lines []string
+	var widths []int
 	for _, row := range rows {
 		var line strings.Builder
 		for column, cell := range row {
-			width, _ := measure(rows, column)
-			line.WriteString(runewidth.FillRight(cell, width+columnGap))
+			if column == len(widths) {
+				width, _ := measure(rows, column)
+				widths = append(widths, width)
+			}
+			line.WriteString(runewidth.FillRight(cell, widths[column]+columnGap))
 		}
 		lines = append(lines, strings.TrimRight(line.String(), " "))
 	}

@@ -30,30 +30,43 @@ and ends with the id that --skip-check takes. Without a release, the newest rule
 			return a.printDiagnostics(found, strict)
 		},
 	}
-	command.Flags().BoolVar(&strict, "strict", false, "also fail on warnings that say the install will fail")
+	command.Flags().BoolVar(&strict, "strict", false, strictUsage)
 	return withFlags(command, a.releaseFlag, a.bundleFlag, a.skipCheckFlag, a.outputFlag)
+}
+
+const strictUsage = "also fail on warnings that say the install will fail"
+
+// diagnosticLine ends a warning with the id that skips it.
+func diagnosticLine(d config.Diagnostic) string {
+	if d.Severity == config.SeverityError {
+		return d.String()
+	}
+	return fmt.Sprintf("%s [%s]", d, d.Check)
+}
+
+func diagnosticCounts(found config.Diagnostics) string {
+	errorCount := 0
+	for _, d := range found {
+		if d.Severity == config.SeverityError {
+			errorCount++
+		}
+	}
+	return fmt.Sprintf("Errors: %d. Warnings: %d.", errorCount, len(found)-errorCount)
 }
 
 func (a *app) printDiagnostics(found config.Diagnostics, strict bool) error {
 	var lines []string
-	var errorCount int
-	var willFail bool
+	fails := found.HasErrors()
 	for _, d := range found {
-		willFail = willFail || d.WillFail
-		if d.Severity == config.SeverityError {
-			errorCount++
-			lines = append(lines, d.String())
-		} else {
-			lines = append(lines, fmt.Sprintf("%s [%s]", d, d.Check))
-		}
+		fails = fails || strict && d.WillFail
+		lines = append(lines, diagnosticLine(d))
 	}
-	fails := errorCount > 0 || strict && willFail
 	result := map[string]any{"valid": !fails, "diagnostics": append(config.Diagnostics{}, found...)}
 	if err := a.out.result(result, lines...); err != nil {
 		return err
 	}
 	if !a.out.isJSON() {
-		a.out.infof("Errors: %d. Warnings: %d.", errorCount, len(found)-errorCount)
+		a.out.infof("%s", diagnosticCounts(found))
 	}
 	if fails {
 		return exitError{code: exitCodeOf(found)}

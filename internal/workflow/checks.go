@@ -32,6 +32,12 @@ const (
 	CheckBMCMedia          = "bmc-media"
 	CheckBMCClock          = "bmc-clock"
 	CheckHardware          = "hardware"
+
+	CheckFleetMAC     = "fleet-mac"
+	CheckFleetBooted  = "fleet-booted"
+	CheckFleetBMC     = "fleet-bmc"
+	CheckFleetName    = "fleet-name"
+	CheckFleetAddress = "fleet-address"
 )
 
 // CheckIDs returns the id of every check.
@@ -40,6 +46,7 @@ func CheckIDs() []string {
 		CheckManifestsAgree, CheckImageURL, CheckBundle, rollout.RunningCheck,
 		CheckDNS, CheckRegistryDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
 		CheckBMCLogin, CheckBMCMACs, CheckBMCLink, CheckBMCDisks, CheckBMCTPM, CheckBMCMedia, CheckBMCClock, CheckHardware,
+		CheckFleetMAC, CheckFleetBooted, CheckFleetBMC, CheckFleetName, CheckFleetAddress,
 	)
 }
 

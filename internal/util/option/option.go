@@ -36,6 +36,7 @@ const (
 	AnyImage      Name = "Eject.AnyImage"
 	LoadBalancers Name = "SiteFiles.LoadBalancers"
 	SSHKeys       Name = "Gather.Keys"
+	Parallel      Name = "Fleet.Parallel"
 
 	BundleArchitecture Name = "Bundle.Architecture"
 	BundleImages       Name = "Bundle.Images"

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/store/logfile"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+)
+
+var servedRow = regexp.MustCompile(`(?m)^(\S+) .* serving +(\S+)$`)
+
+// serveAll returns the server, and the URL of each site.
+func (f stores) serveAll(flags string) (*running, map[string]string) {
+	server := f.start("fleet serve " + flags)
+	server.await("until interrupted")
+	urls := map[string]string{}
+	for _, match := range servedRow.FindAllStringSubmatch(server.seen.String(), -1) {
+		urls[match[1]] = match[2]
+	}
+	return server, urls
+}
+
+func (r *running) interrupt() result {
+	require.NoError(r.t, r.Signal(os.Interrupt))
+	return r.finish()
+}
+
+func hostOf(t testing.TB, address string) string {
+	parsed, err := url.Parse(address)
+	require.NoError(t, err)
+	return parsed.Host
+}
+
+func TestFleetServesEachSiteAtItsOwnPathOfOnePort(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b", "c")
+	server, urls := f.serveAll("b c")
+	require.Len(t, urls, 2)
+	assert.Equal(t, hostOf(t, urls["b"]), hostOf(t, urls["c"]))
+	for name, address := range urls {
+		s := f.byName[name]
+		assert.NoFileExists(t, s.path(agentISO))
+		s.build()
+		_, served := fetch(t, "GET", address)
+		assert.True(t, served == s.read(agentISO), name)
+		_, initrd := fetch(t, "GET", strings.Replace(address, ".iso", "-initrd.img", 1))
+		assert.Equal(t, s.systemOf(agentISO).files, parseSystem(t, unpackLast(t, initrd)["config.ign"]).files)
+		assert.NotContains(t, s.read(logfile.Current), path.Base(path.Dir(address)))
+	}
+	code, _ := fetch(t, "GET", "http://"+hostOf(t, urls["b"])+"/b/"+agentISO)
+	assert.Equal(t, http.StatusNotFound, code)
+	f.byName["b"].ok("agent boot --yes")
+	assert.Equal(t, []string{urls["b"]}, f.byName["b"].bmc.State().Boots)
+	server.interrupt().exits(0).says("still in b/node")
+
+	// A new site comes first, and joins the others.
+	server, again := f.serveAll("--parallel 1")
+	assert.Equal(t, hostOf(t, urls["b"]), hostOf(t, again["a"]))
+	delete(again, "a")
+	assert.Equal(t, urls, again)
+	server.interrupt().exits(0)
+
+	// The site whose host reads goes on; the one with the mistake does not.
+	f.byName["c"].replace("agent-config.yaml", f.byName["c"].mac, f.byName["b"].mac)
+	server, again = f.serveAll("")
+	assert.Equal(t, urls["b"], again["b"])
+	assert.NotContains(t, again, "c")
+	server.interrupt().exits(1).says("1 of 3 sites failed: c")
+}
+
+func TestFleetServeKeepsOneCertificateAndRefusesACopiedPath(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b", "c")
+	server, urls := f.serveAll("--tls b c")
+	code, _ := fetch(t, "HEAD", urls["c"])
+	assert.Equal(t, http.StatusOK, code)
+	server.interrupt().exits(0)
+	before := f.byName["b"].state().Rollout.Serving
+	require.NotEmpty(t, before.Certificate.Certificate)
+
+	f.byName["c"].editState(func(state *assetdir.State) { state.Rollout.Serving.Token = before.Token })
+	server, _ = f.serveAll("--tls --parallel 1")
+	assert.Equal(t, before.Certificate, f.byName["a"].state().Rollout.Serving.Certificate)
+	f.byName["b"].build()
+	_, served := fetch(t, "GET", urls["b"])
+	assert.True(t, served == f.read("b/"+agentISO))
+	server.interrupt().exits(1).says("c: error: another site is served at this one's secret path")
+}
+
+func TestFleetCreateClusterAsksOnceAndGoesOnPastAFailedBMC(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b", "c")
+	a, b, c := f.byName["a"], f.byName["b"], f.byName["c"]
+	c.set("bmc.yaml", "hosts.0.password", "not-the-password")
+	f.run("fleet create cluster").exits(1).says("SN-a", "SN-b", "pass --yes", "bmc-login").omits("not-the-password")
+
+	run, keyboard := f.startOnTerminal("fleet create cluster")
+	run.await("SN-b")
+	_, _ = io.WriteString(keyboard, "n\n")
+	run.finish().exits(1).says("Booting erases the disks of 2 servers at 2 of the 3 sites")
+	for _, s := range f.byName {
+		assert.Empty(t, s.bmc.State().Changes)
+	}
+
+	run, keyboard = f.startOnTerminal("fleet create cluster")
+	run.await("SN-b")
+	_, _ = io.WriteString(keyboard, "y\n")
+	run.await("b     unreachable")
+	_, _ = io.WriteString(keyboard, "\x03")
+	run.await("still read the image from here")
+	assert.Equal(t, 1, strings.Count(run.seen.String(), "Continue?"))
+	require.Eventually(t, func() bool { return len(a.bmc.State().Boots) == 1 }, time.Minute, 20*time.Millisecond)
+	require.NoError(t, run.Kill())
+	run.finish()
+	assert.Equal(t, hostOf(t, a.bmc.State().Boots[0]), hostOf(t, b.bmc.State().Boots[0]))
+
+	resumed := f.start("fleet create cluster --yes --parallel 1")
+	resumed.await("1 failed")
+	apis := []io.Closer{a.finishInstall(), b.finishInstall()}
+	resumed.finish().exits(1).says("a: node: ejected", "b: node: ejected", "installed  https://console", "1 of 3 sites failed: c")
+	assert.Equal(t, map[string]int{"a": 1, "b": 1, "c": 0}, f.bootCounts())
+	assert.Contains(t, a.read(logfile.Current), "node: ejected")
+	assert.NotContains(t, a.read(logfile.Current), "b.example.com")
+
+	// The finished sites have been shipped.
+	for _, api := range apis {
+		api.Close()
+	}
+	c.set("bmc.yaml", "hosts.0.password", bmctest.Password)
+	last := f.start("fleet create cluster --yes")
+	last.await("c: node: powered on")
+	c.finishInstall()
+	last.finish().exits(0).says("installed before")
+	assert.Equal(t, map[string]int{"a": 1, "b": 1, "c": 1}, f.bootCounts())
+}
+
+func TestFleetInstallsNoMoreSitesAtOnceThanAllowed(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b")
+	run := f.start("fleet create cluster --yes --parallel 1")
+	first, _, _ := strings.Cut(run.await("node: powered on"), ":")
+	others := maps.Clone(f.byName)
+	delete(others, first)
+	run.await(first + ": Cluster ")
+	for name, second := range others {
+		assert.Empty(t, second.bmc.State().Changes)
+		// The BMC leads to another server than when the question was asked.
+		second.bmc.Change(func() {
+			second.bmc.Resources[bmctest.SystemPath+"/EthernetInterfaces/NIC1"]["MACAddress"] = "52:54:00:ff:00:01"
+		})
+		f.byName[first].finishInstall()
+		run.finish().exits(1).says(name+": error: node: MAC mismatch", "1 of 2 sites failed")
+		assert.Empty(t, second.bmc.State().Changes)
+	}
+}
+
+func TestFleetCreateClusterSafeguards(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b")
+	a, b := f.byName["a"], f.byName["b"]
+	f.run("fleet create cluster --yes --skip-check cluster-running").exits(1).says("name the sites")
+	f.run("fleet create cluster --yes --confirm-host node").exits(1).says("in 2 of these sites", "SITE/HOST")
+	f.run("fleet create cluster a --yes --confirm-host b/node").exits(1).says("in 0 of these sites")
+
+	b.set("agent-config.yaml", "rendezvousIP", a.rendezvous)
+	f.run("fleet create cluster --yes").exits(1).says("one machine cannot follow both")
+	f.run("fleet preflight").exits(1).says("one machine cannot follow both")
+	b.set("agent-config.yaml", "rendezvousIP", b.rendezvous)
+
+	// The other site is not named, and its server must be spared all the same.
+	b.replace("agent-config.yaml", b.mac, a.mac)
+	b.set("bmc.yaml", "hosts.0.address", a.bmcURL)
+	f.run("fleet create cluster b --yes").exits(1).says("is also in site a")
+	b.replace("agent-config.yaml", a.mac, b.mac)
+	b.set("bmc.yaml", "hosts.0.address", b.bmcURL)
+	assert.Empty(t, append(a.bmc.State().Changes, b.bmc.State().Changes...))
+
+	assert.Equal(t, map[string]string{"a": "passed", "b": "passed"}, f.ok("fleet preflight -o json").results())
+	for _, s := range f.byName {
+		s.bmc.Change(func() { delete(s.bmc.System(), "EthernetInterfaces") })
+	}
+	run := f.start("fleet create cluster --yes --confirm-host b/node")
+	run.await("b: node: powered on")
+	run.interrupt().exits(8).says("interrupted", "nothing shows that it is this host's")
+	assert.Equal(t, map[string]int{"a": 0, "b": 1}, f.bootCounts())
+	f.run("fleet create cluster b --timeout 2s").exits(1).says("timed out")
+}
