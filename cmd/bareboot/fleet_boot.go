@@ -78,7 +78,7 @@ Run it again to resume: it leaves installed sites alone, and never reboots a hos
 booted. The hosts read their images until they reboot, so keep it running, or run "fleet serve"
 separately. Each site keeps its own log.`,
 		Example: `  bareboot fleet create cluster --dir stores
-  bareboot fleet create cluster --dir stores --parallel 40 --yes --timeout 4h -o json`,
+  bareboot fleet create cluster --dir stores --parallel 40 --yes --timeout 4h`,
 	}, func(ctx context.Context, r *fleetRun) error {
 		limited, cancel := wait.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -90,6 +90,10 @@ separately. Each site keeps its own log.`,
 			return err
 		}
 		r.warnOfReaders(b.allReaders())
+		if slices.ContainsFunc(r.Sites, func(s *fleet.Site) bool { return s.Err == nil }) {
+			a.out.endLive()
+			a.out.infof("`bareboot agent credentials`, with the --dir of a site, prints its password")
+		}
 		return r.printRows(ctx)
 	})
 	command.Flags().DurationVar(&timeout, "timeout", 0, servingTimeoutUsage)
@@ -157,30 +161,17 @@ func (b *board) setAsking(isAsking bool) {
 	b.isAsking = isAsking
 }
 
-// confirm shows each site as `agent create cluster` would, and asks once for all.
+// confirm asks once for all sites.
 func (b *board) confirm(ctx context.Context, pending []fleet.Pending) error {
 	b.setAsking(true)
 	defer b.setAsking(false)
 	b.out.endLive()
 	var checks []status.Check
-	count := 0
 	for _, site := range pending {
 		b.showChecks(site.Site)
 		checks = append(checks, site.Checks...)
 	}
-	for _, site := range pending {
-		own := b.outputs[site.Site]
-		text := "\nSite: " + site.Name + "\n" + strings.Join(own.verdictLines(site.Servers), "\n") + "\n"
-		own.record(text)
-		b.out.log(b.app.promptLevel(), text)
-		for _, server := range site.Servers {
-			if server.Error == "" {
-				count++
-			} else {
-				b.out.log(max(b.app.promptLevel(), slog.LevelWarn), own.mask(site.Name+": "+leftAlone(server)))
-			}
-		}
-	}
+	count := b.showServers(pending)
 	if b.app.isConfirmed {
 		return nil
 	}
@@ -188,4 +179,28 @@ func (b *board) confirm(ctx context.Context, pending []fleet.Pending) error {
 		b.out.log(slog.LevelError, note)
 	}
 	return b.app.prompt(ctx, fmt.Sprintf("Booting erases the disks of %d servers at %d of the %d sites.", count, len(pending), len(b.Sites)))
+}
+
+// showServers has a line for each, however long, and returns how many would be erased.
+func (b *board) showServers(pending []fleet.Pending) (count int) {
+	level := b.app.promptLevel()
+	rows := [][]string{{"SITE", "HOST", "POWER", "SERIAL", "MODEL", "BMC", "DISK TO ERASE", "ALLOWED BECAUSE"}}
+	var refusals []string
+	for _, site := range pending {
+		own := b.outputs[site.Site]
+		own.record(strings.Join(own.verdictLines(site.Servers), "\n"))
+		for _, s := range site.Servers {
+			if s.Error != "" {
+				refusals = append(refusals, site.Name+": "+own.mask(leftAlone(s)))
+				continue
+			}
+			count++
+			rows = append(rows, own.cleanCells([][]string{{site.Name, s.Host, s.Power, s.Serial, s.Model, s.BMC, s.Disk, s.Reason}})...)
+		}
+	}
+	b.out.log(level, "\n"+strings.Join(align(rows), "\n")+"\n")
+	for _, refusal := range refusals {
+		b.out.log(max(level, slog.LevelWarn), refusal)
+	}
+	return count
 }

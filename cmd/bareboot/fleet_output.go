@@ -61,7 +61,7 @@ func (r *fleetRun) connect(s *fleet.Site) {
 	if own.level.value == "info" && !showsSteps {
 		own.level.value = "warn"
 	}
-	if r.command.Name() == "cluster" || r.command.Name() == "serve" {
+	if isLogged(r.command) {
 		own.openLogFile(r.command, s.Options.Dir)
 	}
 	r.outputs[s] = own
@@ -135,7 +135,7 @@ func inFleet(s *fleet.Site, d config.Diagnostic) config.Diagnostic {
 type siteRow struct {
 	Site    string `json:"site"`
 	Cluster string `json:"cluster,omitempty"`
-	// Result is "failed" if there is an Error.
+	// Result is "failed" if there is an Error, or for `status` also "unreachable".
 	Result      string             `json:"result"`
 	Error       string             `json:"error,omitempty"`
 	Hint        string             `json:"hint,omitempty"`
@@ -156,6 +156,8 @@ func rowOf(s *fleet.Site) siteRow {
 	switch {
 	case errors.Is(s.Err, context.Canceled):
 		row.Result, row.Error = "failed", "interrupted"
+	case errors.Is(s.Err, fleet.ErrUnreachable):
+		row.Error = s.Err.Error()
 	case s.Err != nil:
 		row.Result = "failed"
 		row.Error, row.Hint = hint.Split(s.Err)
@@ -212,6 +214,8 @@ func (r *fleetRun) detailOf(s *fleet.Site, row siteRow) string {
 		detail = row.Error + ": " + firstFailure(s.Checks)
 	case row.Error != "":
 		detail, _, _ = strings.Cut(row.Error, "\n")
+	case row.Report != nil && row.Report.Phase == status.Installed && completion(*row.Report) != completeMessage:
+		detail = completion(*row.Report)
 	case row.URL != "":
 		return row.URL
 	case len(row.Files) == 1:

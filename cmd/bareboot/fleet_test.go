@@ -325,7 +325,8 @@ func TestFleetStatus(t *testing.T) {
 	f.byName["broken"].serve(installFailed("The disk is full"))
 	f.ok("fleet status new waiting").says("not started", "ntp-synced")
 	f.run("fleet status").exits(1).says("The disk is full", "neither the rendezvous host nor Kubernetes answers", "2 of 4 sites failed")
-	assert.EqualValues(t, "unreachable", f.run("fleet status -o json").exits(1).rows()["silent"].Report.Phase)
+	assert.Equal(t, map[string]string{"new": "not started", "waiting": "waiting", "broken": "failed", "silent": "unreachable"},
+		f.run("fleet status -o json").exits(1).results())
 }
 
 func TestFleetFoldsWhatManySitesSay(t *testing.T) {

@@ -16,6 +16,7 @@ var loggedCommands = []string{
 	"agent create cluster", "agent destroy cluster", "agent boot", "agent eject", "agent serve", "agent apply",
 	"agent wait-for bootstrap-complete", "agent wait-for install-complete",
 	"node-image create", "node-image monitor", "node-image eject",
+	"fleet create cluster", "fleet serve",
 }
 
 func isLogged(command *cobra.Command) bool {
@@ -23,7 +24,9 @@ func isLogged(command *cobra.Command) bool {
 }
 
 func (a *app) openLogFile(command *cobra.Command) {
-	if isDryRun, _ := command.Flags().GetBool("dry-run"); isDryRun || !isLogged(command) {
+	isDryRun, _ := command.Flags().GetBool("dry-run")
+	isFleet := strings.HasPrefix(command.CommandPath(), "bareboot fleet ") // its sites keep the logs
+	if isDryRun || isFleet || !isLogged(command) {
 		return
 	}
 	a.out.imageURL = a.boot.ImageURL

@@ -69,9 +69,10 @@ func TestEveryExampleParses(t *testing.T) {
 }
 
 func TestCommandsThatEraseSaySoFirst(t *testing.T) {
-	erasers := []string{"bareboot agent create cluster", "bareboot agent boot", "bareboot node-image create"}
+	erasers := []string{"bareboot agent create cluster", "bareboot agent boot", "bareboot node-image create", "bareboot fleet create cluster"}
 	ofImages := []string{
 		"bareboot agent create image", "bareboot agent create pxe-files", "bareboot agent create config-image", "bareboot agent serve",
+		"bareboot fleet create image", "bareboot fleet serve",
 	}
 	sentenceEnd := regexp.MustCompile(`\.(\s|$)`)
 	var seen int

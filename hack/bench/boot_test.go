@@ -45,9 +45,11 @@ func startServer(b *testing.B, command *exec.Cmd) string {
 	return strings.TrimSpace(url)
 }
 
-// readRanges has 50 clients each read 40 ranges of 1 MiB.
-func readRanges(b *testing.B, url string) cost {
-	const clients, ranges, size = 50, 40, 1 << 20
+const clients = 50
+
+// readRanges has each client read 40 ranges of 1 MiB, from one of the URLs.
+func readRanges(b *testing.B, urls ...string) cost {
+	const ranges, size = 40, 1 << 20
 	var group sync.WaitGroup
 	start := time.Now()
 	for client := range uint64(clients) {
@@ -56,7 +58,7 @@ func readRanges(b *testing.B, url string) cost {
 			random := rand.New(rand.NewPCG(client, 0))
 			defer transport.CloseIdleConnections()
 			for range ranges {
-				request, _ := http.NewRequest(http.MethodGet, url, nil)
+				request, _ := http.NewRequest(http.MethodGet, urls[int(client)%len(urls)], nil)
 				offset := random.Int64N(largeISO - size)
 				request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+size-1))
 				if response, err := transport.RoundTrip(request); assert.NoError(b, err) {

@@ -40,7 +40,7 @@ func (l *Lab) becomeCluster(rendezvous *Guest) error {
 	if _, err := rendezvous.Await("Updated status of the cluster to installing"); err != nil {
 		return err
 	}
-	if err := run("ip", "address", "replace", APIAddress+"/24", "dev", "site"); err != nil {
+	if err := run("ip", "address", "replace", l.apiAddress+"/24", "dev", "site"); err != nil {
 		return err
 	}
 	state, err := monitor.ReadState(l.Assets())
@@ -124,7 +124,7 @@ func (c *cluster) join(m member) error {
 }
 
 func (c *cluster) startAPI(first kubetest.Object) error {
-	listener, err := net.Listen("tcp", APIAddress+":6443")
+	listener, err := net.Listen("tcp", c.apiAddress+":6443")
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,8 @@ type Lab struct {
 	ctx         context.Context
 	accelerator string
 	guests      []*Guest
+	// assets is the asset directory, and apiAddress where its cluster's API comes up.
+	assets, apiAddress string
 }
 
 // Start brings up the network and the registry, in a working directory.
@@ -56,7 +58,10 @@ func Start(ctx context.Context, dir string, options Options) (*Lab, error) {
 	if !IsIsolated() {
 		return nil, fmt.Errorf("the lab must run in its own namespaces")
 	}
-	l := &Lab{Options: options, Dir: dir, ctx: ctx, accelerator: os.Getenv(acceleratorVariable)}
+	l := &Lab{
+		Options: options, Dir: dir, ctx: ctx, accelerator: os.Getenv(acceleratorVariable),
+		assets: filepath.Join(dir, "assets"), apiAddress: APIAddress,
+	}
 	if l.BaseISO == "" {
 		l.BaseISO = basePath()
 	}
@@ -85,7 +90,14 @@ func (l *Lab) Command(arguments ...string) *exec.Cmd {
 }
 
 // Assets returns the path of the asset directory.
-func (l *Lab) Assets() string { return filepath.Join(l.Dir, "assets") }
+func (l *Lab) Assets() string { return l.assets }
+
+// At returns the lab with another asset directory, and without guests. For one of FleetSites, it has that site's API address.
+func (l *Lab) At(dir string) *Lab {
+	other := *l
+	other.assets, other.apiAddress, other.guests = filepath.Join(l.Dir, dir), FleetSites[filepath.Base(dir)], nil
+	return &other
+}
 
 func run(name string, arguments ...string) error {
 	if output, err := exec.Command(name, arguments...).CombinedOutput(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,9 @@ const (
 	// APIAddress is the examples' API VIP.
 	APIAddress = "192.168.111.5"
 )
+
+// FleetSites has the API address of each cluster of a fleet, by its name.
+var FleetSites = map[string]string{"east": "192.168.111.7", "north": "192.168.111.8", "west": "192.168.111.9"}
 
 func (l *Lab) startNetwork() error {
 	for line := range strings.Lines(`link set lo up
@@ -56,8 +60,10 @@ func (l *Lab) startNetwork() error {
 		"--dhcp-userclass=set:ipxe,iPXE", "--dhcp-range=tag:ipxe,192.168.111.200,192.168.111.210,255.255.255.0",
 		"--host-record=worker-0.example.com,192.168.111.30",
 	}
-	for _, cluster := range []string{"sno", "compact", "lab"} {
-		for name, address := range map[string]string{"api": APIAddress, "api-int": APIAddress, "apps": "192.168.111.6"} {
+	clusters := map[string]string{"sno": APIAddress, "compact": APIAddress, "lab": APIAddress}
+	maps.Copy(clusters, FleetSites)
+	for cluster, api := range clusters {
+		for name, address := range map[string]string{"api": api, "api-int": api, "apps": "192.168.111.6"} {
 			options = append(options, fmt.Sprintf("--address=/%s.%s.example.com/%s", name, cluster, address))
 		}
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
+// ErrUnreachable is the failure of a site to show its status.
+var ErrUnreachable = errors.New("neither the rendezvous host nor Kubernetes answers")
+
 // Validate gives each site the problems of its files, and its conflicts with the others.
 // With isStrict, a warning that the install will fail fails the site.
 func (f *Fleet) Validate(ctx context.Context, isStrict bool) {
@@ -59,7 +62,7 @@ func (f *Fleet) Status(ctx context.Context) {
 		s.Result, s.Report = string(report.Phase), &report
 		switch report.Phase {
 		case status.Unreachable:
-			return errors.New("neither the rendezvous host nor Kubernetes answers")
+			return ErrUnreachable
 		case status.Failed:
 			return fmt.Errorf("the install has failed: %s", report.Info)
 		}

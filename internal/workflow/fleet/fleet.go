@@ -223,9 +223,17 @@ func (f *Fleet) inParallel(sites []*Site, work func(*Site)) {
 	_ = group.Wait()
 }
 
-// each goes on past a site that fails.
+// each goes on past a site that fails. It starts with those whose hosts are waiting to read their image again.
 func (f *Fleet) each(ctx context.Context, work func(*Site) error) {
-	f.inParallel(f.Sites, func(s *Site) {
+	var urgent, others []*Site
+	for _, s := range f.Sites {
+		if s.progress.isRead {
+			urgent = append(urgent, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	f.inParallel(append(urgent, others...), func(s *Site) {
 		if s.Err = ctx.Err(); s.Err == nil {
 			f.finish(ctx, s, work(s))
 		}
