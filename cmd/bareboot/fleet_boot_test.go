@@ -91,13 +91,18 @@ func TestFleetServeKeepsOneCertificateAndRefusesACopiedPath(t *testing.T) {
 	before := f.byName["b"].state().Rollout.Serving
 	require.NotEmpty(t, before.Certificate.Certificate)
 
-	f.byName["c"].editState(func(state *assetdir.State) { state.Rollout.Serving.Token = before.Token })
+	// The copy comes first, and has the same hosts reading.
+	require.NoError(t, os.CopyFS(f.path("a-copy"), os.DirFS(f.path("b"))))
+	for _, name := range []string{"a-copy", "b"} {
+		(&site{t: t, dir: f.path(name)}).editState(func(state *assetdir.State) { state.Rollout.Image = state.Rollout.Serving.Image })
+	}
+	f.set("a-copy/agent-config.yaml", "additionalNTPSources", []string{"127.0.0.1"})
 	server, _ = f.serveAll("--tls --parallel 1")
 	assert.Equal(t, before.Certificate, f.byName["a"].state().Rollout.Serving.Certificate)
 	f.byName["b"].build()
 	_, served := fetch(t, "GET", urls["b"])
 	assert.True(t, served == f.read("b/"+agentISO))
-	server.interrupt().exits(1).says("c: error: another site is served at this one's secret path")
+	server.interrupt().exits(1).says("a-copy: error: it has the secret path of site b")
 }
 
 func TestFleetCreateClusterAsksOnceAndGoesOnPastAFailedBMC(t *testing.T) {
@@ -197,4 +202,36 @@ func TestFleetCreateClusterSafeguards(t *testing.T) {
 	run.interrupt().exits(8).says("interrupted", "nothing shows that it is this host's")
 	assert.Equal(t, map[string]int{"a": 0, "b": 1}, f.bootCounts())
 	f.run("fleet create cluster b --timeout 2s").exits(1).says("timed out")
+}
+
+func TestAFleetLeavesAnInterruptedSiteItsPort(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a", "b")
+	first := f.start("fleet create cluster --yes a")
+	first.await("a: Cluster ")
+	first.interrupt()
+	second := f.start("fleet create cluster --yes b")
+	second.await("b: Cluster ")
+	f.start("fleet create cluster --yes a").await("a: Cluster ")
+	code, _ := fetch(t, "HEAD", f.byName["a"].bmc.State().Boots[0])
+	assert.Equal(t, http.StatusOK, code)
+}
+
+func TestNoSiteHoldsUpTheOthers(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "asking", "by-hand", "failing", "plain")
+	asking, _ := f.byName["asking"].startOnTerminal("agent create cluster")
+	asking.await("DISK TO ERASE")
+	require.NoError(t, os.Remove(f.path("by-hand/bmc.yaml")))
+	run := f.start("fleet create cluster --yes --parallel 2")
+	run.await("asking: error: another run is booting its hosts")
+	require.Eventually(t, func() bool { return f.bootCounts()["failing"]+f.bootCounts()["plain"] == 2 }, time.Minute, 20*time.Millisecond)
+
+	failing := f.byName["failing"]
+	service := failing.serve(installStarted())
+	run.await("failing: Cluster failing.example.com: installing")
+	service.ShowCluster(installFailed("The disk is full"))
+	run.await("failing: warning: Its image is served again")
+	code, _ := fetch(t, "HEAD", failing.bmc.State().Boots[0])
+	assert.Equal(t, http.StatusOK, code)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -132,6 +133,11 @@ func TestFleetChecksSitesAgainstEachOther(t *testing.T) {
 			state.Rollout.Records = map[string]assetdir.Record{mac: {Host: assetdir.HostID{MACs: []string{mac}}, State: assetdir.Rebooted}}
 		})
 	}
+	wasFormer := func(s *store, cluster, mac string) {
+		s.editState(func(state *assetdir.State) {
+			state.Former = []assetdir.FormerCluster{{Name: cluster, Hosts: []assetdir.HostID{{MACs: []string{mac}}}}}
+		})
+	}
 	for name, each := range map[string]struct {
 		edit func(a, b *store)
 		// want is in the output of validating b alone, or with both is in that of validating a and b.
@@ -161,7 +167,23 @@ func TestFleetChecksSitesAgainstEachOther(t *testing.T) {
 		"a server that moved from a running cluster": {
 			edit: func(a, b *store) { wasBooted(a, b.mac) }, want: "was booted for site a", check: "fleet-booted", code: 1,
 		},
-		"the state of a copy does not accuse its original": {edit: func(a, b *store) { wasBooted(a, b.mac); wasBooted(b, b.mac) }},
+		"a server that moved from a cluster that was rebuilt since": {
+			edit: func(a, b *store) {
+				a.replace("agent-config.yaml", a.mac, b.mac)
+				a.build()
+				a.editState(func(state *assetdir.State) { state.Install.IngressCA = "installed" })
+				a.replace("agent-config.yaml", b.mac, a.mac)
+				a.build()
+				a.build()
+			},
+			want: "was booted for site a", check: "fleet-booted", code: 1,
+		},
+		"a server of a cluster that was renamed": {
+			edit: func(a, b *store) { wasFormer(a, "old.example.com", b.mac) }, want: "was booted for site a", check: "fleet-booted", code: 1,
+		},
+		"a copy with a new identity does not accuse its original": {edit: func(a, b *store) { wasFormer(a, "b.example.com", b.mac) }},
+		"a state that cannot be read":                             {edit: func(a, _ *store) { a.write(assetdir.StateFile, "{") }, want: "The state of a cannot be read"},
+		"the state of a copy does not accuse its original":        {edit: func(a, b *store) { wasBooted(a, b.mac); wasBooted(b, b.mac) }},
 		"a BMC in another spelling": {
 			edit: func(a, b *store) { setBMC(a, "BMC.example.com"); setBMC(b, "idrac-virtualmedia://bmc.example.com:443") },
 			want: "b/bmc.yaml: error: the BMC of node", check: "fleet-bmc", code: 1,
@@ -303,6 +325,10 @@ func TestFleetHubManifestsAreOneKustomization(t *testing.T) {
 	f.ok("fleet create hub-manifests b").says("Kustomization: hub-manifests/kustomization.yaml")
 	assert.Equal(t, []any{"../b/hub-manifests"}, listed())
 	f.byName["c"].set("install-config.yaml", "metadata.namespace", nil)
+	f.byName["a"].editState(func(state *assetdir.State) { state.Install.IngressCA = "installed" })
+	f.run("fleet create hub-manifests a").exits(1).says("a hub would erase its hosts")
+	require.NoError(t, os.RemoveAll(f.path("a/.bareboot")))
+
 	f.ok("fleet create hub-manifests").omits(bmctest.Password)
 	if hasPrograms("oc") {
 		assert.Equal(t, 3, strings.Count(external(t, "oc", "kustomize", f.path("hub-manifests")), "\nkind: AgentClusterInstall\n"))
@@ -312,8 +338,11 @@ func TestFleetHubManifestsAreOneKustomization(t *testing.T) {
 	f.byName["a"].set("install-config.yaml", "baseDomain", "not a domain")
 	f.run("fleet create hub-manifests").exits(1).says("a: warning: The hub gets its earlier manifests")
 	assert.Len(t, listed(), 3)
+	require.NoError(t, errors.Join(os.Remove(f.path("a/install-config.yaml")), os.Remove(f.path("a/agent-config.yaml"))))
+	f.ok("fleet create hub-manifests")
+	assert.Len(t, listed(), 3)
 	require.NoError(t, os.RemoveAll(f.path("a")))
-	f.ok("fleet create hub-manifests c").says("no longer sites", "../a/hub-manifests")
+	f.ok("fleet create hub-manifests c").says("../a/hub-manifests is gone")
 	assert.Equal(t, []any{"../b/hub-manifests", "../c/hub-manifests"}, listed())
 }
 
@@ -335,4 +364,12 @@ func TestFleetFoldsWhatManySitesSay(t *testing.T) {
 	f.set("bareboot.yaml", "release", nil)
 	result := f.run("fleet create image").exits(1).says("2 more sites: error: no release is chosen", "5 of 5 sites failed")
 	assert.Equal(t, maxRepeats+1, strings.Count(result.stderr, "no release is chosen"))
+}
+
+func TestALinkedSiteHasTheSharedSettingsBesideItsTarget(t *testing.T) {
+	t.Parallel()
+	f, other := newStores(t, "a"), emptySite(t)
+	other.write("bareboot.yaml", "relaese: 4.20.2\n")
+	require.NoError(t, os.Symlink(f.path("a"), other.path("linked")))
+	other.ok("fleet validate").says("linked")
 }

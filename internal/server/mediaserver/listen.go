@@ -19,7 +19,8 @@ func (p *Pool) listen(o Options, rollout assetdir.Rollout) (*port, error) {
 	advice := fmt.Sprintf("use %s with an address of this machine that the BMCs reach, as in 192.0.2.1:8080", option.Listen)
 	host, number := splitListen(o.Listen)
 	isAnyPort := number == "" || number == "0"
-	if last, err := netip.ParseAddrPort(rollout.Serving.Listen); err == nil && isAnyPort {
+	isSpared := p.Spared[rollout.Serving.Listen] && !isBeingRead(rollout)
+	if last, err := netip.ParseAddrPort(rollout.Serving.Listen); err == nil && isAnyPort && !isSpared {
 		again := host
 		if o.Listen == "" {
 			again = last.Addr().String()
@@ -41,7 +42,7 @@ func (p *Pool) listen(o Options, rollout assetdir.Rollout) (*port, error) {
 		}
 		host = local.String()
 	}
-	if others, err := netip.ParseAddrPort(p.last.Listen); err == nil && isAnyPort {
+	if others, err := netip.ParseAddrPort(p.last.Listen); err == nil && isAnyPort && !p.Spared[p.last.Listen] {
 		if o.Listen == "" && others.Addr().IsUnspecified() {
 			host = others.Addr().String()
 		}

@@ -101,7 +101,7 @@ func (s *Server) offer(ctx context.Context, set media.Set, o Options) error {
 		return err
 	}
 	serving := assetdir.Serving{
-		Listen: port.address().String(), Image: h.sum,
+		Listen: port.address().String(), Image: h.sum, Directory: o.Name(),
 		Token:       cmp.Or(before.Serving.Token, strings.ToLower(rand.Text())),
 		Certificate: cmp.Or(port.certificate, before.Serving.Certificate),
 	}

@@ -16,14 +16,14 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/identity"
-	"github.com/bareboot/bareboot/internal/util/hint"
-	"github.com/bareboot/bareboot/internal/util/option"
 )
 
 // Pool has the ports and the base ISOs of any number of Servers, which then differ only in their secret paths.
 type Pool struct {
 	// last gives its port and certificate to a directory that was never served.
-	last   assetdir.Serving
+	last assetdir.Serving
+	// Spared has the addresses that hosts of other directories wait for. Only a directory whose own hosts do gets one.
+	Spared map[string]bool
 	logger *slog.Logger
 
 	mutex sync.Mutex
@@ -142,8 +142,7 @@ func (p *Pool) watch(path string) (*baseFile, error) {
 func (p *Pool) add(h *handler) error {
 	for _, directory := range h.directories {
 		if _, isTaken := p.handlers.LoadOrStore(directory, h); isTaken {
-			return hint.Wrap(errors.New("another site is served at this one's secret path, so "+assetdir.Folder+"/ was copied"),
-				"give the copy its own, with `bareboot agent create image "+string(option.NewIdentity)+"`")
+			return errors.New("another directory is served at this one's secret path")
 		}
 	}
 	return nil

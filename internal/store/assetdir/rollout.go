@@ -65,6 +65,8 @@ type Serving struct {
 	// URL is that of the ISO, and Image the checksum of the media.
 	URL   string `json:"url"`
 	Image string `json:"image"`
+	// Directory is the name of the one that served them, which tells it from a copy.
+	Directory string `json:"directory,omitempty"`
 	// Certificate is the self-signed one for HTTPS.
 	Certificate identity.KeyPair `json:"certificate,omitzero"`
 }

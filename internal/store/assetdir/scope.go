@@ -47,6 +47,12 @@ func (s Scope) Rollout(state *State) *Rollout { return s.rollout(state) }
 // Owner returns an id that changes when the scope's images get another identity.
 func (s Scope) Owner(state State) string { return s.owner(state) }
 
+// Name returns the last element of the directory's path.
+func (s Scope) Name() string {
+	path, _ := filepath.Abs(s.Dir) // without it, the name is "."
+	return filepath.Base(path)
+}
+
 // Read returns the saved state.
 func (s Scope) Read() (State, error) { return ReadState(s.Dir) }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -57,6 +58,17 @@ type FormerCluster struct {
 // IsInstalled reports whether the install was followed to its end.
 func (s State) IsInstalled() bool { return s.Install.IngressCA != "" }
 
+// Members returns the servers that may run the directory's cluster, whatever its files say now. One may be listed twice.
+func (s State) Members() (hosts []HostID) {
+	if s.Rollout.HasBegun || s.IsInstalled() {
+		hosts = slices.Concat(s.Install.Hosts, s.Install.Dropped)
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Rollout.Records)) {
+		hosts = append(hosts, s.Rollout.Records[key].Host)
+	}
+	return append(hosts, s.Nodes.Rollout.Added...)
+}
+
 // ClusterName returns "<name>.<base domain>" of the install, or "" before the first image or boot.
 func (s State) ClusterName() string {
 	if s.Identity != nil && s.Identity.Cluster != "" {
@@ -97,6 +109,8 @@ type Install struct {
 	// DiskHints has the hints of the hosts that have any, by their first MAC. It is nil if the build did not record hints and VIPs.
 	DiskHints map[string]config.RootDeviceHints `json:"diskHints,omitzero"`
 	APIVIPs   []netip.Addr                      `json:"apiVIPs,omitempty"`
+	// Dropped has the hosts that left the files after the install had begun. They may still run the cluster.
+	Dropped []HostID `json:"dropped,omitempty"`
 	// KeptOut has the hosts that `apply` has removed, or whose earlier images it has outdated.
 	KeptOut []revision.Outdated `json:"keptOut,omitempty"`
 	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/bmcaddr"
@@ -25,6 +24,8 @@ type claim struct {
 	at      place
 	// isPassive claims conflict only with those that are not.
 	isPassive bool
+	// formerCluster, if it is a site's, voids the claim: this site is a copy of that one, which speaks for itself.
+	formerCluster string
 }
 
 type place struct {
@@ -113,18 +114,18 @@ func (s *Site) claimAddress(address netip.Addr, kind string, at place) {
 
 // claimBooted has the servers that may run the site's cluster, whatever its files say now. It returns their MACs.
 func (s *Site) claimBooted(state assetdir.State) map[string]bool {
-	hosts := slices.Clone(state.Nodes.Rollout.Added)
-	if state.Rollout.HasBegun || state.IsInstalled() {
-		hosts = append(hosts, state.Install.Hosts...)
-	}
-	for _, record := range state.Rollout.Records {
-		hosts = append(hosts, record.Host)
-	}
 	macs := map[string]bool{}
-	for _, host := range hosts {
+	for _, host := range state.Members() {
 		for _, mac := range host.MACs {
 			macs[mac] = true
 			s.claim(claim{rule: &bootedElsewhere, value: mac, isPassive: true})
+		}
+	}
+	for _, former := range state.Former {
+		for _, host := range former.Hosts {
+			for _, mac := range host.MACs {
+				s.claim(claim{rule: &bootedElsewhere, value: mac, isPassive: true, formerCluster: former.Name})
+			}
 		}
 	}
 	return macs

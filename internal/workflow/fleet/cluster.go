@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow/install"
@@ -46,6 +47,8 @@ type creation struct {
 
 	mutex   sync.Mutex
 	pending []Pending
+	// stops end the serving for failed sites.
+	stops []func()
 	// answer is the user's, once answered is closed.
 	answer   error
 	answered chan struct{}
@@ -61,7 +64,7 @@ func (f *Fleet) CreateClusters(ctx context.Context, how Creation) error {
 	if err != nil {
 		return err
 	}
-	how.Pool = f.newPool()
+	how.Pool, how.FailsIfBusy = f.newPool(), true
 	defer how.Pool.Close()
 	limit := int64(f.request.Parallel)
 	c := &creation{
@@ -76,6 +79,9 @@ func (f *Fleet) CreateClusters(ctx context.Context, how Creation) error {
 	c.unchecked.Wait()
 	c.ask(ctx)
 	running.Wait()
+	for _, stop := range c.stops {
+		stop()
+	}
 	return nil
 }
 
@@ -131,6 +137,22 @@ func (c *creation) createCluster(ctx context.Context, s *Site, confirmedHosts []
 		c.ForSite(s, &boot)
 	}
 	c.finish(ctx, s, t.install(ctx, boot))
+	if s.Err != nil && s.original == nil && ctx.Err() == nil {
+		c.keepServing(ctx, s)
+	}
+}
+
+// keepServing is for a failed site whose hosts still have the image. This run holds their port, so no other could serve them.
+func (c *creation) keepServing(ctx context.Context, s *Site) {
+	if state, _ := assetdir.ReadState(s.Options.Dir); len(state.Rollout.Holders("")) == 0 {
+		return
+	}
+	if _, stop, err := install.StartServing(ctx, s.Options, c.Creation.Options); err == nil { // its failure has been reported
+		s.Options.Warnf("Its image is served again while other sites install")
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		c.stops = append(c.stops, stop)
+	}
 }
 
 func (t *turn) install(ctx context.Context, boot provision.Options) error {
@@ -148,8 +170,8 @@ func (t *turn) install(ctx context.Context, boot provision.Options) error {
 	boot.Confirm = func(servers []status.Server) error { return t.confirm(ctx, servers) }
 	boot.OnChecks = func(checks []status.Check) { s.Checks = checks }
 	boot.OnStep = func(step status.Step, _ bool) error {
-		if step == status.StepBootstrap && !t.isChecked { // it resumes, with no host left to boot
-			t.isInstalling = t.installing.TryAcquire(1)
+		if step == status.StepBootstrap && !t.isChecked { // it has no host to boot
+			t.isInstalling = s.progress.isRead && t.installing.TryAcquire(1)
 			t.endChecks()
 		}
 		return nil

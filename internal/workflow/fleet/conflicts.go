@@ -94,10 +94,14 @@ type claimKey struct {
 // findConflicts takes a time in proportion to the claims, also if all sites have the same.
 func findConflicts(sites []*Site) {
 	active, passive := map[claimKey][]*Site{}, map[claimKey][]*Site{}
+	isCurrent := map[string]bool{}
+	for _, s := range sites {
+		isCurrent[s.Cluster] = s.Cluster != ""
+	}
 	for _, s := range sites {
 		for _, c := range s.claims {
 			switch key := (claimKey{c.rule, c.value}); {
-			case c.rule.isOnlyAmongChosen && !s.isChosen:
+			case c.rule.isOnlyAmongChosen && !s.isChosen, isCurrent[c.formerCluster]:
 			case c.isPassive:
 				passive[key] = append(passive[key], s)
 			default:

@@ -72,6 +72,9 @@ type Site struct {
 
 	isChosen bool
 	loadErr  error
+	// lacksState is set if its state cannot be read. original is a site whose state it has a copy of.
+	lacksState bool
+	original   *Site
 	// own are the problems of its files, and conflicts those with other sites.
 	own       config.Diagnostics
 	conflicts []conflict
@@ -114,6 +117,11 @@ func Open(ctx context.Context, options workflow.Options, request Request) (*Flee
 		}
 	})
 	findConflicts(f.all)
+	findCopies(f.all)
+	if unread := slices.DeleteFunc(slices.Clone(f.all), func(s *Site) bool { return !s.lacksState }); len(unread) > 0 {
+		f.Warnf("The state of %s cannot be read, so a server that was installed there and has left its files is not recognized in another site",
+			abridge(unread))
+	}
 	return f, ctx.Err()
 }
 
@@ -125,6 +133,10 @@ func (f *Fleet) findSites() error {
 	for _, entry := range entries {
 		options := f.Options
 		options.Dir = filepath.Join(f.Dir, entry.Name())
+		// Its paths with .. must lead where they do for a command that runs inside it.
+		if target, err := filepath.EvalSymlinks(options.Dir); err == nil && entry.Type()&fs.ModeSymlink != 0 {
+			options.Dir = target
+		}
 		if !strings.HasPrefix(entry.Name(), ".") && f.isSite(options.Dir) {
 			f.all = append(f.all, &Site{Name: entry.Name(), Options: options})
 		}
@@ -204,6 +216,8 @@ func (s *Site) load() {
 		quiet := s.Options
 		quiet.Logger = slog.New(slog.DiscardHandler)
 		assets = workflow.LoadLeniently(quiet) // its hosts still count
+		_, err = assetdir.ReadState(s.Options.Dir)
+		s.lacksState = err != nil
 	} else if s.isChosen {
 		s.own = assets.AllDiagnostics()
 	}

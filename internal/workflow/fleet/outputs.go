@@ -2,16 +2,19 @@ package fleet
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/render"
 	"github.com/bareboot/bareboot/internal/render/hub"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow/export"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 )
@@ -34,9 +37,14 @@ func (f *Fleet) CreateImages(ctx context.Context) {
 // CreateHubManifests writes each site's hub-manifests/, and then the kustomization of them all, whose path it returns.
 // That is "" if there is no site to list.
 func (f *Fleet) CreateHubManifests(ctx context.Context) (string, error) {
+	wasListed := f.listedForHub()
 	f.each(ctx, func(s *Site) (err error) {
 		if err := s.admit(toExport); err != nil {
 			return err
+		}
+		if (s.progress.mayHaveBooted || s.progress.isInstalled) && !wasListed[hubResource(s.Name)] {
+			return hint.New("it was installed from here, and a hub would erase its hosts",
+				"name the other sites, or run `bareboot agent destroy cluster` there first")
 		}
 		s.Result = "written"
 		s.Files, err = export.HubManifests(ctx, s.Options)
@@ -45,7 +53,7 @@ func (f *Fleet) CreateHubManifests(ctx context.Context) (string, error) {
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	resources := f.hubResources()
+	resources := f.hubResources(wasListed)
 	if len(resources) == 0 {
 		return "", nil
 	}
@@ -55,28 +63,35 @@ func (f *Fleet) CreateHubManifests(ctx context.Context) (string, error) {
 	return assetdir.Path(f.Dir, hub.Directory+hub.IndexFile), err
 }
 
-// hubResources keeps a site that is listed already, even if it failed now: a hub that prunes would take its cluster down.
-func (f *Fleet) hubResources() (resources []string) {
+func hubResource(site string) string { return path.Join("..", site, hub.Directory) }
+
+func (f *Fleet) listedForHub() map[string]bool {
 	var before struct{ Resources []string }
 	text, _ := os.ReadFile(assetdir.Path(f.Dir, hub.Directory+hub.IndexFile))
 	_ = yaml.Unmarshal(text, &before) // one that is not as it was written is never replaced
-	wasListed := map[string]bool{}
+	isListed := map[string]bool{}
 	for _, resource := range before.Resources {
-		wasListed[resource] = true
+		isListed[resource] = true
 	}
-	for _, s := range f.all {
-		resource := path.Join("..", s.Name, hub.Directory)
-		if s.isChosen && s.Err != nil && wasListed[resource] {
+	return isListed
+}
+
+// hubResources keeps a site listed while its directory exists, even if it failed now: a hub that prunes would take its cluster down.
+func (f *Fleet) hubResources(wasListed map[string]bool) []string {
+	isListed := maps.Clone(wasListed)
+	for _, s := range f.Sites {
+		if s.Err == nil {
+			isListed[hubResource(s.Name)] = true
+		} else if wasListed[hubResource(s.Name)] {
 			s.Options.Warnf("The hub gets its earlier manifests")
 		}
-		if s.isChosen && s.Err == nil || wasListed[resource] {
-			resources = append(resources, resource)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(isListed)), func(resource string) bool {
+		_, err := os.Lstat(assetdir.Path(f.Dir, path.Join(hub.Directory, path.Dir(resource))))
+		isGone := errors.Is(err, fs.ErrNotExist)
+		if isGone {
+			f.Warnf("%s is gone, and leaves the kustomization, so a hub that prunes removes its cluster", resource)
 		}
-		delete(wasListed, resource)
-	}
-	if gone := slices.DeleteFunc(before.Resources, func(resource string) bool { return !wasListed[resource] }); len(gone) > 0 {
-		f.Warnf("These are no longer sites, and leave the kustomization, so a hub that prunes removes their clusters: %s",
-			strings.Join(gone, ", "))
-	}
-	return resources
+		return isGone
+	})
 }

@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 )
@@ -38,10 +40,34 @@ func (f *Fleet) StartServing(ctx context.Context, boot provision.Options) (stop 
 
 // admitOrContinue lets a site whose hosts were booted go on, so that a mistake in another cannot fail its install.
 func (s *Site) admitOrContinue(p purpose) error {
+	if s.original != nil {
+		return hint.Errorf("it has the secret path of site %s, so one has a copy of the other's %s/", s.original.Name, assetdir.Folder).
+			WithHint("remove that folder from the copy")
+	}
 	if s.progress.mayHaveBooted {
 		p = 0
 	}
 	return s.admit(p)
+}
+
+// findCopies keeps a copied directory from serving its image to the hosts of the original, which knows itself by its name.
+func findCopies(sites []*Site) {
+	byToken := map[string][]*Site{}
+	for _, s := range sites {
+		if token := s.progress.serving.Token; token != "" {
+			byToken[token] = append(byToken[token], s)
+		}
+	}
+	isOriginal := func(s *Site) bool { return s.progress.serving.Directory == assetdir.InstallScope(s.Options.Dir).Name() }
+	for _, sharing := range byToken {
+		originals := slices.DeleteFunc(slices.Clone(sharing), func(s *Site) bool { return !isOriginal(s) })
+		if len(originals) != 1 {
+			originals = sharing
+		}
+		for _, s := range sharing {
+			s.original = s.firstOther(originals)
+		}
+	}
 }
 
 // newPool serves a new site where most of the others were, so that a firewall needs one rule.
@@ -55,7 +81,27 @@ func (f *Fleet) newPool() *mediaserver.Pool {
 			}
 		}
 	}
-	return mediaserver.NewPool(usual, f.Logger)
+	pool := mediaserver.NewPool(usual, f.Logger)
+	pool.Spared = f.sparedAddresses()
+	return pool
+}
+
+// sparedAddresses has those of the sites that are left out while their hosts read, so that these can still resume.
+func (f *Fleet) sparedAddresses() map[string]bool {
+	needed, spared := map[string]bool{}, map[string]bool{}
+	for _, s := range f.Sites {
+		needed[s.progress.serving.Listen] = needed[s.progress.serving.Listen] || s.progress.isRead
+	}
+	for _, s := range f.all {
+		address := s.progress.serving.Listen
+		if s.isChosen || !s.progress.isRead || address == "" || s.original != nil {
+			continue
+		}
+		if spared[address] = true; needed[address] && !assetdir.InstallScope(s.Options.Dir).IsServed() {
+			f.Warnf("The hosts of %s read from the same port, and get nothing while this runs; name that site too", s.Name)
+		}
+	}
+	return spared
 }
 
 // Readers returns the hosts that hold a URL of StartServing, as site/host.

@@ -80,6 +80,9 @@ func (c *creation) startSiteServices(ctx context.Context) (stop func(), err erro
 	if err != nil {
 		return nil, err
 	}
+	if c.Boot.Pool != nil { // the site of the fleet that has started a shared NTP server may end first
+		services.StandBy()
+	}
 	if len(services.Services) == 0 {
 		return services.Close, nil
 	}

@@ -94,15 +94,7 @@ func rememberFormerCluster(state *assetdir.State) {
 	if name == "" {
 		return
 	}
-	var hosts []assetdir.HostID
-	if state.Rollout.HasBegun || state.IsInstalled() {
-		hosts = slices.Clone(state.Install.Hosts)
-	}
-	for _, key := range slices.Sorted(maps.Keys(state.Rollout.Records)) {
-		hosts = append(hosts, state.Rollout.Records[key].Host)
-	}
-	hosts = append(hosts, state.Nodes.Rollout.Added...)
-	if len(hosts) > 0 {
+	if hosts := state.Members(); len(hosts) > 0 {
 		state.Former = append(state.Former, assetdir.FormerCluster{Name: name, Hosts: hosts})
 	}
 	state.Nodes = assetdir.Nodes{}

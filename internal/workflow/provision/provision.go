@@ -4,6 +4,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/server/mediaserver"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/image"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -33,6 +35,8 @@ type Options struct {
 	OnReaders         func(hosts []string)
 	// Pool is set for the sites of a fleet, which are served on one port.
 	Pool *mediaserver.Pool
+	// FailsIfBusy does not wait for another run that is booting hosts, since other sites wait for this one.
+	FailsIfBusy bool
 }
 
 // Workflow is what differs between the workflows that boot hosts.
@@ -127,6 +131,17 @@ func (r *Run) ReportChecks(checks []status.Check) {
 
 // lockLaunches keeps two runs from deciding at once which hosts are still to be booted.
 func (r *Run) lockLaunches(ctx context.Context) (unlock func(), err error) {
-	lock, err := assetdir.Lock(ctx, r.Dir, "boot.lock", func() { r.Infof("Waiting for another run that is booting hosts") })
-	return func() { lock.Close() }, err
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	lock, err := assetdir.Lock(ctx, r.Dir, "boot.lock", func() {
+		if r.Boot.FailsIfBusy {
+			cancel(hint.New("another run is booting its hosts, or waits for an answer", "let that one finish"))
+		} else {
+			r.Infof("Waiting for another run that is booting hosts")
+		}
+	})
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return func() { lock.Close() }, nil
 }

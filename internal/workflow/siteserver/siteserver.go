@@ -62,9 +62,7 @@ func Serve(ctx context.Context, options workflow.Options, waitsForBundle bool, o
 	if err := onStarted(s); err != nil {
 		return err
 	}
-	for _, each := range s.elsewhere {
-		s.group.Go(func() { s.takeOver(each) })
-	}
+	s.StandBy()
 	<-s.ctx.Done()
 	if ctx.Err() != nil {
 		return nil
@@ -133,6 +131,13 @@ func start(ctx context.Context, assets workflow.Assets, checksAhead bool) (*Serv
 		return nil, explain(each.Service, err)
 	}
 	return s, nil
+}
+
+// StandBy takes over each service that another run has, once that ends.
+func (s *Server) StandBy() {
+	for _, other := range s.elsewhere {
+		s.group.Go(func() { s.takeOver(other) })
+	}
 }
 
 // takeOver starts a service once its port is free, as when `create cluster` ends.
