@@ -86,7 +86,7 @@ separately. Each site keeps its own log.`,
 		b := &board{fleetRun: r, reports: map[*fleet.Site]status.Report{}, readers: map[string][]string{}}
 		a.interrupts.protectWith(b.allReaders)
 		confirm := func(pending []fleet.Pending) error { return b.confirm(limited, pending) }
-		if err := r.CreateClusters(limited, fleet.Creation{Options: a.boot, ForSite: b.follow, Confirm: confirm}); err != nil {
+		if err := r.CreateClusters(limited, fleet.Creation{Options: a.boot, ForSite: b.follow, ConfirmAll: confirm}); err != nil {
 			return err
 		}
 		r.warnOfReaders(b.allReaders())
@@ -178,7 +178,8 @@ func (b *board) confirm(ctx context.Context, pending []fleet.Pending) error {
 	if note := uncheckedNote(checks); note != "" {
 		b.out.log(slog.LevelError, note)
 	}
-	return b.app.prompt(ctx, fmt.Sprintf("Booting erases the disks of %d servers at %d of the %d sites.", count, len(pending), len(b.Sites)))
+	warning := fmt.Sprintf("Booting erases the disks of %d servers at %d of the %d sites.", count, len(pending), len(b.Sites))
+	return b.app.prompt(ctx, warning)
 }
 
 // showServers has a line for each, however long, and returns how many would be erased.

@@ -36,7 +36,9 @@ func TestManySitesWithOneCommandWhileABMCFails(t *testing.T) {
 		}
 		north := sites["north"]
 		north.controller.Change(func() {
-			north.controller.Intercept = func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) { w.WriteHeader(http.StatusUnauthorized) }
+			north.controller.Intercept = func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
 		})
 		delete(sites, "north")
 

@@ -22,7 +22,9 @@ func AskOnce[T any](o Options, client *release.Client, question string, ask func
 
 // resolveOnce returns a copy, since fetching its base ISO may correct a release.
 func (o Options) resolveOnce(ctx context.Context, client *release.Client, request release.Request) (*release.Release, error) {
-	found, err := AskOnce(o, client, fmt.Sprint("resolve ", request), func() (*release.Release, error) { return client.Resolve(ctx, request) })
+	found, err := AskOnce(o, client, fmt.Sprint("resolve ", request), func() (*release.Release, error) {
+		return client.Resolve(ctx, request)
+	})
 	if err != nil {
 		return nil, err
 	}

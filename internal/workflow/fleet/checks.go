@@ -22,7 +22,7 @@ func (f *Fleet) Validate(ctx context.Context, isStrict bool) {
 	f.each(ctx, func(s *Site) error {
 		s.Result, s.Diagnostics = "valid", slices.Concat(s.own, s.conflictsFor(toBuild))
 		failing := slices.DeleteFunc(slices.Clone(s.Diagnostics), func(d config.Diagnostic) bool {
-			return d.Severity != config.SeverityError && !(isStrict && d.WillFail)
+			return d.Severity != config.SeverityError && (!isStrict || !d.WillFail)
 		})
 		if s.loadErr != nil || len(failing) == 0 {
 			return s.loadErr

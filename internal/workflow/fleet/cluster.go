@@ -32,8 +32,8 @@ type Creation struct {
 	provision.Options
 	// ForSite may add a site's own callbacks.
 	ForSite func(*Site, *provision.Options)
-	// Confirm is asked once, when every site has been checked.
-	Confirm func([]Pending) error
+	// ConfirmAll is asked once, when every site has been checked.
+	ConfirmAll func([]Pending) error
 }
 
 // creation is a run of CreateClusters. Each site is a run of install.CreateCluster, which waits here for its turns.
@@ -112,7 +112,7 @@ func (c *creation) ask(ctx context.Context) {
 		return
 	}
 	slices.SortFunc(c.pending, func(a, b Pending) int { return strings.Compare(a.Name, b.Name) })
-	c.answer = c.Creation.Confirm(c.pending)
+	c.answer = c.ConfirmAll(c.pending)
 }
 
 // turn is one site's way through the two limits and the question.

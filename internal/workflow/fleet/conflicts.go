@@ -119,7 +119,8 @@ func findConflicts(sites []*Site) {
 			if !c.isPassive {
 				other = cmp.Or(other, s.firstOther(passive[key]))
 			}
-			if other != nil && s.isChosen && c.subject != "" && !(c.rule.maySkip && s.Options.Skips(c.rule.check)) {
+			isSkipped := c.rule.maySkip && s.Options.Skips(c.rule.check)
+			if other != nil && s.isChosen && c.subject != "" && !isSkipped {
 				s.addConflict(conflict{c, other})
 			}
 		}

@@ -119,8 +119,7 @@ func Open(ctx context.Context, options workflow.Options, request Request) (*Flee
 	findConflicts(f.all)
 	findCopies(f.all)
 	if unread := slices.DeleteFunc(slices.Clone(f.all), func(s *Site) bool { return !s.lacksState }); len(unread) > 0 {
-		f.Warnf("The state of %s cannot be read, so a server that was installed there and has left its files is not recognized in another site",
-			abridge(unread))
+		f.Warnf("The state of %s cannot be read, so a server that has moved from there to another site is not recognized", abridge(unread))
 	}
 	return f, ctx.Err()
 }
