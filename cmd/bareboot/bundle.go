@@ -63,7 +63,8 @@ The bundle is an OCI image layout, holds no secrets, and can be on exFAT.`,
 		},
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&request.Releases, "release", nil, "a release to add: a `version` such as 4.20.2, or a pull spec")
+	flags.StringSliceVar(&request.Releases, "release", nil,
+		"a release to add: a `version` such as 4.20.2, 4.20 for its newest patch, or a pull spec")
 	flags.StringSliceVar(&request.Images, "image", nil, "the `pullspec` of another image to add")
 	flags.StringVar(&request.Architecture, "arch", "x86_64", "the hosts' `architecture`: x86_64, aarch64, ppc64le or s390x")
 	flags.StringArrayVar(&request.Mirrors, "mirror", nil, "read a registry or repository from its mirror, as `SOURCE=MIRROR`")

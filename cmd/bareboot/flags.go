@@ -20,7 +20,7 @@ func (a *app) outputFlag(flags *pflag.FlagSet) {
 const outputUsage = "the `format` of the result: text or json"
 
 func (a *app) releaseFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&a.options.Release, "release", "", "the release: a `version` such as 4.20.2, or a pull spec")
+	flags.StringVar(&a.options.Release, "release", "", "the release: a `version` such as 4.20.2, 4.20 for its newest patch, or a pull spec")
 }
 
 func (a *app) bundleFlag(flags *pflag.FlagSet) {

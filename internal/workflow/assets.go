@@ -147,9 +147,9 @@ func (a Assets) validate(release version.Version) config.Diagnostics {
 
 func (a Assets) validateFiles(release version.Version) config.Diagnostics {
 	name, _ := a.releaseName()
-	found := a.Inputs.Named(name).Validate(release)
+	found := ValidateFor(a.Inputs, name, release)
 	if configs := a.Inputs.ConfigsToCompare; configs != nil && !found.HasErrors() {
-		if inConfigs := configs.Named(name).Validate(release); inConfigs.HasErrors() {
+		if inConfigs := ValidateFor(*configs, name, release); inConfigs.HasErrors() {
 			found = inConfigs
 		} else {
 			found = append(found, disagreements(*configs, a.Inputs, release)...)

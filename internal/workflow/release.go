@@ -94,7 +94,7 @@ func (a Assets) releaseName() (name, origin string) {
 // Version returns the release's version as far as it is known without a registry, or else zero.
 func (a Assets) Version() version.Version {
 	name, _ := a.releaseName()
-	if a.lock != nil && (name == a.lock.Request.Name || name == a.lock.Image) {
+	if a.lock != nil && a.lock.IsNamedBy(name) {
 		return a.lock.Version
 	}
 	if bundled, _ := a.BundledRelease(); bundled.Version != "" {

@@ -2,10 +2,26 @@ package workflow
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/pkg/version"
 )
+
+// ValidateFor returns the problems of files for the release of that name. Until the version is known, a series gets its newest rules.
+func ValidateFor(inputs site.Inputs, name string, known version.Version) config.Diagnostics {
+	series, isSeries := release.SeriesOf(name)
+	if !isSeries || !known.IsZero() {
+		return inputs.Named(name).Validate(known)
+	}
+	found := inputs.Named(name).Validate(series.Rules())
+	for i := range found {
+		found[i].Message = strings.ReplaceAll(found[i].Message, series.Rules().String(), name)
+	}
+	return found
+}
 
 // Validate returns the problems of an asset directory's files: those of the install, and those of the nodes to add.
 // Either may be missing.

@@ -163,7 +163,7 @@ func TestCheckName(t *testing.T) {
 	for _, valid := range []string{"4.20.2", "v4.20.2-multi", "4.15.0-0.okd-2024-03-10-010116", "docker://a.example/b:c", "[::1]:5000/b:c"} {
 		assert.NoError(t, release.CheckName(valid))
 	}
-	for _, invalid := range []string{"4.20", "stable", "a.example/b", "a.example/b:c d", "release:4.20.2"} {
-		assertSplit(t, release.CheckName(invalid), "is not a release", "all three numbers")
+	for _, invalid := range []string{"4", "stable", "a.example/b", "a.example/b:c d", "release:4.20.2"} {
+		assertSplit(t, release.CheckName(invalid), "is not a release", "4.20.2 or 4.20")
 	}
 }

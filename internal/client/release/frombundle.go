@@ -21,8 +21,14 @@ import (
 
 // InBundle returns the release of a bundle that a request stands for.
 func (r Request) InBundle(b *bundle.Bundle) (bundle.Release, error) {
+	series, isSeries := SeriesOf(r.Name)
+	if isSeries {
+		if found := series.inBundle(b, r.Architecture); len(found) > 0 {
+			r.Name = series.NameOf(found[0])
+		}
+	}
 	pullSpec, err := r.PullSpec()
-	if err != nil {
+	if err != nil && !isSeries {
 		return bundle.Release{}, err
 	}
 	var all []string
@@ -59,7 +65,7 @@ func (r Request) names(release bundle.Release, pullSpec string) bool {
 	if digest := pullspec.Digest(pullSpec); digest != "" {
 		return digest == release.Digest
 	}
-	return pullSpec == release.Source
+	return pullSpec != "" && pullSpec == release.Source
 }
 
 // getFromBundle returns nil, and no error, unless the bundle lists the digest.

@@ -42,7 +42,7 @@ var hostComponents = []string{ServiceImage, AgentImage, OrchestratorImage, Contr
 
 // Request names a release for hosts of one kind.
 type Request struct {
-	// Name is a version or a pull spec.
+	// Name is a version, a series such as 4.20, or a pull spec.
 	Name string `json:"name"`
 	// Architecture is spelt as in x86_64.
 	Architecture  string `json:"architecture"`
@@ -74,8 +74,7 @@ type BaseISO struct {
 
 // Satisfies reports whether the release is the one asked for.
 func (r *Release) Satisfies(request Request) bool {
-	return r.Request.Architecture == request.Architecture && r.streamFor(r.Request) == r.streamFor(request) &&
-		(request.Name == r.Request.Name || request.Name == r.Image || request.Name == r.Version.String())
+	return r.Request.Architecture == request.Architecture && r.streamFor(r.Request) == r.streamFor(request) && r.IsNamedBy(request.Name)
 }
 
 func (r *Release) streamFor(request Request) string {

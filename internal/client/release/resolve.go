@@ -19,18 +19,26 @@ import (
 
 // Resolve looks a release up in the bundle, or else in its registry or mirrors.
 func (c *Client) Resolve(ctx context.Context, request Request) (*Release, error) {
-	pullSpec, err := request.PullSpec()
+	patch, err := c.Newest(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	pullSpec, err := patch.PullSpec()
 	if err != nil {
 		return nil, err
 	}
 	// A pull spec with a digest names the repository that the hosts ask for, whatever the bundle's was.
 	if c.Bundle != nil && pullspec.Digest(pullSpec) == "" {
-		if bundled, err := request.InBundle(c.Bundle); err == nil {
+		if bundled, err := patch.InBundle(c.Bundle); err == nil {
 			pullSpec = bundled.PullSpec()
 		}
 	}
-	r, _, err := c.ResolveAt(ctx, request, pullSpec)
-	return r, err
+	r, _, err := c.ResolveAt(ctx, patch, pullSpec)
+	if err != nil {
+		return nil, err
+	}
+	r.Request = request
+	return r, nil
 }
 
 // ResolveAt reads the release of a request under a pull spec. It also returns those of all its components, by name.

@@ -149,7 +149,11 @@ func (c *creation) planImages(ctx context.Context) error {
 
 // imagesOf returns a release's own image and its components.
 func (c *creation) imagesOf(ctx context.Context, name string) ([]bundle.Image, error) {
-	request := release.Request{Name: name, Architecture: cmp.Or(release.ArchitectureOf(name), c.request.Architecture)}
+	architecture := cmp.Or(release.ArchitectureOf(name), c.request.Architecture)
+	request, err := c.client.Newest(ctx, release.Request{Name: name, Architecture: architecture})
+	if err != nil {
+		return nil, err
+	}
 	source, err := request.PullSpec()
 	if err != nil {
 		return nil, err

@@ -320,7 +320,7 @@ func TestAMirrorWithoutTheRequiredSigstoreSignaturesGetsAWarning(t *testing.T) {
 func TestBadRequestsWriteNothing(t *testing.T) {
 	tr := newTrip(t)
 	for want, request := range map[string]bundles.Request{
-		"is not a release":     {Releases: []string{"4.20"}},
+		"is not a release":     {Releases: []string{"stable"}},
 		"not the full name":    {Images: []string{"library/busybox"}},
 		"unknown architecture": {Releases: tr.Releases, Architecture: "sparc"},
 		"say what it is to":    {},
