@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
@@ -38,9 +40,12 @@ func (d *Dir) Commit() error {
 			return err
 		}
 	}
+	if err := d.finishOutputs(); err != nil {
+		return err
+	}
 	var changes []change
 	for _, o := range d.staged {
-		if err := errors.Join(o.file.Sync(), o.file.Close(), d.makeParent(o.name)); err != nil {
+		if err := d.makeParent(o.name); err != nil {
 			return WriteError(d.Path(o.name), err)
 		}
 		changes = append(changes, change{o.name, filepath.Base(o.file.Name())})
@@ -53,10 +58,21 @@ func (d *Dir) Commit() error {
 			return WriteError(d.Path(journalFile), err)
 		}
 	}
-	d.ignoreSecrets()
+	// The commit may bring the .gitignore of a directory below.
+	defer d.reportUnignored(d.ignoreSecrets())
 	d.staged, d.removed = nil, nil
 	d.saved = state
 	return apply(d.root, changes)
+}
+
+// finishOutputs syncs many at once, which lets the file system flush them together.
+func (d *Dir) finishOutputs() error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, o := range d.staged {
+		group.Go(func() error { return WriteError(d.Path(o.name), o.finish()) })
+	}
+	return group.Wait()
 }
 
 func (d *Dir) makeParent(name string) error {

@@ -29,6 +29,8 @@ type Dir struct {
 	State State
 	// OnUnignored, if set, is told of the outputs with secrets that git would add.
 	OnUnignored func(names []string)
+	// OtherSecrets names files with secrets that Gitignore does not list. A new .gitignore gets them too.
+	OtherSecrets []string
 
 	root    string
 	lock    *flock.Flock
@@ -42,6 +44,18 @@ type output struct {
 	name     string
 	file     *os.File
 	isSecret bool
+	isClosed bool
+}
+
+// finish puts the content on the disk.
+func (o *output) finish() (err error) {
+	file := o.file
+	if o.isClosed {
+		if file, err = os.OpenFile(file.Name(), os.O_WRONLY, 0); err != nil {
+			return err
+		}
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // Lock takes one of a directory's locks, calling onWait if another run has it.
@@ -125,7 +139,7 @@ func (d *Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
 	if err != nil {
 		return nil, WriteError(d.Path(name), err)
 	}
-	d.staged = append(d.staged, &output{name, file, mode == Secret})
+	d.staged = append(d.staged, &output{name: name, file: file, isSecret: mode == Secret})
 	return file, WriteError(d.Path(name), file.Chmod(mode))
 }
 
@@ -141,7 +155,9 @@ func (d *Dir) Write(name string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	_, err = file.Write(data)
-	return WriteError(d.Path(name), err)
+	// A run may write more files than a process can keep open.
+	d.staged[len(d.staged)-1].isClosed = true
+	return WriteError(d.Path(name), errors.Join(err, file.Close()))
 }
 
 // Remove has Commit remove an output of an earlier run.

@@ -5,11 +5,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-const gitignore = `# Files with secrets. bareboot wrote this once, and never changes it.
+// Gitignore is the .gitignore of an asset directory.
+const Gitignore = `# Files with secrets. bareboot wrote this once, and never changes it.
 /.bareboot/
 /auth/
 /tls/
@@ -23,20 +25,34 @@ const gitignore = `# Files with secrets. bareboot wrote this once, and never cha
 /agent-gather-*.tar.gz
 `
 
-// ignoreSecrets keeps the staged secrets out of git, and reports those that a .gitignore of the user's lets in.
-// It never fails a commit.
-func (d *Dir) ignoreSecrets() {
-	var secrets []string
+var patternCharacters = regexp.MustCompile(`[*?\[\\]`)
+
+// ignoreSecrets keeps the staged secrets out of git, and returns their names. It never fails a commit.
+func (d *Dir) ignoreSecrets() (secrets []string) {
 	for _, o := range d.staged {
 		if o.isSecret {
 			secrets = append(secrets, o.name)
 		}
 	}
 	if len(secrets) == 0 {
-		return
+		return nil
 	}
-	createOnce(d.Path(".gitignore"), gitignore)
+	rules := Gitignore
+	for _, name := range d.OtherSecrets {
+		if !ignores(rules, name) {
+			rules += "/" + patternCharacters.ReplaceAllString(name, `\$0`) + "\n"
+		}
+		if !slices.Contains(secrets, name) {
+			secrets = append(secrets, name)
+		}
+	}
+	createOnce(d.Path(".gitignore"), rules)
 	createOnce(d.Path(Folder+"/.gitignore"), "*\n")
+	return secrets
+}
+
+// reportUnignored names the secrets that a .gitignore of the user's lets in.
+func (d *Dir) reportUnignored(secrets []string) {
 	if d.OnUnignored == nil {
 		return
 	}
