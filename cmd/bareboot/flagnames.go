@@ -27,6 +27,10 @@ var flagOf = map[option.Name]string{
 	option.Sheet: "hosts", option.Gateway: "gateway", option.DNS: "dns", option.PrefixLength: "prefix-length",
 	option.VLAN: "vlan", option.Bond: "bond", option.Ports: "ports", option.RendezvousIP: "rendezvous-ip",
 	option.CAFile: "bmc-ca", option.Insecure: "insecure", option.LegacyTLS: "legacy-tls", option.Force: "force",
+	option.Worksheet: "worksheet", option.MTU: "mtu", option.NTPSources: "ntp",
+
+	option.ClusterName: "name", option.Domain: "domain", option.APIVIPs: "api-vip", option.IngressVIPs: "ingress-vip",
+	option.Platform: "platform", option.SSHKey: "ssh-key", option.NodeIP: "ip", option.Rediscover: "rediscover",
 }
 
 // pathOrName matches a whole word, with the dots and slashes that could make it a path, and an "=" after it.

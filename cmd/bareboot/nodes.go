@@ -47,7 +47,7 @@ hosts that boot it. Nothing runs in the cluster, and only --approve writes to it
   bareboot node-image monitor --approve`,
 	}
 	n := &nodeApp{app: a}
-	return group(command, n.createNodes(), n.monitorNodes(), n.ejectNodes())
+	return group(command, n.discoverNodes(), n.createNodes(), n.monitorNodes(), n.ejectNodes())
 }
 
 func (n *nodeApp) registryFlags(flags *pflag.FlagSet) {

@@ -58,9 +58,15 @@ func TestStoredFormatsOpenWhole(t *testing.T) {
 	require.NotEmpty(t, fixtures)
 	for _, fixture := range fixtures {
 		s := openStored(t, filepath.Base(fixture))
-		written, err := json.Marshal(s.state())
+		origin, err := assetdir.ReadOrigin(s.dir)
 		require.NoError(t, err)
-		assertKeeps(t, parseYAML(t, s.read(assetdir.StateFile))[0], parseYAML(t, string(written))[0], fixture+" state")
+		for name, opened := range map[string]any{assetdir.StateFile: s.state(), assetdir.OriginFile: origin} {
+			if stored, isStored := s.files()[name]; isStored {
+				written, err := json.Marshal(opened)
+				require.NoError(t, err)
+				assertKeeps(t, parseYAML(t, stored)[0], parseYAML(t, string(written))[0], fixture+" "+name)
+			}
+		}
 		s.ok("agent validate").omits("bareboot.yaml:", "bmc.yaml:", "[unknown-key]")
 	}
 }

@@ -65,4 +65,16 @@ const (
 	Insecure     Name = "Discover.Insecure"
 	LegacyTLS    Name = "Discover.LegacyTLS"
 	Force        Name = "Discover.Force"
+	Worksheet    Name = "Discover.Worksheet"
+	MTU          Name = "Discover.MTU"
+	NTPSources   Name = "Discover.NTPSources"
+
+	ClusterName Name = "Init.Name"
+	Domain      Name = "Init.Domain"
+	APIVIPs     Name = "Init.APIVIPs"
+	IngressVIPs Name = "Init.IngressVIPs"
+	Platform    Name = "Init.Platform"
+	SSHKey      Name = "Init.SSHKey"
+	NodeIP      Name = "Init.NodeIP"
+	Rediscover  Name = "Init.Rediscover"
 )

@@ -36,23 +36,39 @@ func (a Access) client(options workflow.Options) (*release.Client, error) {
 	if client.Secret, err = a.pullSecret(options); err != nil {
 		return nil, err
 	}
-	if a.CAFile != "" {
-		if client.CABundle, err = yamldoc.ReadText(a.CAFile); err != nil {
-			return nil, hint.Errorf("%w", err).WithHint("check %s", option.RegistryCA)
-		}
-		if !x509.NewCertPool().AppendCertsFromPEM(client.CABundle) {
-			return nil, hint.Errorf("%s has no PEM certificate", a.CAFile).WithHint("convert it with `openssl x509 -inform der`")
-		}
+	if client.CABundle, err = ReadCAs(a.CAFile); err != nil {
+		return nil, err
 	}
-	for _, pair := range a.Mirrors {
+	client.Mirrors, err = ParseMirrors(a.Mirrors)
+	return client, err
+}
+
+// ReadCAs returns a file of PEM certificates, or nil for an empty path.
+func ReadCAs(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := yamldoc.ReadText(path)
+	if err != nil {
+		return nil, hint.Errorf("%w", err).WithHint("check %s", option.RegistryCA)
+	}
+	if !x509.NewCertPool().AppendCertsFromPEM(text) {
+		return nil, hint.Errorf("%s has no PEM certificate", path).WithHint("convert it with `openssl x509 -inform der`")
+	}
+	return text, nil
+}
+
+// ParseMirrors reads pairs that are each SOURCE=MIRROR.
+func ParseMirrors(pairs []string) (rules mirror.Rules, err error) {
+	for _, pair := range pairs {
 		source, location, _ := strings.Cut(pair, "=")
 		if !pullspec.IsPlain(source) || !isLocation(location) {
 			return nil, hint.Errorf("invalid %s", option.Mirrors).
 				WithHint("write it as in quay.io/openshift-release-dev=registry.example.com/ocp, with no scheme, login or tag")
 		}
-		client.Mirrors = append(client.Mirrors, mirror.Rule{Source: source, Mirrors: []string{location}})
+		rules = append(rules, mirror.Rule{Source: source, Mirrors: []string{location}})
 	}
-	return client, nil
+	return rules, nil
 }
 
 // isLocation reports whether text is a registry, or a path in one.
@@ -79,6 +95,15 @@ func (a Access) pullSecret(options workflow.Options) (pullsecret.Secret, error) 
 }
 
 func readPullSecret(path string) (pullsecret.Secret, error) {
+	text, err := ReadPullSecret(path)
+	if err != nil {
+		return nil, err
+	}
+	return pullsecret.Parse(pullsecret.Normalize(string(text)))
+}
+
+// ReadPullSecret returns the text of a file that holds a valid one.
+func ReadPullSecret(path string) ([]byte, error) {
 	const source = "use the file from https://console.redhat.com/openshift/install/pull-secret, or the auth.json of `podman login`"
 	if strings.Contains(path, `"auth`) {
 		return nil, hint.Errorf("%s is the secret itself", option.PullSecret).WithHint("save it in a file, and name that")
@@ -90,9 +115,8 @@ func readPullSecret(path string) (pullsecret.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret, err := pullsecret.Parse(pullsecret.Normalize(string(text)))
-	if err != nil {
+	if _, err := pullsecret.Parse(pullsecret.Normalize(string(text))); err != nil {
 		return nil, hint.Errorf("%s: %w", path, err).WithHint(source)
 	}
-	return secret, nil
+	return text, nil
 }

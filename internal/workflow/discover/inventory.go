@@ -6,74 +6,107 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/site/sheet"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// inventoriedRow is a row of the sheet with the inventory that its BMC reports.
-type inventoriedRow struct {
-	row
-	// ports is read only for a row without MACs.
-	ports []redfish.Port
-	disks []redfish.Disk
-	// bmcErr is why the inventory could not be read.
-	bmcErr error
+const maxBMCsAtOnce = 64
+
+// reading is one BMC that is asked.
+type reading struct {
+	host      sheet.Host
+	label     string
+	inventory assetdir.Inventory
+	err       error
 }
 
-// readInventories reads all BMCs at once. A row that has MACs can do without its BMC, unless that is another server's.
-func (d *discovery) readInventories(ctx context.Context, rows []row) error {
-	d.rows = make([]inventoriedRow, len(rows))
-	var group sync.WaitGroup
-	for i := range rows {
-		r := &d.rows[i]
-		r.row = rows[i]
-		if r.bmc != "" {
-			group.Go(func() { r.bmcErr = withOptionHint(d.readInventory(ctx, r)) })
+// inventoryKey changes with the cells that an inventory depends on.
+func inventoryKey(host sheet.Host) string {
+	return strings.Join(append([]string{host.BMC}, host.MACs...), " ")
+}
+
+// ReadBMCs reads those that are not Remembered. A row that has MACs can do without its BMC, unless that is another server's.
+func (s *Survey) ReadBMCs(ctx context.Context, clusters ...*sheet.Cluster) error {
+	var readings []*reading
+	for _, cluster := range clusters {
+		for _, host := range cluster.Hosts {
+			if known, ok := s.Remembered[inventoryKey(host)]; ok {
+				s.Inventories[inventoryKey(host)] = known
+			} else if host.BMC != "" {
+				readings = append(readings, &reading{host: host, label: s.label(cluster, host)})
+			}
 		}
 	}
-	group.Wait()
+	if len(readings) > 1 {
+		s.options.Infof("Reading %d BMCs", len(readings))
+	}
+	var group errgroup.Group
+	group.SetLimit(maxBMCsAtOnce)
+	for _, r := range readings {
+		group.Go(func() error {
+			r.err = withOptionHint(s.read(ctx, r))
+			return nil
+		})
+	}
+	_ = group.Wait()
 
 	var errs []error
-	for _, r := range d.rows {
+	for _, r := range readings {
 		switch {
-		case r.bmcErr == nil:
-		case len(r.macs) > 0 && !errors.Is(r.bmcErr, redfish.ErrWrongServer):
-			d.askToConfirm("%s: its BMC was not read, so it has no disk hint: %v", r.hostname, r.bmcErr)
+		case r.err == nil:
+			s.Inventories[inventoryKey(r.host)] = r.inventory
+		case len(r.host.MACs) == 0 || errors.Is(r.err, redfish.ErrWrongServer):
+			errs = append(errs, fmt.Errorf("%s:%d: %s: %w", s.sheet.Path, r.host.Line, r.label, r.err))
+		case r.host.Disk.Key == "":
+			s.AskToConfirm("%s: its BMC was not read, so it has no disk hint: %v", r.label, r.err)
 		default:
-			errs = append(errs, fmt.Errorf("%s:%d: %s: %w", d.Sheet, r.line, r.hostname, r.bmcErr))
+			s.AskToConfirm("%s: its BMC was not read: %v", r.label, r.err)
 		}
 	}
 	return cmp.Or(ctx.Err(), errors.Join(errs...))
 }
 
-func (d *discovery) readInventory(ctx context.Context, r *inventoriedRow) error {
-	endpoint, err := d.options.Endpoint(config.BMCHost{Address: r.bmc, BMCAccess: config.BMCAccess{
-		Username: r.username, Password: r.password,
-		CAFile: d.CAFile, DisableCertificateVerification: new(d.Insecure), LegacyTLS: new(d.LegacyTLS),
-	}})
+func (s *Survey) read(ctx context.Context, r *reading) error {
+	access := s.fallbackTrust
+	if s.Trust.Insecure || s.Trust.CAFile != "" {
+		access.CAFile, access.Fingerprint, access.DisableCertificateVerification = s.Trust.CAFile, "", new(s.Trust.Insecure)
+	}
+	if s.Trust.LegacyTLS {
+		access.LegacyTLS = new(true)
+	}
+	access.Username, access.Password, access.PasswordEnv, access.PasswordFile = r.host.Username, r.host.Password, r.host.PasswordEnv, ""
+	endpoint, err := s.options.Endpoint(config.BMCHost{Address: r.host.BMC, BMCAccess: access})
 	if err != nil {
 		return err
 	}
-	return redfish.With(ctx, endpoint, func(client *redfish.Client) (err error) {
+	return redfish.With(ctx, endpoint, func(client *redfish.Client) error {
 		// A hub's Metal3 needs the system's path and the vendor's driver.
 		address := endpoint.Address
 		address.System = strings.TrimSuffix(client.Facts().Path, "/")
-		r.bmc = address.ForVirtualMedia(r.bmc, client.IsIDRAC())
+		r.inventory.Address = address.ForVirtualMedia(r.host.BMC, client.IsIDRAC())
 		if err := r.readOrVerifyPorts(ctx, client); err != nil {
 			return err
 		}
-		r.disks, err = client.Disks(ctx)
+		disks, err := client.Disks(ctx)
+		for _, disk := range disks {
+			r.inventory.Disks = append(r.inventory.Disks, assetdir.Disk{
+				Description: disk.Description, Bytes: disk.Bytes, Serial: disk.Serial, WWN: disk.WWN, IsSpinning: disk.IsSpinning,
+			})
+		}
 		return err
 	})
 }
 
-func (r *inventoriedRow) readOrVerifyPorts(ctx context.Context, client *redfish.Client) error {
-	if len(r.macs) > 0 {
-		_, err := client.Identify(ctx, r.macs)
+func (r *reading) readOrVerifyPorts(ctx context.Context, client *redfish.Client) error {
+	if len(r.host.MACs) > 0 {
+		_, err := client.Identify(ctx, r.host.MACs)
 		return err
 	}
 	ports, err := client.Ports(ctx)
@@ -83,7 +116,9 @@ func (r *inventoriedRow) readOrVerifyPorts(ctx context.Context, client *redfish.
 	if len(ports) == 0 {
 		return hint.New("its BMC lists no MACs", "put the host's MAC in the mac column")
 	}
-	r.ports = ports
+	for _, port := range ports {
+		r.inventory.Ports = append(r.inventory.Ports, assetdir.Port{ID: port.ID, MAC: port.MACs[0], HasLink: port.HasLink})
+	}
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package discover
+package configs
 
 import (
 	"bytes"
@@ -24,6 +24,8 @@ type commented struct {
 	value any
 	lines []string
 }
+
+func withComment(value any, lines ...string) commented { return commented{value, lines} }
 
 // comment replaces control characters, since the lines quote what a BMC says.
 func (c commented) comment() string {
@@ -82,9 +84,13 @@ func encode(document mapping) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return encodeNode(root)
+}
+
+func encodeNode(root *yaml.Node) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err = errors.Join(encoder.Encode(root), encoder.Close())
+	err := errors.Join(encoder.Encode(root), encoder.Close())
 	return text.Bytes(), err
 }

@@ -1,4 +1,4 @@
-package discover
+package sheet
 
 import (
 	"fmt"
@@ -22,13 +22,26 @@ a,master,bmc-a.invalid,admin,s3cret,192.0.2.20/25,
 b,worker,,,,,52:54:00:00:02:0a
 `
 
-func parse(t *testing.T, text string) (rows []row, warnings []string, err error) {
+func read(t *testing.T, text string) (s *Sheet, warnings []string, err error) {
 	path := filepath.Join(t.TempDir(), "hosts.csv")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	rows, err = readSheet(path, func(format string, args ...any) {
+	s, err = Read(path, "", func(format string, args ...any) {
 		warnings = append(warnings, strings.TrimPrefix(fmt.Sprintf(format, args...), path))
 	})
-	return rows, warnings, err
+	return s, warnings, err
+}
+
+// parse returns the first cluster's hosts, with only what callers see of them.
+func parse(t *testing.T, text string) (hosts []Host, warnings []string, err error) {
+	s, warnings, err := read(t, text)
+	if err != nil {
+		return nil, warnings, err
+	}
+	for _, host := range s.Clusters[0].Hosts {
+		host.stated = nil
+		hosts = append(hosts, host)
+	}
+	return hosts, warnings, nil
 }
 
 func TestSheetsAsPeopleSaveThem(t *testing.T) {
@@ -49,18 +62,19 @@ func TestSheetsAsPeopleSaveThem(t *testing.T) {
 		{"a comment and no final newline", strings.TrimSpace(replace("\nb,", "\n# c,worker\nb,")), 2, 4},
 		{"other names, order and spellings", "MAC Address, Password ,BMC IP,ROLE,User Name,Host Name,IP address\n" +
 			",\"s3cret\",bmc-a.invalid,Control-Plane,admin, A ,192.0.2.20/25\n52-54-00-00-02-0A,,,Compute,,b,DHCP\n", 2, 3},
+		{"the header again", replace("\nb,", "\nhostname,role,bmc,username,password,ip,mac\nb,"), 2, 4},
 		{"a MAC without separators", replace("52:54:00:00:02:0a", "52540000020A"), 2, 3},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			rows, warnings, err := parse(t, test.text)
 			require.NoError(t, err)
 			assert.Empty(t, warnings)
-			assert.Equal(t, []row{
+			assert.Equal(t, []Host{
 				{
-					line: test.lineA, hostname: "a", role: "master", bmc: "bmc-a.invalid", username: "admin", password: "s3cret",
-					address: netip.MustParseAddr("192.0.2.20"), prefixLength: 25,
+					Line: test.lineA, Hostname: "a", Role: "master", BMC: "bmc-a.invalid", Username: "admin", Password: "s3cret",
+					Network: Network{IPv4: Address{IP: netip.MustParseAddr("192.0.2.20"), PrefixLength: 25}},
 				},
-				{line: test.lineB, hostname: "b", role: "worker", macs: []string{"52:54:00:00:02:0a"}},
+				{Line: test.lineB, Hostname: "b", Role: "worker", MACs: []string{"52:54:00:00:02:0a"}},
 			}, rows)
 		})
 	}
@@ -70,8 +84,8 @@ func TestPasswordsAreKeptAsWritten(t *testing.T) {
 	rows, warnings, err := parse(t, "password,hostname,bmc,user,rolle\n#1,a,x.invalid,admin\n\"p,w \",b,y.invalid,admin\n")
 	require.NoError(t, err)
 	require.Len(t, rows, 2)
-	assert.Equal(t, "#1", string(rows[0].password))
-	assert.Equal(t, "p,w ", string(rows[1].password))
+	assert.Equal(t, "#1", string(rows[0].Password))
+	assert.Equal(t, "p,w ", string(rows[1].Password))
 	assert.Equal(t, []string{
 		`: the column "rolle" is not used; did you mean "role"?`,
 		":3: the password starts or ends with a space, which is kept; remove it if it is not part of the password",
@@ -98,6 +112,13 @@ func TestSheetProblems(t *testing.T) {
 		{plainSheet + "c,,https://BMC-A.invalid/,admin,pw", "4 bmc: duplicate BMC address; first used on line 2"},
 		{plainSheet + "c,,,,,192.0.2.20," + mac, "4 ip: duplicate IP address; first used on line 2"},
 		{plainSheet + "c,,,,,," + mac + " 52-54-00-00-02-0A", "4 mac: duplicate MAC address; first used on line 3"},
+		{plainSheet + "#REF!,,,,,," + mac, "4 hostname: the cell holds the error of a formula"},
+		{plainSheet + "c,,x.invalid,admin,1.23457E+19", "4 password: the spreadsheet has turned the value into a number"},
+		{plainSheet + "c,,192168111010,admin,s3cret", "4 bmc: invalid BMC address"},
+		{plainSheet + "c,,192.0.2.9/24,admin,s3cret", "4 bmc: invalid BMC address"},
+		{"hostname,bmc,user,passwordEnv\na,x.invalid,admin,s3cret!", "2 passwordEnv: invalid name of an environment variable"},
+		{"hostname,bmc,user,password,passwordEnv\na,x.invalid,admin,s3cret,PW", "2 passwordEnv: the BMC has both"},
+		{"hostname,mac,Gateway,gateway\na," + mac, "1 gateway: duplicate column"},
 		{"title\nhostname,mac,name\na," + mac, "2 hostname: duplicate column"},
 		{"hostname,mac\n,\n", "1 : there is no host below the header"},
 	} {
@@ -130,16 +151,23 @@ func TestSheetLimits(t *testing.T) {
 	}
 	problems = problemsOf(t, large)
 	require.Len(t, problems, 1)
-	assert.Equal(t, "there are more than 2000 hosts", problems[0].Message)
+	assert.Equal(t, "there are more than 2000 hosts in one cluster", problems[0].Message)
 	assert.Equal(t, 2002, problems[0].Line)
 }
 
 func TestFilesThatAreNotSheets(t *testing.T) {
-	for _, text := range []string{"", "a,b\n1,2\n", "hostname,notes\na,b\n", "PK\x03\x04\n" + plainSheet, strings.Repeat("\n", 101) + plainSheet} {
+	for _, text := range []string{"", "a,b\n1,2\n", "hostname,notes\na,b\n", strings.Repeat("\n", 101) + plainSheet} {
 		_, _, err := parse(t, text)
 		assert.ErrorContains(t, err, "has no header row with a hostname column; save it as CSV", text)
 	}
-	_, err := readSheet(filepath.Join(t.TempDir(), "missing.csv"), nil)
+	for text, want := range map[string]string{
+		zipMagic + plainSheet: "cannot be read as an .xlsx workbook", oleMagic: "is an .xls file or an encrypted workbook",
+		strings.Repeat("x", 9<<20): "over the limit of 8 MiB",
+	} {
+		_, _, err := parse(t, text)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := Read(filepath.Join(t.TempDir(), "missing.csv"), "", nil)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.ErrorContains(t, err, "; use Discover.Sheet with the path of a CSV file")
 }

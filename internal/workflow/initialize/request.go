@@ -1,0 +1,220 @@
+package initialize
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/netip"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/bareboot/bareboot/internal/format/yamldoc"
+	"github.com/bareboot/bareboot/internal/site/sheet"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow/bundles"
+	"github.com/bareboot/bareboot/internal/workflow/discover"
+	"github.com/bareboot/bareboot/pkg/config"
+)
+
+// Request has what the sheet does not say. What it leaves out is as in the directory's last run.
+type Request struct {
+	discover.Request
+	// NodeIP and NodeMAC describe a single node, in place of a sheet.
+	NodeIP, NodeMAC string
+
+	Name, Domain string
+	// Platform is none for several hosts behind the user's load balancer. Otherwise it follows from the hosts.
+	Platform             string
+	APIVIPs, IngressVIPs []string
+
+	PullSecretFile, SSHKeyFile, RegistryCAFile string
+	// Mirrors are each SOURCE=MIRROR.
+	Mirrors []string
+
+	// Rediscover reads the BMCs that an earlier run has read.
+	Rediscover bool
+	// IsGiven, if set, tells an option that is given as zero from one that is left out.
+	IsGiven func(option.Name) bool
+	// IsInteractive is set if the caller runs again after a MissingError.
+	IsInteractive bool
+}
+
+// recall completes the request from the last run and from the directory's files, and notes the answers for the next run.
+func (r *run) recall(context.Context) (err error) {
+	if r.earlier, err = assetdir.ReadOrigin(r.Dir); err != nil {
+		return err
+	}
+	request := &r.request
+	if request.Sheet != "" && request.NodeIP+request.NodeMAC != "" {
+		return hint.Errorf("%s and %s describe a single node, in place of a sheet", option.NodeIP, option.MACAddress).
+			WithHint("leave them out, or %s", option.Sheet)
+	}
+	r.answers = r.earlier.Answers
+	r.forgetReplacedAnswers()
+	r.exchangeAnswers()
+	if err := r.notePaths(); err != nil {
+		return err
+	}
+	if r.mirrors, err = bundles.ParseMirrors(r.answers.Mirrors); err != nil {
+		return err
+	}
+	return cmp.Or(r.readSSHKey(), r.readTrustBundle(), r.readPullSecret(), r.recallRelease())
+}
+
+// forgetReplacedAnswers drops those that a new option would contradict.
+func (r *run) forgetReplacedAnswers() {
+	request, answers := r.request, &r.answers
+	if answers.Sheet != "" && !filepath.IsAbs(answers.Sheet) {
+		answers.Sheet = assetdir.Path(r.Dir, answers.Sheet)
+	}
+	if request.Sheet != "" {
+		answers.NodeIP, answers.NodeMAC = "", ""
+		if filepath.Base(request.Sheet) != filepath.Base(answers.Sheet) {
+			answers.Worksheet = ""
+		}
+	}
+	if request.NodeIP != "" {
+		answers.Sheet, answers.Worksheet = "", ""
+	}
+	if request.Insecure || request.CAFile != "" {
+		answers.Insecure, answers.BMCCAFile = false, ""
+	}
+}
+
+// exchangeAnswers gives each option that was left out its last value, and notes each that was given.
+func (r *run) exchangeAnswers() {
+	request, answers := &r.request, &r.answers
+	exchange(r, option.Sheet, &request.Sheet, &answers.Sheet)
+	exchange(r, option.Worksheet, &request.Worksheet, &answers.Worksheet)
+	exchange(r, option.NodeIP, &request.NodeIP, &answers.NodeIP)
+	exchange(r, option.MACAddress, &request.NodeMAC, &answers.NodeMAC)
+	exchange(r, option.ClusterName, &request.Name, &answers.Name)
+	exchange(r, option.Domain, &request.Domain, &answers.Domain)
+	exchange(r, option.Platform, &request.Platform, &answers.Platform)
+	exchange(r, option.APIVIPs, &request.APIVIPs, &answers.APIVIPs)
+	exchange(r, option.IngressVIPs, &request.IngressVIPs, &answers.IngressVIPs)
+	exchange(r, option.RendezvousIP, &request.RendezvousIP, &answers.RendezvousIP)
+	exchange(r, option.NTPSources, &request.NTPSources, &answers.NTPSources)
+	exchange(r, option.Gateway, &request.Gateway, &answers.Gateway)
+	exchange(r, option.DNS, &request.DNS, &answers.DNS)
+	exchange(r, option.PrefixLength, &request.PrefixLength, &answers.PrefixLength)
+	exchange(r, option.VLAN, &request.VLAN, &answers.VLAN)
+	exchange(r, option.MTU, &request.MTU, &answers.MTU)
+	exchange(r, option.Bond, &request.Bond, &answers.Bond)
+	exchange(r, option.Ports, &request.Ports, &answers.Ports)
+	exchange(r, option.CAFile, &request.CAFile, &answers.BMCCAFile)
+	exchange(r, option.Insecure, &request.Insecure, &answers.Insecure)
+	exchange(r, option.LegacyTLS, &request.LegacyTLS, &answers.LegacyTLS)
+	exchange(r, option.Mirrors, &request.Mirrors, &answers.Mirrors)
+	exchange(r, option.Bundle, &r.Bundle, &answers.Bundle)
+	answers.Mirrors = slices.DeleteFunc(slices.Clone(answers.Mirrors), func(pair string) bool { return pair == "" })
+}
+
+func exchange[T any](r *run, name option.Name, given, noted *T) {
+	if reflect.ValueOf(*given).IsZero() && !r.isGiven(name) {
+		*given = *noted
+	}
+	*noted = *given
+}
+
+func (r *run) isGiven(name option.Name) bool {
+	return r.request.IsGiven != nil && r.request.IsGiven(name)
+}
+
+// notePaths makes them independent of the working directory. A sheet in the directory may move with it.
+func (r *run) notePaths() (err error) {
+	for _, path := range []*string{&r.answers.Sheet, &r.answers.BMCCAFile, &r.answers.Bundle} {
+		if *path == "" {
+			continue
+		}
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
+	}
+	if name, isInside := discover.NameIn(r.Dir, r.answers.Sheet); isInside {
+		r.answers.Sheet = name
+	}
+	return nil
+}
+
+func (r *run) readSSHKey() error {
+	path := r.request.SSHKeyFile
+	if path == "" {
+		return nil
+	}
+	const remedy = "name the file of a public key, such as ~/.ssh/id_ed25519.pub; `ssh-keygen` makes one"
+	text, err := yamldoc.ReadText(path)
+	switch {
+	case err != nil:
+		return hint.Errorf("%s: %w", option.SSHKey, err).WithHint(remedy)
+	case bytes.Contains(text, []byte("PRIVATE KEY")) || bytes.HasPrefix(text, []byte("PuTTY-User-Key-File")):
+		return hint.Errorf("%s: %s is a private key", option.SSHKey, path).WithHint(remedy)
+	case len(bytes.TrimSpace(text)) == 0:
+		return hint.Errorf("%s: %s is empty", option.SSHKey, path).WithHint(remedy)
+	}
+	r.answers.SSHKey = strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
+	return nil
+}
+
+func (r *run) readTrustBundle() error {
+	text, err := bundles.ReadCAs(r.request.RegistryCAFile)
+	if bytes.Contains(text, []byte("PRIVATE KEY")) {
+		return hint.Errorf("%s holds a private key", r.request.RegistryCAFile).WithHint("name a file with only the CA's certificate")
+	}
+	if text != nil || r.isGiven(option.RegistryCA) {
+		r.answers.TrustBundle = strings.ReplaceAll(string(text), "\r\n", "\n")
+	}
+	return err
+}
+
+// readPullSecret falls back on the one that the last run wrote, which is stored nowhere else.
+func (r *run) readPullSecret() (err error) {
+	if r.request.PullSecretFile != "" {
+		r.pullSecret, err = bundles.ReadPullSecret(r.request.PullSecretFile)
+		return err
+	}
+	if r.earlier.HasClusters && r.checksumOf(pullSecretFile) != "" {
+		r.pullSecret, err = bundles.ReadPullSecret(assetdir.Path(r.Dir, pullSecretFile))
+		return err
+	}
+	var install struct {
+		PullSecret string `json:"pullSecret" text:"json"`
+	}
+	r.decode(config.InstallConfigFile, &install)
+	if install.PullSecret != "" && install.PullSecret != okdPullSecret {
+		r.pullSecret = []byte(install.PullSecret)
+	}
+	return nil
+}
+
+// decode takes what it can of a file, which may be missing or wrong.
+func (r *run) decode(name string, into any) {
+	text, _ := yamldoc.ReadText(assetdir.Path(r.Dir, name))
+	documents, _ := yamldoc.Parse(text)
+	for _, document := range documents {
+		document.Decode(into)
+	}
+}
+
+func (request Request) defaults(rows *sheet.Sheet) (sheet.Defaults, error) {
+	defaults, err := request.Defaults(rows)
+	if err != nil {
+		return defaults, err
+	}
+	if !slices.Contains([]string{"", config.PlatformBareMetal, config.PlatformNone}, request.Platform) {
+		return defaults, hint.Errorf("%s: invalid platform %q", option.Platform, request.Platform).
+			WithHint("use baremetal or none; set another in %s afterwards", config.InstallConfigFile)
+	}
+	defaults.Domain = strings.Trim(strings.ToLower(request.Domain), ".")
+	if defaults.APIVIPs, err = discover.ParseAddresses(option.APIVIPs, request.APIVIPs...); err != nil {
+		return defaults, err
+	}
+	defaults.IngressVIPs, err = discover.ParseAddresses(option.IngressVIPs, request.IngressVIPs...)
+	slices.SortFunc(defaults.APIVIPs, netip.Addr.Compare)
+	slices.SortFunc(defaults.IngressVIPs, netip.Addr.Compare)
+	return defaults, err
+}
