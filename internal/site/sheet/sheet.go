@@ -103,6 +103,11 @@ func (n *Network) FamilyOf(address netip.Addr) *Address {
 
 // Read returns the hosts of a file, or every problem of its cells. The worksheet is needed only if a workbook has hosts on several.
 func Read(path, worksheet string, warnf func(format string, args ...any)) (*Sheet, error) {
+	return readWithout(path, worksheet, nil, warnf)
+}
+
+// readWithout leaves out the columns of ignored.
+func readWithout(path, worksheet string, ignored []Column, warnf func(format string, args ...any)) (*Sheet, error) {
 	s := &Sheet{Path: path, warnf: warnf, byName: map[string]*Cluster{}, firstUse: map[uniqueValue]int{}}
 	table, err := readTable(path, worksheet)
 	if err != nil {
@@ -110,6 +115,11 @@ func Read(path, worksheet string, warnf func(format string, args ...any)) (*Shee
 	}
 	s.header = table.header
 	s.checkHeader(table.headerLine)
+	for i, each := range s.header {
+		if slices.Contains(ignored, each.column) {
+			s.header[i].column = ""
+		}
+	}
 	// Under a header that is not understood, every row would only repeat that.
 	if len(s.problems) == 0 {
 		s.readRows(table)

@@ -71,7 +71,7 @@ func Run(ctx context.Context, options workflow.Options, request Request) (Result
 // begin reads the sheet, and completes the rows of the directory's cluster.
 func begin(options workflow.Options, request Request) (*discovery, error) {
 	options = options.WithDefaults()
-	rows, err := sheet.Read(request.Sheet, request.Worksheet, options.Warnf)
+	rows, err := sheet.ReadInventory(request.Sheet, request.Worksheet, options.Warnf)
 	if err != nil {
 		return nil, err
 	}
