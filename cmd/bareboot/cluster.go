@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bareboot/bareboot/internal/util/wait"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 )
 
@@ -18,7 +21,8 @@ func (a *app) createCluster() *cobra.Command {
 
 It runs the preflight checks, shows each server and the disk to erase, and asks for
 confirmation. Then it serves the image, boots the hosts, ejects each after its reboot, waits
-for the install, and prints the credentials. The BMCs are those of bmc.yaml or hosts[].bmc.
+for the install, does what "bareboot cluster configure" does, and prints the credentials.
+ The BMCs are those of bmc.yaml or hosts[].bmc.
 
 Run it again to resume after an interruption: it never reboots a host that it has booted,
 unless "apply" found that it needs a new image.
@@ -35,6 +39,10 @@ It also runs the services of "bareboot site serve", if the site has some that do
 			limited, cancel := wait.WithTimeout(ctx, timeout)
 			defer cancel()
 			report, err := install.CreateCluster(limited, a.options, a.bootOptions(ctx, eraseWarning))
+			if errors.Is(err, configure.ErrIncomplete) { // the cluster is there to log in to
+				a.out.endLive()
+				return cmp.Or(a.printAccess(), err)
+			}
 			if err != nil {
 				return a.printFailed(a.explainTimeout(limited, timeout, err))
 			}

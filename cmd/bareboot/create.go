@@ -115,7 +115,10 @@ func (a *app) createClusterManifests() *cobra.Command {
 		Long: `Write cluster-manifests/ and mirror/, the manifests that register the cluster.
 
 Once you edit them, later commands build from the manifests instead of the configs. Until then
-they are kept up to date with the configs. A file that you edited is never overwritten.`,
+they are kept up to date with the configs. A file that you edited is never overwritten.
+
+cluster-manifests/generated/ shows the MachineConfigs, Subscriptions and settings of single
+hosts that follow from bareboot.yaml. Nothing reads it.`,
 		Example: `  bareboot agent create cluster-manifests --release 4.20.2`,
 		Args:    cobra.NoArgs,
 		RunE:    a.writeFiles(install.CreateClusterManifests),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/fleet"
 )
 
@@ -30,7 +31,7 @@ and fails if any did. It refuses a site that has another's MAC, BMC or name.`,
 		Example: `  bareboot fleet create image --dir stores`,
 	}
 	group(create, a.fleetCreateCluster(), a.fleetCreateImage(), a.fleetCreateHubManifests())
-	return group(command, a.fleetValidate(), a.fleetPreflight(), create, a.fleetServe(), a.fleetStatus())
+	return group(command, a.fleetValidate(), a.fleetPreflight(), create, a.fleetServe(), a.fleetStatus(), a.fleetConfigure())
 }
 
 // onFleet makes a command take the names of sites, and run on them.
@@ -148,4 +149,19 @@ It fails if a site's install has failed, or if a site that has an image does not
 		r.Status(ctx)
 		return r.printRows(ctx)
 	})
+}
+
+func (a *app) fleetConfigure() *cobra.Command {
+	var request configure.Request
+	command := a.onFleet(&cobra.Command{
+		Use:   "configure",
+		Short: "Apply each site's node labels, operators and post-install/",
+		Long: `Apply each site's node labels, operators and post-install/, as "cluster configure" does, with
+the site's own auth/kubeconfig. A post-install/ beside the shared bareboot.yaml is for every site.`,
+		Example: `  bareboot fleet configure --dir stores --dry-run`,
+	}, func(ctx context.Context, r *fleetRun) error {
+		r.Configure(ctx, request)
+		return r.printRows(ctx)
+	})
+	return withFlags(command, configureFlags(&request))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/store/redact"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/fleet"
 	"github.com/bareboot/bareboot/internal/workflow/preflight"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -61,7 +62,7 @@ func (r *fleetRun) connect(s *fleet.Site) {
 	if own.level.value == "info" && !showsSteps {
 		own.level.value = "warn"
 	}
-	if isLogged(r.command) {
+	if isDryRun, _ := r.command.Flags().GetBool("dry-run"); isLogged(r.command) && !isDryRun {
 		own.openLogFile(r.command, s.Options.Dir)
 	}
 	r.outputs[s] = own
@@ -144,11 +145,12 @@ type siteRow struct {
 	Diagnostics config.Diagnostics `json:"diagnostics,omitempty"`
 	Checks      []status.Check     `json:"checks,omitempty"`
 	Report      *status.Report     `json:"report,omitempty"`
+	Objects     []configure.Item   `json:"objects,omitempty"`
 }
 
 func rowOf(s *fleet.Site) siteRow {
 	row := siteRow{
-		Site: s.Name, Cluster: s.Cluster, Result: s.Result, Files: s.Files, URL: s.URL, Checks: s.Checks, Report: s.Report,
+		Site: s.Name, Cluster: s.Cluster, Result: s.Result, Files: s.Files, URL: s.URL, Checks: s.Checks, Report: s.Report, Objects: s.Objects,
 	}
 	for _, d := range s.Diagnostics {
 		row.Diagnostics = append(row.Diagnostics, inFleet(s, d))
@@ -227,6 +229,9 @@ func (r *fleetRun) detailOf(s *fleet.Site, row siteRow) string {
 		if ids := failingIDs(*row.Report); len(ids) > 0 {
 			detail += " (failing: " + strings.Join(ids, ", ") + ")"
 		}
+	case len(row.Objects) > 0:
+		changed := slices.DeleteFunc(slices.Clone(row.Objects), func(item configure.Item) bool { return !item.IsChange() })
+		return fmt.Sprintf("%d of %d objects differed", len(changed), len(row.Objects))
 	case len(row.Checks) > 0:
 		detail = strings.TrimPrefix(r.outputs[s].checkReport(row.Checks, false)[0], "Preflight: ")
 	default:

@@ -12,10 +12,17 @@ import (
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
 
+// kubeTarget holds what the flags that choose a cluster set.
+type kubeTarget struct {
+	*app
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+}
+
 // kubeFlags adds the flags by which oc chooses a cluster and a user.
-func (n *nodeApp) kubeFlags(all *pflag.FlagSet) {
+func (k *kubeTarget) kubeFlags(all *pflag.FlagSet) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.StringVar(&n.kubeconfig, "kubeconfig", "",
+	flags.StringVar(&k.kubeconfig, "kubeconfig", "",
 		"the kubeconfig `file` (default: KUBECONFIG, then auth/kubeconfig, then ~/.kube/config)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
@@ -23,27 +30,27 @@ func (n *nodeApp) kubeFlags(all *pflag.FlagSet) {
 	names.ClusterOverrideFlags.CertificateAuthority.LongName = ""
 	names.AuthOverrideFlags.Username.LongName = ""
 	names.AuthOverrideFlags.Password.LongName = ""
-	clientcmd.BindOverrideFlags(&n.overrides, flags, names)
+	clientcmd.BindOverrideFlags(&k.overrides, flags, names)
 	hideIgnored(flags, "namespace") // every request names its own
 	flags.VisitAll(func(flag *pflag.Flag) { _ = flags.SetAnnotation(flag.Name, isKubeFlag, nil) })
 	all.AddFlagSet(flags)
 }
 
-func (n *nodeApp) connect() (*kube.Client, error) {
+func (k *kubeTarget) connect() (*kube.Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = n.kubeconfig
+	rules.ExplicitPath = k.kubeconfig
 	rules.MigrationRules = nil
-	own := assetdir.Path(n.options.Dir, assetdir.KubeconfigFile)
-	if _, err := os.Stat(own); err == nil && n.kubeconfig == "" && os.Getenv("KUBECONFIG") == "" {
+	own := assetdir.Path(k.options.Dir, assetdir.KubeconfigFile)
+	if _, err := os.Stat(own); err == nil && k.kubeconfig == "" && os.Getenv("KUBECONFIG") == "" {
 		rules.ExplicitPath = own
 	}
-	client, err := kube.Connect(rules, &n.overrides)
+	client, err := kube.Connect(rules, &k.overrides)
 	if clientcmd.IsEmptyConfig(errors.Unwrap(err)) {
 		return nil, hint.New("no kubeconfig was found", "pass --kubeconfig, set KUBECONFIG, or use the --dir of the install")
 	}
 	if err != nil {
 		return nil, err
 	}
-	client.Logger = n.options.Logger
+	client.Logger = k.options.Logger
 	return client, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/util/hint"
@@ -20,9 +19,7 @@ import (
 
 // nodeApp holds what the flags of the commands under node-image set.
 type nodeApp struct {
-	*app
-	kubeconfig string
-	overrides  clientcmd.ConfigOverrides
+	kubeTarget
 
 	registryConfig string
 	registryCA     string
@@ -42,11 +39,12 @@ func (a *app) nodeImage() *cobra.Command {
 		Long: `Add workers to a running cluster of 4.17 or later, however it was installed.
 
 These commands replace "oc adm node-image". The image is built on this machine, and erases the
-hosts that boot it. Nothing runs in the cluster, and only --approve writes to it.`,
+hosts that boot it. Nothing runs in the cluster, and only --approve and the labels of
+bareboot.yaml write to it.`,
 		Example: `  bareboot node-image create
   bareboot node-image monitor --approve`,
 	}
-	n := &nodeApp{app: a}
+	n := &nodeApp{kubeTarget: kubeTarget{app: a}}
 	return group(command, n.discoverNodes(), n.createNodes(), n.monitorNodes(), n.ejectNodes())
 }
 

@@ -120,7 +120,7 @@ func TestAFailedWaitForNodesExitsWithOne(t *testing.T) {
 	report := status.Report{Cluster: "c", Hosts: []status.Host{}}
 	failed := &status.Error{Reached: status.Installing, Report: report, Reason: "timed out"}
 	a, printed := capturedApp()
-	n := &nodeApp{app: a}
+	n := &nodeApp{kubeTarget: kubeTarget{app: a}}
 	assert.Equal(t, 1, a.out.finish(n.printJoined(report, failed)))
 	assert.Equal(t, "error: timed out\n", printed.String())
 	assert.Equal(t, 8, a.out.finish(n.printJoined(report, context.Canceled)))

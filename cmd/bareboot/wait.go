@@ -9,6 +9,7 @@ import (
 
 	"github.com/bareboot/bareboot/agent"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -68,6 +69,7 @@ func (a *app) waitsFor(command *cobra.Command, goal status.Phase, timeout time.D
 		if goal == status.Bootstrapped {
 			return a.out.result(report, "The bootstrap is complete.")
 		}
+		configure.RemindOfWork(a.options)
 		return a.printInstalled(report)
 	}
 	command.Flags().DurationVar(&timeout, "timeout", timeout, "time out after this long; 0 means no limit")

@@ -60,7 +60,7 @@ func (l *Lab) startNetwork() error {
 		"--dhcp-userclass=set:ipxe,iPXE", "--dhcp-range=tag:ipxe,192.168.111.200,192.168.111.210,255.255.255.0",
 		"--host-record=worker-0.example.com,192.168.111.30",
 	}
-	clusters := map[string]string{"sno": APIAddress, "compact": APIAddress, "lab": APIAddress}
+	clusters := map[string]string{"sno": APIAddress, "compact": APIAddress, "lab": APIAddress, "telco": APIAddress}
 	maps.Copy(clusters, FleetSites)
 	for cluster, api := range clusters {
 		for name, address := range map[string]string{"api": api, "api-int": api, "apps": "192.168.111.6"} {

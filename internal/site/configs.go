@@ -35,6 +35,7 @@ func fromConfigs(cfg *config.Config) Spec {
 	rendezvousIP, _ := cfg.RendezvousIP() // only an image needs one
 	spec.Cluster.RendezvousIP = rendezvousIP
 	if cfg.Install == nil {
+		spec.Install.PostInstall = ztpFiles(cfg.PostInstall)
 		return spec
 	}
 	spec.Cluster = clusterOf(cfg.Install, rendezvousIP)
@@ -110,6 +111,7 @@ func installOf(cfg *config.Config) Install {
 	return Install{
 		Config: *cfg.Install, AgentConfig: *cfg.Agent,
 		SetsProvisioningNetwork: slices.ContainsFunc(provisioningKeys, isSet), ExtraManifests: ztpFiles(cfg.ExtraManifests),
+		PostInstall: ztpFiles(cfg.PostInstall),
 	}
 }
 

@@ -33,6 +33,8 @@ type RunningCluster struct {
 	// Chrony is the workers' chrony.conf, if they have their own.
 	Chrony []byte
 	Nodes  []kube.Node
+	// WorkerSettings is the spec of the workers' MachineConfig from bareboot.yaml. It is nil unless that has some, and the cluster too.
+	WorkerSettings map[string]any
 }
 
 // FromCluster is the loader for a running cluster. It completes the Spec of LoadNodes, and changes nothing in the cluster.
@@ -41,12 +43,23 @@ func FromCluster(ctx context.Context, client *kube.Client, nodes Spec, log *slog
 	for _, read := range []func(context.Context) error{
 		r.readVersion, r.readInfrastructure, r.readProxy, r.readPullSecret, r.readTrustBundle, r.readNodes,
 		r.readMirrors, r.readIgnitionEndpoint, r.readSSHKey, r.readFIPS, r.readChrony, r.readOSImageStream,
+		r.readWorkerSettings, r.readTang,
 	} {
 		if err := read(ctx); err != nil {
 			return Spec{}, RunningCluster{}, err
 		}
 	}
 	return r.spec, r.running, nil
+}
+
+// ClusterName returns "<name>.<base domain>" of a running cluster.
+func ClusterName(ctx context.Context, client *kube.Client) (string, error) {
+	r := &clusterReader{client: client}
+	err := r.readInfrastructure(ctx)
+	if name := r.spec.Cluster.Domain(); name != "" {
+		return name, nil
+	}
+	return "", err
 }
 
 type clusterReader struct {

@@ -52,6 +52,9 @@ type Cluster struct {
 	IsExternal       bool
 	ExternalProvider string
 
+	// LacksWorkerSettings is set for a running cluster that has no MachineConfig with what bareboot.yaml gives its workers.
+	LacksWorkerSettings bool
+
 	// The rest is zero for a running cluster.
 
 	HostCounts           ztp.HostCounts
@@ -133,7 +136,12 @@ type Install struct {
 	Manifests *ztp.Set
 	// ExtraManifests are applied to the installed cluster.
 	ExtraManifests []ztp.File
+	// PostInstall has an object each, as JSON, to be applied once the cluster is up.
+	PostInstall []ztp.File
 }
+
+// RoleSettingsName is that of the MachineConfig with a role's kernel arguments and partitions.
+func RoleSettingsName(role string) string { return "99-" + role + "-bareboot" }
 
 // ParseAddresses returns those of the texts that are IP addresses.
 func ParseAddresses(texts []string) []netip.Addr {

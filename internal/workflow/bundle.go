@@ -3,8 +3,10 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/release"
@@ -125,9 +127,28 @@ func (a Assets) bundleDiagnostics() config.Diagnostics {
 		_, err = a.BundledRelease()
 	}
 	if err == nil {
-		return nil
+		return a.missingOperators()
 	}
 	return config.Diagnostics{a.bundleDiagnostic(err)}
+}
+
+// missingOperators names those that the site's own registry will not have. The files' checks report a bundle without a catalog.
+func (a Assets) missingOperators() (found config.Diagnostics) {
+	settings := a.Inputs.Settings()
+	if a.Supplies.Bundle == nil || !settings.SiteServer.Runs(config.ServiceRegistry) || a.Skips(CheckOperator) {
+		return nil
+	}
+	packages := a.Supplies.Bundle.Packages()
+	for i, operator := range settings.Operators {
+		if field := fmt.Sprintf("operators[%d].name", i); len(packages) > 0 && !slices.Contains(packages, operator.Name) {
+			found = append(found, config.Diagnostic{
+				Position: a.Inputs.Position(config.SettingsFile, field), Field: field, Severity: config.SeverityWarning, WillFail: true,
+				Check: CheckOperator, Message: "the bundle's catalogs lack " + operator.Name + ", so the install will fail",
+				Remedy: "add it to the packages of oc-mirror's config, and mirror again",
+			})
+		}
+	}
+	return found
 }
 
 func (a Assets) bundleDiagnostic(err error) config.Diagnostic {

@@ -14,13 +14,16 @@ const (
 	CheckManifestsAgree = "manifests-disagree"
 	// CheckPlaceholder is one of those of the files, which the preflight reports too.
 	CheckPlaceholder = "placeholder"
-	CheckImageURL    = "image-url"
-	CheckBundle      = "bundle"
+	// CheckOperator is also one of those of the files.
+	CheckOperator = "operator"
+	CheckImageURL = "image-url"
+	CheckBundle   = "bundle"
 
 	CheckDNS               = "dns"
 	CheckRegistryDNS       = "registry-dns"
 	CheckGateway           = "gateway"
 	CheckNTP               = "ntp"
+	CheckTang              = "tang"
 	CheckReleaseImages     = "release-images"
 	CheckReleaseSignatures = "release-signatures"
 	CheckAddressInUse      = "address-in-use"
@@ -28,6 +31,7 @@ const (
 	CheckBMCMACs           = "bmc-macs"
 	CheckBMCLink           = "bmc-link"
 	CheckBMCDisks          = "bmc-disks"
+	CheckBMCPartitions     = "bmc-partitions"
 	CheckBMCTPM            = "bmc-tpm"
 	CheckBMCMedia          = "bmc-media"
 	CheckBMCClock          = "bmc-clock"
@@ -46,7 +50,7 @@ func CheckIDs() []string {
 		CheckManifestsAgree, CheckImageURL, CheckBundle, rollout.RunningCheck,
 		CheckDNS, CheckRegistryDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
 		CheckBMCLogin, CheckBMCMACs, CheckBMCLink, CheckBMCDisks, CheckBMCTPM, CheckBMCMedia, CheckBMCClock, CheckHardware,
-		CheckFleetMAC, CheckFleetBooted, CheckFleetBMC, CheckFleetName, CheckFleetAddress,
+		CheckTang, CheckBMCPartitions, CheckFleetMAC, CheckFleetBooted, CheckFleetBMC, CheckFleetName, CheckFleetAddress,
 	)
 }
 

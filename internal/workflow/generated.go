@@ -53,7 +53,19 @@ func (o Options) ReplaceDirectory(ctx context.Context, prefix string, files rend
 		return nil, err
 	}
 	defer dir.Close()
+	staged, err := StageDirectory(dir, prefix, files)
+	if err != nil {
+		return nil, err
+	}
+	if len(staged.Edited) > 0 {
+		return nil, hint.Errorf("%s is not as bareboot wrote it, so nothing is written", dir.Path(staged.Edited[0])).
+			WithHint("move it away, and run this again")
+	}
+	return staged.Paths, dir.Commit()
+}
 
+// StageDirectory is ReplaceDirectory for a directory that is open. It leaves the edited files alone, and stages the others.
+func StageDirectory(dir *assetdir.Dir, prefix string, files render.Files) (Staged, error) {
 	ours, others := map[string]string{}, map[string]string{}
 	for name, sum := range dir.State.Written {
 		if strings.HasPrefix(name, prefix) {
@@ -67,19 +79,12 @@ func (o Options) ReplaceDirectory(ctx context.Context, prefix string, files rend
 		name = prefix + name
 		wanted[name] = file
 		// Nothing is lost by adopting a file that already has the new content.
-		if sum := site.Checksum(file.Data); ours[name] == "" || site.Checksums(site.Dir(o.Dir), name)[name] == sum {
+		if sum := site.Checksum(file.Data); ours[name] == "" || site.Checksums(site.Dir(dir.Path("")), name)[name] == sum {
 			ours[name] = sum
 		}
 	}
 	staged, err := StageGenerated(dir, slices.Sorted(maps.Keys(ours)), wanted, ours)
-	if err != nil {
-		return nil, err
-	}
-	if len(staged.Edited) > 0 {
-		return nil, hint.Errorf("%s is not as bareboot wrote it, so nothing is written", dir.Path(staged.Edited[0])).
-			WithHint("move it away, and run this again")
-	}
 	maps.Copy(others, staged.Checksums)
 	dir.State.Written = others
-	return staged.Paths, dir.Commit()
+	return staged, err
 }

@@ -79,12 +79,9 @@ func (c *loader) readBMCs() {
 	for i := range c.bmcs.Hosts {
 		c.bmcs.Hosts[i].MACAddress = macaddr.Normalize(c.bmcs.Hosts[i].MACAddress)
 	}
-	if len(c.bmcs.Hosts) > 0 {
-		c.other = c.readOtherWorkflow()
-	}
 }
 
-// otherWorkflow is the hosts that share bmc.yaml with ours: the added nodes for an install, and the reverse.
+// otherWorkflow is the hosts that share bmc.yaml and bareboot.yaml with ours: the added nodes for an install, and the reverse.
 type otherWorkflow struct {
 	// names is in lower case.
 	names, macs map[string]bool

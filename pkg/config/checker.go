@@ -69,6 +69,16 @@ func (c *checker) advise(check string, at field, message, remedy string) {
 	c.add(Diagnostic{Severity: SeverityWarning, Check: check, Message: message, Remedy: remedy}, at)
 }
 
+// dropRepeats is for a check that meets one field many times.
+func (c *checker) dropRepeats() {
+	seen := map[Diagnostic]bool{}
+	c.found = slices.DeleteFunc(c.found, func(d Diagnostic) bool {
+		isRepeat := seen[d]
+		seen[d] = true
+		return isRepeat
+	})
+}
+
 func (c *checker) has(at field) bool { return c.Has(at.file, at.path) }
 
 // required reports an empty value, and returns whether there is one.

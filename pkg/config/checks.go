@@ -5,6 +5,7 @@ const (
 	idArchitecture          = "architecture"
 	idBMC                   = "bmc"
 	idBMCUnmatched          = "bmc-unmatched"
+	idButane                = "butane"
 	idCAExpired             = "ca-expired"
 	idCapabilities          = "capabilities"
 	idConversion            = "conversion"
@@ -14,6 +15,7 @@ const (
 	idDuplicateAddress      = "duplicate-address"
 	idDuplicateHostname     = "duplicate-hostname"
 	idDuplicateMAC          = "duplicate-mac"
+	idEncryption            = "encryption"
 	idExtraManifest         = "extra-manifest"
 	idFeatureGate           = "feature-gate"
 	idFencing               = "fencing"
@@ -42,8 +44,11 @@ const (
 	idNoEffect              = "no-effect"
 	idNoUpgrade             = "no-upgrade"
 	idNodeExists            = "node-exists"
+	idNodesUnmatched        = "nodes-unmatched"
 	idNotACA                = "not-a-ca"
+	idOperator              = "operator"
 	idOutsideMachineNetwork = "outside-machine-network"
+	idPartition             = "partition"
 	idPlaceholder           = "placeholder"
 	idPlatform              = "platform"
 	idPrefixMismatch        = "prefix-mismatch"
@@ -81,16 +86,16 @@ const (
 // CheckIDs returns every Diagnostic.Check that this package can report, sorted.
 func CheckIDs() []string {
 	return []string{
-		idArchitecture, idBMC, idBMCUnmatched, idCAExpired, idCapabilities, idConversion, idDeprecated, idDiskHint,
-		idDockerOverlap, idDuplicateAddress, idDuplicateHostname, idDuplicateMAC, idExtraManifest, idFeatureGate,
-		idFencing, idFileRead, idFIPSBuildMachine, idGatewayOffSubnet, idHostAddress, idHostCount, idHostPrefix,
-		idHostname, idIgnition, idIPStack, idLimit, idMACMismatch, idMirrorCA, idMirrorCredentials, idMirrorNTP, idMTU,
-		idNeedsNmstatectl, idNetworkConfig, idNetworkOverlap, idNetworkType, idNMStateLabels, idNoDefaultRoute,
-		idNoDNS, idNoEffect, idNoUpgrade, idNodeExists, idNotACA, idOutsideMachineNetwork, idPlaceholder, idPlatform,
-		idPrefixMismatch, idProvisioningNetwork, idProxyCatchesCluster, idProxyCatchesMirror, idPullSecret,
-		idPullSecretAuth, idRegistriesConf, idRelease, idRendezvousIP, idRendezvousUnowned, idRequired,
-		idServiceRefuses, idSiteServer, idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle,
-		idUndeclaredInterface, idUnknownKey, idUnmappedInterface, idUnstableDiskName, idUnusedInterface, idValue,
-		idValueType, idVIP, idVIPOnHost, idVSphere, idYAMLSyntax,
+		idArchitecture, idBMC, idBMCUnmatched, idButane, idCAExpired, idCapabilities, idConversion, idDeprecated, idDiskHint,
+		idDockerOverlap, idDuplicateAddress, idDuplicateHostname, idDuplicateMAC, idEncryption, idExtraManifest, idFeatureGate,
+		idFencing, idFileRead, idFIPSBuildMachine, idGatewayOffSubnet, idHostAddress, idHostCount, idHostPrefix, idHostname,
+		idIgnition, idIPStack, idLimit, idMACMismatch, idMirrorCA, idMirrorCredentials, idMirrorNTP, idMTU, idNeedsNmstatectl,
+		idNetworkConfig, idNetworkOverlap, idNetworkType, idNMStateLabels, idNoDefaultRoute, idNoDNS, idNoEffect, idNoUpgrade,
+		idNodeExists, idNodesUnmatched, idNotACA, idOperator, idOutsideMachineNetwork, idPartition, idPlaceholder, idPlatform,
+		idPrefixMismatch, idProvisioningNetwork, idProxyCatchesCluster, idProxyCatchesMirror, idPullSecret, idPullSecretAuth,
+		idRegistriesConf, idRelease, idRendezvousIP, idRendezvousUnowned, idRequired, idServiceRefuses, idSiteServer,
+		idSourcePolicy, idSSHKey, idSubnetOverlap, idThirdPartyNetwork, idTopology, idTrustBundle, idUndeclaredInterface,
+		idUnknownKey, idUnmappedInterface, idUnstableDiskName, idUnusedInterface, idValue, idValueType, idVIP, idVIPOnHost,
+		idVSphere, idYAMLSyntax,
 	}
 }

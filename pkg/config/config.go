@@ -37,19 +37,23 @@ type Config struct {
 	Settings Settings
 	// ExtraManifests holds one file for each document in openshift/, and for those of oc-mirror's that the cluster needs.
 	ExtraManifests []File
+	// PostInstall holds each object of post-install/ as JSON, under the path of its file.
+	PostInstall []File
 	// Manifests holds the files of cluster-manifests/ with their defaults, if they are input.
 	Manifests []File
 
 	sources   Sources
 	bmcs      BMCConfig
 	operators []operator
-	// objects describes ExtraManifests as they were loaded.
-	objects []object
-	// other is read only where bmc.yaml has entries.
+	// objects and lateObjects describe ExtraManifests and PostInstall as they were loaded.
+	objects, lateObjects []object
+	// other is read only where bmc.yaml or the settings have entries for hosts.
 	other otherWorkflow
 	// given is Manifests, decoded.
-	given     *ztp.Set
-	documents map[string]*yamldoc.Document
+	given *ztp.Set
+	// overriddenCapabilities are those of its install-config overrides.
+	overriddenCapabilities *Capabilities
+	documents              map[string]*yamldoc.Document
 	// written maps a field to the one that the user wrote in its place.
 	written map[field]field
 	// assigned takes the place of documents for an InstallConfig that was built by hand.
@@ -81,8 +85,8 @@ func LoadFS(fsys fs.FS, sources Sources) *Config { return newLoader(rootedFS{fsy
 type loader struct {
 	checker
 	files fileSource
-	// extraSize is the size of ExtraManifests so far.
-	extraSize int
+	// extraSize and lateSize are the sizes of ExtraManifests and PostInstall so far.
+	extraSize, lateSize int
 	// lacksMarketplace is set if the cluster has no namespace for a CatalogSource.
 	lacksMarketplace bool
 	// secretInFile is the content of Settings.PullSecretFile, if that is valid.
@@ -103,11 +107,18 @@ func (c *loader) load(sources Sources) *Config {
 		c.readMirrorFiles()
 	}
 	c.readMirrorSets()
+	if !sources.NoCluster {
+		c.readPostInstall()
+	}
 	c.findStrayFiles()
 	return c.finish()
 }
 
 func (c *loader) finish() *Config {
+	if len(c.bmcs.Hosts)+len(c.Settings.Nodes) > 0 {
+		c.other = c.readOtherWorkflow()
+	}
+	c.setOperatorDefaults()
 	c.loading = c.found
 	c.loaded = c.hostLists()
 	return c.Config

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -21,21 +22,38 @@ const (
 
 // readExtraManifests splits the files of openshift/ into their documents.
 func (c *loader) readExtraManifests() {
+	var unread []string
+	var butaneText []byte
 	for _, entry := range c.list(extraDir) {
-		file := path.Join(extraDir, entry.Name())
-		if entry.IsDir() || !isYAML(file) {
-			c.advise(idNoEffect, field{file: file},
-				"this does not reach the cluster: only .yaml and .yml files directly in openshift/ do", "rename or move it")
-			continue
+		file, name := path.Join(extraDir, entry.Name()), entry.Name()
+		var text []byte
+		if !entry.IsDir() && (isYAML(file) || isButane(file, nil)) {
+			text, _ = c.text(file)
 		}
-		if strings.Contains(entry.Name(), " ") {
+		var documents []*yamldoc.Document
+		switch {
+		case !entry.IsDir() && isButane(file, text):
+			documents, name = c.translateButane(file, text), name+".yaml"
+			butaneText = append(butaneText, text...)
+		case entry.IsDir() || !isYAML(file):
+			unread = append(unread, name)
+			continue
+		default:
+			documents, _ = c.parseText(file, text)
+		}
+		if strings.Contains(name, " ") {
 			c.willFail(idServiceRefuses, field{file: file}, "the service refuses a file name with a space", "rename it")
 		}
-		documents, _ := c.parse(file)
 		for i, document := range documents {
-			if !c.addExtraManifest(numbered(entry.Name(), i), document, field{file: documentName(file, i)}) {
+			if !c.addExtraManifest(numbered(name, i), document, field{file: documentName(file, i)}) {
 				return
 			}
+		}
+	}
+	for _, name := range unread {
+		if !bytes.Contains(butaneText, []byte("local: "+name)) {
+			c.advise(idNoEffect, field{file: path.Join(extraDir, name)},
+				"this does not reach the cluster: only .yaml, .yml and .bu files directly in openshift/ do", "rename or move it")
 		}
 	}
 }
@@ -59,7 +77,7 @@ func (c *loader) addExtraManifest(name string, document *yamldoc.Document, at fi
 	c.extraSize += len(data)
 	if c.extraSize > maxExtraManifests {
 		c.fail(idLimit, at, fmt.Sprintf("the manifests in openshift/ are over the limit of %d MiB", maxExtraManifests>>20),
-			"apply some after the install")
+			"move some to "+postInstallDir+"/")
 		return false
 	}
 	c.ExtraManifests = append(c.ExtraManifests, File{name, data})

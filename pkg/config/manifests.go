@@ -170,7 +170,7 @@ func (c *loader) restateManifests(before *InstallConfig) {
 	var overrides InstallConfig
 	if json.Unmarshal([]byte(set.AgentClusterInstall.Metadata.Annotations[ztp.OverridesAnnotation]), &overrides) == nil {
 		ic.FIPS = overrides.FIPS
-		c.lacksMarketplace = !overrides.Capabilities.hasMarketplace()
+		c.lacksMarketplace, c.overriddenCapabilities = !overrides.Capabilities.hasMarketplace(), overrides.Capabilities
 		ic.OSImageStream = overrides.OSImageStream
 		ic.FeatureSet, ic.FeatureGates = overrides.FeatureSet, overrides.FeatureGates
 		ic.Networking.NetworkType = cmp.Or(cmp.Or(overrides.Networking, &Networking{}).NetworkType, ic.Networking.NetworkType)

@@ -80,7 +80,7 @@ func (c *loader) readMirrorResources(file string, entry fs.DirEntry) {
 			c.readClusterResource(header.Kind, numbered(entry.Name(), i), document, at)
 		case "ClusterCatalog", "UpdateService":
 			c.advise(idNoEffect, at.key("kind"), "this is left out, since the cluster can take it only once its operator runs",
-				"after the install, run `oc apply -f` on the file")
+				"move the file to "+postInstallDir+"/")
 		default:
 			c.advise(idNoEffect, at.key("kind"), "this has no effect here: it is none of oc-mirror's cluster resources",
 				"move it to openshift/ to have it in the cluster")

@@ -59,6 +59,10 @@ func (c *loader) parse(file string) ([]*yamldoc.Document, bool) {
 	if !ok {
 		return nil, false
 	}
+	return c.parseText(file, text)
+}
+
+func (c *loader) parseText(file string, text []byte) ([]*yamldoc.Document, bool) {
 	documents, problem := yamldoc.Parse(text)
 	if problem != nil {
 		c.addProblem(file, *problem, SeverityError)

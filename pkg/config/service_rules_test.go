@@ -195,7 +195,7 @@ func TestMissingAndDroppedFiles(t *testing.T) {
 		{"@openshift/a.yaml={apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}", "advice extra-manifest", "metadata.name"},
 		{manifest("a", "v1", "Namespace", "") + "; " + manifest("b", "v1", "Namespace", ""), "", ""},
 		{manifest("a", "v1", "Namespace", "") + "; " + manifest("b", "v1", "Namespace", "{a: b}"), "advice extra-manifest", "only one of them"},
-		{manifest("a", "nmstate.io/v1", "NMState", ""), "advice extra-manifest", "after the install"},
+		{manifest("a", "nmstate.io/v1", "NMState", ""), "advice extra-manifest", "post-install/"},
 		{manifest("a", "nmstate.io/v1", "NMState", "") + "; " + manifest("b", "a/v1", "CustomResourceDefinition", "{group: nmstate.io}"), "", ""},
 		{machineConfig, "advice no-effect", "reaches no node"},
 		{machineConfig + role + "control-plane}", "advice no-effect", "reaches no node"},

@@ -32,7 +32,17 @@ type Settings struct {
 	// SiteServer is nil for a site that has its own registry, DNS and NTP.
 	SiteServer *SiteServer `json:"siteServer,omitempty"`
 
-	// IgnitionConfig is the content of that file, in spec 3.2.
+	// The rest of the keys are for the installed cluster.
+
+	// DiskEncryption is nil for none.
+	DiskEncryption *DiskEncryption `json:"diskEncryption,omitempty"`
+	// SchedulableMasters lets the masters run workloads beside two or more workers. With fewer, they always do.
+	SchedulableMasters *bool `json:"schedulableMasters,omitempty"`
+	// Nodes has entries that add to each other. Of two values for a label, the later one holds.
+	Nodes     []NodeSettings `json:"nodes,omitempty"`
+	Operators []Operator     `json:"operators,omitempty"`
+
+	// IgnitionConfig is the content of the file that Ignition names, in spec 3.2.
 	IgnitionConfig []byte `json:"-"`
 }
 
@@ -75,6 +85,7 @@ func inSettings(path string) field { return field{SettingsFile, path} }
 func (c *loader) readSettings() {
 	c.read(SettingsFile, &c.Settings, SeverityError)
 	c.readSharedSettings()
+	c.Settings.setNodeDefaults()
 	file := c.Settings.Ignition
 	if file == "" || !c.exists(inSettings("ignition"), file) {
 		return
@@ -112,6 +123,10 @@ func (c *loader) readIgnition(file string, text []byte) []byte {
 
 func (c *checker) checkSettings() {
 	c.checkSiteServer()
+	c.checkEncryption()
+	c.checkNodeSettings()
+	c.checkSubscriptions()
+	c.checkPostInstall()
 	for i, argument := range c.Settings.KernelArguments {
 		c.kernelArgument(inSettings("kernelArguments").index(i), argument)
 	}

@@ -14,6 +14,7 @@ import (
 var (
 	inputNames = []string{
 		InstallConfigFile, AgentConfigFile, SettingsFile, BMCFile, NodesConfigFile, extraDir, ztp.Folder, ztp.MirrorFolder, resourcesDir,
+		postInstallDir,
 	}
 	// otherMethodsDirs hold the manifests of other ways to install.
 	otherMethodsDirs = []string{"manifests", "extramanifest", "extramanifests", "custommanifests"}
@@ -27,7 +28,7 @@ func stem(name string) string { return spelling.Replace(strings.ToLower(name)) }
 // findStrayFiles names what looks like input, but is not read where it lies.
 func (c *loader) findStrayFiles() {
 	for _, entry := range c.list(ztp.Folder) {
-		if name := entry.Name(); !slices.Contains(ztp.Files, name) {
+		if name := entry.Name(); !slices.Contains(ztp.Files, name) && name != ztp.GeneratedFolder {
 			c.advise(idNoEffect, inManifest(name, ""), "a file of this name has no effect here",
 				suggest.Remedy(name, ztp.Files)+"; a manifest for the cluster goes in openshift/")
 		}

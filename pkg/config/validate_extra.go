@@ -38,8 +38,9 @@ func (o object) group() string {
 
 // lateGroups are APIs that a common operator adds to the running cluster. The bootstrap waits until it can create each manifest.
 var lateGroups = []string{
-	"hco.kubevirt.io", "local.storage.openshift.io", "lvm.topolvm.io", "metallb.io", "nfd.openshift.io", "nmstate.io",
-	"ocs.openshift.io", "olm.operatorframework.io", "ptp.openshift.io", "sriovnetwork.openshift.io", "updateservice.operator.openshift.io",
+	"argoproj.io", "hco.kubevirt.io", "local.storage.openshift.io", "lvm.topolvm.io", "metallb.io", "nfd.openshift.io", "nmstate.io",
+	"nvidia.com", "ocs.openshift.io", "odf.openshift.io", "olm.operatorframework.io", "ptp.openshift.io", "sriovnetwork.openshift.io",
+	"updateservice.operator.openshift.io",
 }
 
 // checkExtraManifests looks for manifests that the cluster drops, or that stop its bootstrap.
@@ -54,7 +55,7 @@ func (c *checker) checkExtraManifests() {
 		switch {
 		case o.kind == "" || o.apiVersion == "":
 			c.mayFail(idExtraManifest, o.at, "without kind and apiVersion the cluster cannot create this object",
-				"add them, or run butane if this is its input")
+				"add them, or remove the file")
 		case o.metadata.Name == "" && !strings.HasSuffix(o.kind, "List"):
 			c.mayFail(idExtraManifest, o.at, "without metadata.name the cluster cannot create this object", "add it, or remove the file")
 		case isRepeat && o.metadata.Name != "" && !bytes.Equal(first.data, o.data):
@@ -64,7 +65,7 @@ func (c *checker) checkExtraManifests() {
 		case slices.Contains(lateGroups, o.group()) && !defined[o.group()]:
 			c.mayFail(idExtraManifest, o.at.key("kind"),
 				fmt.Sprintf("the bootstrap waits until it can create this %s, whose operator starts only later", o.kind),
-				"apply it after the install")
+				"move it to "+postInstallDir+"/, which is applied once the operator runs")
 		case o.kind == "MachineConfig":
 			c.checkMachineConfig(o)
 		case len(o.spec.ImageDigestMirrors)+len(o.spec.RepositoryDigestMirrors) > 0 && len(c.Install.ImageDigestSources) == 0:

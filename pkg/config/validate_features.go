@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -112,32 +113,47 @@ var capabilitySets = []struct{ name, adds string }{
 	{"vCurrent", ""},
 }
 
+// capabilityChoices returns the release's baselines, and the capabilities that it can do without.
+func (c *checker) capabilityChoices() (sets, optional []string) {
+	isKnownToRelease := true
+	for _, set := range capabilitySets {
+		if isKnownToRelease || set.name == "vCurrent" {
+			sets, optional = append(sets, set.name), append(optional, strings.Fields(set.adds)...)
+		}
+		isKnownToRelease = isKnownToRelease && set.name != "v"+c.release.MajorMinor()
+	}
+	return sets, optional
+}
+
+// hasCapability is true of one that the release cannot turn off yet.
+func (c *checker) hasCapability(name string) bool {
+	wanted := cmp.Or(c.Install.Capabilities, c.overriddenCapabilities)
+	if _, optional := c.capabilityChoices(); wanted == nil || !slices.Contains(optional, name) {
+		return true
+	}
+	enabled := slices.Clone(wanted.AdditionalEnabledCapabilities)
+	for _, set := range capabilitySets {
+		enabled = append(enabled, strings.Fields(set.adds)...)
+		if set.name == wanted.BaselineCapabilitySet {
+			break
+		}
+	}
+	return slices.Contains(enabled, name)
+}
+
 func (c *checker) checkCapabilities() {
 	wanted, at := c.Install.Capabilities, inInstall("capabilities")
 	if wanted == nil {
 		return
 	}
-	// A capability that the release does not know yet cannot be turned off.
-	var sets, known, optional, enabled []string
-	isKnownToRelease := true
-	for _, set := range capabilitySets {
-		known = append(known, strings.Fields(set.adds)...)
-		if isKnownToRelease || set.name == "vCurrent" {
-			sets, optional = append(sets, set.name), append(optional, strings.Fields(set.adds)...)
-		}
-		if set.name == wanted.BaselineCapabilitySet {
-			enabled = slices.Clone(known)
-		}
-		isKnownToRelease = isKnownToRelease && set.name != "v"+c.release.MajorMinor()
-	}
+	sets, optional := c.capabilityChoices()
 	baseline := at.key("baselineCapabilitySet")
 	valid := c.required(baseline, wanted.BaselineCapabilitySet) && c.oneOf(baseline, wanted.BaselineCapabilitySet, sets...)
 	for i, name := range wanted.AdditionalEnabledCapabilities {
 		c.oneOf(at.key("additionalEnabledCapabilities").index(i), name, optional...)
 	}
 	if valid {
-		enabled = append(enabled, wanted.AdditionalEnabledCapabilities...)
-		c.checkNeededCapabilities(at, func(name string) bool { return slices.Contains(enabled, name) || !slices.Contains(optional, name) })
+		c.checkNeededCapabilities(at, c.hasCapability)
 	}
 }
 

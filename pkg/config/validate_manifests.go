@@ -102,6 +102,10 @@ func (c *checker) checkDiskEncryption(settings ztp.DiskEncryption, at field) {
 	if settings.Mode != "tang" || settings.EnableOn == "none" {
 		return
 	}
+	if c.Settings.DiskEncryption == nil && slices.ContainsFunc(c.Hosts, func(host Host) bool { return host.network() != nil }) {
+		c.mayFail(idEncryption, at.key("mode"), "a host with a networkConfig reaches Tang at its second boot only by kernel arguments",
+			"set diskEncryption in "+SettingsFile+", which adds them")
+	}
 	type server struct{ URL, Thumbprint string }
 	var servers []server
 	if json.Unmarshal([]byte(settings.TangServers), &servers) != nil || slices.ContainsFunc(servers, func(s server) bool {

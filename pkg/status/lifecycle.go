@@ -56,6 +56,8 @@ const (
 	StepBoot      Step = "boot"
 	StepBootstrap Step = "bootstrap"
 	StepInstall   Step = "install"
+	// StepConfigure comes only where the files have labels, operators or post-install/.
+	StepConfigure Step = "configure"
 
 	StepPowerOff Step = "power-off"
 	// StepArchive moves the identity and auth/ to .bareboot/destroyed/.

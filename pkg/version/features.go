@@ -146,6 +146,9 @@ func (v Version) HasNutanix() bool { return v.atLeast(4, 19) }
 // HasIgnition35 reports whether a MachineConfig may be in Ignition spec 3.5.
 func (v Version) HasIgnition35() bool { return v.atLeast(4, 19) }
 
+// HasEncryptionByRoleList reports whether the service can encrypt the disks of any set of roles, the arbiter among them.
+func (v Version) HasEncryptionByRoleList() bool { return v.atLeast(4, 20) }
+
 // HasArbiter reports whether a cluster may have an arbiter node.
 func (v Version) HasArbiter() bool { return v.atLeast(4, 19) }
 

@@ -67,4 +67,6 @@ use_rhcos_units
 use_rhcos_trust_store
 use_rhcos_paths
 find /boot -mindepth 1 -delete
+# A scenario runs its stage for disks, which a live system has no use for.
+mv /usr/lib/dracut/modules.d/30ignition/ignition /usr/libexec/
 rm -rf /etc/{apt,hostname,resolv.conf} /var/{cache,log}/* /var/lib/{apt,dpkg,ucf,dbus/machine-id} /usr/lib/dracut

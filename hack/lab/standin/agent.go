@@ -79,7 +79,10 @@ func listNICs() (found []nic) {
 		if link.HardwareAddr == nil {
 			continue
 		}
-		described := nic{Name: link.Name, MAC: link.HardwareAddr.String()}
+		described := nic{Name: link.Name, MAC: link.HardwareAddr.String(), Type: "virtual"}
+		if _, err := os.Stat("/sys/class/net/" + link.Name + "/device"); err == nil {
+			described.Type = "physical"
+		}
 		// The real agent reports a bond's port by its permanent address.
 		if own, err := os.ReadFile("/sys/class/net/" + link.Name + "/bonding_slave/perm_hwaddr"); err == nil {
 			described.MAC = strings.TrimSpace(string(own))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -30,9 +31,11 @@ func callCoreOSInstaller(next instruction) error {
 			}
 		}
 	}
+	var own []string
+	_ = json.Unmarshal([]byte(next.InstallerArgs), &own) // most hosts have none
 	command := exec.Command("nsenter", slices.Concat(
 		strings.Fields("--target 1 --mount --ipc --pid -- coreos-installer install --insecure -i /opt/install-dir/host.ign"),
-		network, []string{next.Disk})...)
+		own, network, []string{next.Disk})...)
 	command.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + directory}
 	command.Stdout, command.Stderr = os.Stdout, os.Stderr
 	if err := command.Run(); err != nil {

@@ -58,7 +58,10 @@ type host struct {
 	Validations string `json:"validations_info,omitempty"`
 	Disk        string `json:"installation_disk_path,omitempty"`
 	DiskID      string `json:"installation_disk_id,omitempty"`
-	Progress    struct {
+	// InstallerArgs is a JSON list.
+	InstallerArgs string `json:"installer_args,omitempty"`
+	Ignition      string `json:"ignition_config_overrides,omitempty"`
+	Progress      struct {
 		step
 		Percent int `json:"installation_percentage,omitempty"`
 	} `json:"progress"`
@@ -88,6 +91,7 @@ type nic struct {
 	IPv6 []string `json:"ipv6_addresses"`
 	Name string   `json:"name"`
 	MAC  string   `json:"mac_address"`
+	Type string   `json:"type"`
 }
 
 type disk struct {
@@ -128,6 +132,7 @@ type instruction struct {
 	// Stage is the next one to report, or empty.
 	Stage          string
 	InstallerImage string
+	InstallerArgs  string
 	CopyNetwork    bool
 	Disk           string
 	IsSingleNode   bool

@@ -142,6 +142,8 @@ func (s *service) routes() []route {
 		{"GET /infra-envs/{env}/hosts", "ua", 200, listHosts},
 		{"POST /infra-envs/{env}/hosts", "a", 201, registerHost},
 		{"PATCH /infra-envs/{env}/hosts/{host}", "u", 201, updateHost},
+		{"PATCH /infra-envs/{env}/hosts/{host}/installer-args", "u", 201, updateInstallerArgs},
+		{"PATCH /infra-envs/{env}/hosts/{host}/ignition", "u", 201, updateIgnition},
 		{"DELETE /infra-envs/{env}/hosts/{host}", "u", 204, deregisterHost},
 		{"GET /infra-envs/{env}/hosts/{host}/instructions", "a", 200, instruct},
 		{"PUT /infra-envs/{env}/hosts/{host}/progress", "a", 200, reportProgress},

@@ -70,7 +70,7 @@ func instruct(r request) (any, error) {
 	}
 	return instruction{
 		Stage: c.nextStage(h), InstallerImage: os.Getenv("INSTALLER_IMAGE"), CopyNetwork: r.InfraEnv.StaticNetwork,
-		Disk: h.Disk, IsSingleNode: c.ControlPlane == 1 && h.Bootstrap,
+		InstallerArgs: h.InstallerArgs, Disk: h.Disk, IsSingleNode: c.ControlPlane == 1 && h.Bootstrap,
 	}, nil
 }
 

@@ -1,4 +1,4 @@
-// Package kube reads a cluster's Kubernetes API into small types.
+// Package kube reads a cluster's Kubernetes API into small types, and applies objects.
 package kube
 
 import (
@@ -25,7 +25,7 @@ import (
 	"github.com/bareboot/bareboot/internal/util/netcause"
 )
 
-// Client reads one cluster.
+// Client talks to one cluster.
 type Client struct {
 	// Server is the API's URL.
 	Server string
@@ -34,6 +34,7 @@ type Client struct {
 	// Logger, if set, gets a Debug record for each request.
 	Logger *slog.Logger
 
+	rest    rest.Interface
 	dynamic dynamic.Interface
 	dialer  dialer
 }
@@ -71,7 +72,10 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return httplog.Transport(netcause.Transport(next), func() *slog.Logger { return c.Logger })
 	})
-	c.dynamic, err = dynamic.NewForConfig(config)
+	config = dynamic.ConfigFor(config)
+	config.GroupVersion = &schema.GroupVersion{}
+	c.rest, err = rest.UnversionedRESTClientFor(config)
+	c.dynamic = dynamic.New(c.rest)
 	return c, err
 }
 

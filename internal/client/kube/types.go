@@ -1,11 +1,20 @@
 package kube
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Metadata names an object.
 type Metadata struct {
-	Name, ResourceVersion string
-	Labels                map[string]string
+	Name, UID, ResourceVersion string
+	Labels                     map[string]string
+	ManagedFields              []struct{ Manager string }
+}
+
+// IsApplied reports whether Apply owns any of the object's fields.
+func (m Metadata) IsApplied() bool {
+	return slices.ContainsFunc(m.ManagedFields, func(fields struct{ Manager string }) bool { return fields.Manager == FieldManager })
 }
 
 // Condition is one fact in an object's status.

@@ -21,6 +21,8 @@ const (
 	NMStateConfigFile       = "nmstateconfig.yaml"
 	OperatorsFile           = "operators.yaml"
 	PullSecretFile          = "pull-secret.yaml"
+	// GeneratedFolder, in Folder, shows what bareboot.yaml adds. Nothing reads it.
+	GeneratedFolder = "generated"
 
 	MirrorFolder       = "mirror"
 	CABundleFile       = "ca-bundle.crt"

@@ -14,6 +14,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/render"
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/render/manifests"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -109,6 +110,9 @@ func (k *kustomization) addCluster() {
 	if len(set.Operators) > 0 {
 		k.warnf("%s is not carried over; install the operators with the hub's policies", ztp.OperatorsFile)
 	}
+	if len(k.site.Install.PostInstall) > 0 {
+		k.warnf("post-install/ is not carried over; apply it with the hub's policies, or with `bareboot cluster configure`")
+	}
 	k.add(ztp.ClusterImageSetFile, set.ClusterImageSet)
 	k.add(ztp.PullSecretFile, set.Secret)
 	k.add(ztp.ClusterDeploymentFile, deployment)
@@ -155,7 +159,7 @@ var notInKey = regexp.MustCompile(`[^\w.-]`)
 // addExtraManifests gives each its own ConfigMap and file, since one holds at most 1 MiB and any may be a secret.
 func (k *kustomization) addExtraManifests() {
 	var references []ztp.Reference
-	for i, file := range k.site.Install.ExtraManifests {
+	for i, file := range slices.Concat(k.site.Install.ExtraManifests, day1.Manifests(k.site.Spec)) {
 		name := fmt.Sprintf("%s-extra-%d", k.name, i)
 		data := object{notInKey.ReplaceAllString(file.Name, "-"): string(file.Data)}
 		k.add(fmt.Sprintf("extra-manifest-%d.yaml", i), k.object("v1", "ConfigMap", name, object{"data": data}))

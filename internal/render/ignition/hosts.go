@@ -1,6 +1,7 @@
 package ignition
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -9,6 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/pkg/config"
 )
@@ -17,6 +19,8 @@ const (
 	hostConfigDirectory = "/etc/assisted/hostconfig"
 	hostnamesDirectory  = "/etc/assisted/hostnames"
 	fencingFile         = "fencing-credentials.yaml"
+	// nodeSettingsFile is no directory, so the client passes over it.
+	nodeSettingsFile = "node-settings.json"
 )
 
 // hostsPart has each host's name, role, disk hints and fencing credentials, all found by MAC.
@@ -43,6 +47,17 @@ func hostsPart(s site.Site) Part {
 		})
 	}
 	part.addFencing(s, hostConfigDirectory, func(c config.FencingCredential) bool { return c.HostName != "" })
+	return Compose(part, nodeSettingsPart(s))
+}
+
+// nodeSettingsPart has the kernel arguments and partitions of single hosts, which node-settings.sh gives to the service.
+func nodeSettingsPart(s site.Site) Part {
+	part := newPart()
+	hosts, err := day1.Hosts(s.Spec)
+	if part.err = err; len(hosts) > 0 {
+		text, _ := json.Marshal(object{"hosts": hosts}) // all is plain
+		part.Files.Public(path.Join(hostConfigDirectory, nodeSettingsFile), text)
+	}
 	return part
 }
 
@@ -51,7 +66,7 @@ var plainName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
 // hostDirectory is named after the host, unless that is not a file name or is taken.
 func (p *Part) hostDirectory(host site.Host, index int) string {
 	name := fmt.Sprint("host-", index)
-	if plainName.MatchString(host.Name) && host.Name != fencingFile {
+	if plainName.MatchString(host.Name) && host.Name != fencingFile && host.Name != nodeSettingsFile {
 		name = host.Name
 	}
 	for p.Files[path.Join(hostConfigDirectory, name, "mac_addresses")].Data != nil {

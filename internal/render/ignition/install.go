@@ -7,6 +7,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/render/manifests"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/identity"
@@ -59,11 +60,11 @@ func manifestsPart(set *ztp.Set) Part {
 	return part
 }
 
-// extraManifestsPart has the user's manifests for the cluster, and one for sourcePolicy, which the service drops.
+// extraManifestsPart has the user's manifests for the cluster, those of bareboot.yaml, and one for sourcePolicy, which the service drops.
 func extraManifestsPart(s site.Site) Part {
 	part := newPart()
 	blockedByUser := map[string]bool{}
-	for _, file := range s.Install.ExtraManifests {
+	for _, file := range slices.Concat(s.Install.ExtraManifests, day1.Manifests(s.Spec)) {
 		part.Files.Secret(extraManifestsDirectory+"/"+file.Name, file.Data)
 		maps.Copy(blockedByUser, mirror.Blocks(file.Data))
 	}

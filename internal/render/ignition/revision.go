@@ -138,6 +138,7 @@ func (p Part) imageSettings(s site.Site) map[string]string {
 		revision.TrustBundle:     digestOfAny(s.Registry.TrustBundle),
 		revision.KernelArguments: digestOfAny(p.KernelArgs...),
 		revision.UserIgnition:    digestOfAny(p.userConfig.content),
+		"nodes":                  digestOfAny(string(p.Files[path.Join(hostConfigDirectory, nodeSettingsFile)].Data)),
 		revision.Identity:        revision.Digest(p.Files[userHeaderFile].Data),
 	}
 	// What no other setting stands for counts as the live system's, so that no change goes unseen.

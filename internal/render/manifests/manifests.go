@@ -11,6 +11,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/render"
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/site"
 )
 
@@ -53,6 +54,7 @@ func ForInstall(s site.Site) (*ztp.Set, error) {
 		set.ClusterDeployment = clusterDeployment(s)
 		set.AgentClusterInstall = install
 	}
+	day1.SetInCluster(&set.AgentClusterInstall.Spec, s.Spec)
 	if !s.Release.Version.ReadsVIPLists() {
 		setPrimaryVIPs(&set.AgentClusterInstall.Spec)
 	}

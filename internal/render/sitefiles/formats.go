@@ -27,7 +27,7 @@ defaults
 func (l *layout) haproxy() []byte {
 	// A host without a role can become either, and the health checks tell which.
 	control, routers := []string{config.RoleMaster, ""}, []string{config.RoleWorker, newNode, ""}
-	if l.cluster.HostCounts.Workers < 2 {
+	if l.cluster.HostCounts.Workers < 2 || l.hasSchedulableMasters {
 		routers = append(routers, config.RoleMaster) // the service makes them schedulable
 	}
 	text := []byte(haproxyDefaults)

@@ -3,6 +3,7 @@
 package sitefiles
 
 import (
+	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -27,11 +28,13 @@ type layout struct {
 	// hosts have only names that are safe in every file, and their addresses on the machine network.
 	hosts  []site.Host
 	server site.Server
+	// hasSchedulableMasters is what the user asks for.
+	hasSchedulableMasters bool
 }
 
 // newLayout takes the addresses of a load balancer, if any, in place of the VIPs.
 func newLayout(spec site.Spec, added []site.Host, loadBalancers []netip.Addr) (l *layout, unlisted int) {
-	l = &layout{cluster: spec.Cluster, server: spec.Server()}
+	l = &layout{cluster: spec.Cluster, server: spec.Server(), hasSchedulableMasters: *cmp.Or(spec.Settings.SchedulableMasters, new(false))}
 	l.addInstalled(spec.Hosts)
 	unlisted = l.cluster.HostCounts.Total() - len(l.hosts)
 	for _, host := range added {

@@ -116,6 +116,8 @@ type Install struct {
 	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	IngressCA  string `json:"ingressCA,omitempty"`
+	// IsConfigured is set once the installed cluster has had its labels, operators and post-install/.
+	IsConfigured bool `json:"configured,omitempty"`
 }
 
 // HintsOf returns the disk hints of one of Hosts.

@@ -25,6 +25,8 @@ type Bundle struct {
 	archived map[string]extent
 	// revisions has the manifests that oc-mirror has copied, and isCatalog the names of its catalogs.
 	revisions, isCatalog map[string]bool
+	// packages are the operators of those catalogs.
+	packages []string
 	// stamp changes with any file that the list was read from.
 	stamp string
 }

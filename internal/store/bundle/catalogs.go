@@ -27,6 +27,9 @@ func (b *Bundle) Catalogs() (catalogs []Image) {
 	return catalogs
 }
 
+// Packages returns the names of the operators in the catalogs, sorted. It is empty if the archives do not say.
+func (b *Bundle) Packages() []string { return slices.Compact(slices.Sorted(slices.Values(b.packages))) }
+
 // operatorEntry is a catalog in an ImageSetConfiguration. oc-mirror tags a filtered catalog with the MD5 of this JSON.
 type operatorEntry struct {
 	Packages []struct {
@@ -137,6 +140,7 @@ func (l *listing) addOperators(name string) error {
 	defer file.Close()
 	for decoder := yaml.NewYAMLOrJSONDecoder(file, bufferSize); ; {
 		var object struct {
+			Schema, Name  string
 			Image         string
 			RelatedImages []struct{ Image string }
 		}
@@ -144,6 +148,9 @@ func (l *listing) addOperators(name string) error {
 			return nil
 		} else if err != nil {
 			return l.damaged(name, err)
+		}
+		if object.Schema == "olm.package" {
+			l.packages = append(l.packages, object.Name)
 		}
 		l.addAsked(object.Image, "", "")
 		for _, related := range object.RelatedImages {

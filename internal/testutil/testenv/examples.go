@@ -16,21 +16,13 @@ var placeholders = strings.NewReplacer(
 
 // Example returns a directory of examples/ as a user who has replaced its placeholders would have it.
 func Example(name string) (fs.FS, error) {
-	dir := filepath.Join(Root(), "examples", name)
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	files := fstest.MapFS{}
-	for _, entry := range entries {
-		if entry.IsDir() {
-			continue
+	dir, files := os.DirFS(filepath.Join(Root(), "examples", name)), fstest.MapFS{}
+	return files, fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		files[entry.Name()] = &fstest.MapFile{Data: []byte(placeholders.Replace(string(text))), Mode: 0o644}
-	}
-	return files, nil
+		text, err := fs.ReadFile(dir, path)
+		files[path] = &fstest.MapFile{Data: []byte(placeholders.Replace(string(text))), Mode: 0o644}
+		return err
+	})
 }

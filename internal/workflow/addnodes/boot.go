@@ -77,10 +77,12 @@ func Boot(ctx context.Context, request Request, boot provision.Options, approve 
 	if err != nil {
 		return status.Report{}, err
 	}
-	return r.bootAndFollow(ctx, monitor.NewNodes(monitor.NodesOptions{
+	report, err := r.bootAndFollow(ctx, monitor.NewNodes(monitor.NodesOptions{
 		Client: target.client, Image: state.Nodes, Hosts: site.IDs(r.nodes.Hosts), Approve: approve, Logger: r.Logger,
 		ToleratesForbidden: true, // to end would take the hosts' image away
 	}))
+	labelJoined(ctx, r.Options, target.client, report)
+	return report, err
 }
 
 // bootedHosts returns the hosts that this directory has booted, which may have joined already.

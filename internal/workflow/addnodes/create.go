@@ -23,6 +23,7 @@ import (
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/image"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/version"
@@ -106,6 +107,9 @@ func create(
 	if err != nil {
 		return nil, err
 	}
+	if configure.HasLabels(nodes.Settings) {
+		assets.Infof("The image carries no labels: `bareboot node-image monitor` or `bareboot cluster configure` sets them once a node has joined")
+	}
 	record.beginStage("generate-iso", "Generating the boot media")
 	if output.PXE {
 		return recipe.WritePXE(ctx, "")
@@ -163,6 +167,7 @@ func newRecipe(ctx context.Context, request Request, assets workflow.Assets, tar
 		return image.Recipe{}, err
 	}
 	assets.WarnAboutRelease(resolved)
+	explainSettings(assets.Options, target)
 
 	s := resolved.Site
 	network, err := ignition.Network(ctx, s.Hosts)

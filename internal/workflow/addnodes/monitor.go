@@ -41,7 +41,9 @@ func Monitor(
 	nodes := monitor.NewNodes(monitor.NodesOptions{
 		Client: client, Image: state.Nodes, Hosts: hosts, Approve: approve, Logger: options.Logger,
 	})
-	return nodes.Wait(ctx, onPoll)
+	report, err := nodes.Wait(ctx, onPoll)
+	labelJoined(ctx, options, client, report)
+	return report, err
 }
 
 // knownHosts returns those of nodes-config.yaml, unless that is invalid or the last image was for a single node.

@@ -52,7 +52,7 @@ func (f *Fleet) Preflight(ctx context.Context) {
 func (f *Fleet) Status(ctx context.Context) {
 	f.each(ctx, func(s *Site) error {
 		if s.loadErr == nil && !s.progress.hasImage {
-			s.Result = "not started"
+			s.Result = notStarted
 			return nil
 		}
 		report, err := install.Status(ctx, s.Options)

@@ -12,6 +12,7 @@ import (
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -46,7 +47,7 @@ func (s *Site) claim(c claim) {
 // collectClaims takes what can be read of the files, whatever their errors.
 func (s *Site) collectClaims(assets workflow.Assets) {
 	spec, _ := assets.Inputs.Spec()
-	s.Cluster = spec.Cluster.Domain()
+	s.Cluster, s.hasLateWork = spec.Cluster.Domain(), configure.HasWork(spec)
 	s.claimCluster(assets.Inputs, spec)
 
 	booted := s.claimBooted(assets.State)

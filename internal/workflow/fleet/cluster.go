@@ -12,13 +12,12 @@ import (
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/internal/workflow/install"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
-
-const installedBefore = "installed before"
 
 // Pending is a site whose servers are about to be erased.
 type Pending struct {
@@ -128,6 +127,10 @@ func (c *creation) createCluster(ctx context.Context, s *Site, confirmedHosts []
 	defer t.end()
 	// A site that was finished may have been shipped, or its files edited since.
 	if s.progress.isInstalled && !s.progress.isRead {
+		t.endChecks()
+		if s.hasLateWork && !s.progress.isConfigured {
+			c.finish(ctx, s, s.configure(ctx, configure.Request{Timeout: configure.DefaultTimeout}))
+		}
 		s.Result, s.URL = installedBefore, s.progress.consoleURL
 		return
 	}

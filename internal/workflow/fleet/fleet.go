@@ -20,6 +20,7 @@ import (
 	"github.com/bareboot/bareboot/internal/util/memo"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/internal/workflow/configure"
 	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
@@ -28,6 +29,12 @@ const (
 	// DefaultParallel is how many sites are worked on at once, unless the user says.
 	DefaultParallel = 20
 	maxSites        = 10000
+)
+
+// The results of a site that a command leaves alone.
+const (
+	notStarted      = "not started"
+	installedBefore = "installed before"
 )
 
 // Request chooses the sites.
@@ -69,6 +76,7 @@ type Site struct {
 	Files       []string
 	URL         string
 	Report      *status.Report
+	Objects     []configure.Item
 
 	isChosen bool
 	loadErr  error
@@ -80,21 +88,23 @@ type Site struct {
 	conflicts []conflict
 	claims    []claim
 	hostNames []string
-	progress  progress
+	// hasLateWork is set if its files ask for what follows the install.
+	hasLateWork bool
+	progress    progress
 }
 
 // progress is the little that is kept of a site's state.
 type progress struct {
-	hasImage, mayHaveBooted, isRead, isInstalled bool
-	consoleURL                                   string
-	serving                                      assetdir.Serving
+	hasImage, mayHaveBooted, isRead, isInstalled, isConfigured bool
+	consoleURL                                                 string
+	serving                                                    assetdir.Serving
 }
 
 func progressOf(state assetdir.State) progress {
 	return progress{
 		hasImage:      state.Identity != nil && state.Install.RendezvousIP.IsValid(),
 		mayHaveBooted: state.Rollout.MayHaveBooted(), isRead: len(state.Rollout.Holders("")) > 0, isInstalled: state.IsInstalled(),
-		consoleURL: state.Install.ConsoleURL, serving: state.Rollout.Serving,
+		isConfigured: state.Install.IsConfigured, consoleURL: state.Install.ConsoleURL, serving: state.Rollout.Serving,
 	}
 }
 

@@ -65,7 +65,7 @@ func CreateCluster(ctx context.Context, options workflow.Options, boot provision
 			return c.report, err
 		}
 	}
-	return c.report, nil
+	return c.report, c.configure(ctx)
 }
 
 // startSiteServices runs the registry, DNS and NTP that the site lacks, unless they run already.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/bareboot/bareboot/data"
+	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/render/manifests"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
@@ -36,8 +38,12 @@ func CreateClusterManifests(ctx context.Context, options workflow.Options) ([]st
 
 // refreshManifests keeps manifests that were generated before from going stale beside an image.
 func refreshManifests(dir *assetdir.Dir, assets workflow.Assets, s site.Site) error {
-	if assets.Inputs.FromManifests || len(site.Checksums(site.Dir(assets.Dir), site.ManifestFiles...)) == 0 {
+	if len(site.Checksums(site.Dir(assets.Dir), site.ManifestFiles...)) == 0 {
 		return nil
+	}
+	if assets.Inputs.FromManifests {
+		_, err := stageDay1(dir, assets, s)
+		return err
 	}
 	_, err := stageManifests(dir, assets, s)
 	return err
@@ -59,6 +65,23 @@ func stageManifests(dir *assetdir.Dir, assets workflow.Assets, s site.Site) ([]s
 	}
 	if !assets.Inputs.FromManifests {
 		dir.State.Generated = assetdir.Generated{From: site.Checksums(site.Dir(assets.Dir), site.ConfigFiles...), Files: staged.Checksums}
+	}
+	if err != nil {
+		return nil, err
+	}
+	shown, err := stageDay1(dir, assets, s)
+	return append(staged.Paths, shown...), err
+}
+
+// stageDay1 shows what bareboot.yaml adds to the manifests.
+func stageDay1(dir *assetdir.Dir, assets workflow.Assets, s site.Site) ([]string, error) {
+	files, err := day1.Files(s.Spec)
+	if err != nil {
+		return nil, err
+	}
+	staged, err := workflow.StageDirectory(dir, ztp.Folder+"/"+ztp.GeneratedFolder+"/", files)
+	for _, name := range staged.Edited {
+		assets.Warnf("%s was edited, but nothing reads it; change %s, or write a manifest in openshift/", name, config.SettingsFile)
 	}
 	return staged.Paths, err
 }

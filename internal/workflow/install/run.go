@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type run struct {
 	monitor *monitor.Install
 }
 
+var clusterSetting = regexp.MustCompile(`^(bundle|siteServer\.services|pullSecretFile|diskEncryption|nodes|operators)\b`)
+
 // newRun needs only the files that describe hosts to be valid, so that a broken config can still be ejected or destroyed.
 func newRun(options workflow.Options, boot provision.Options) (*run, error) {
 	assets, err := workflow.Load(options)
@@ -52,7 +55,7 @@ func newRun(options workflow.Options, boot provision.Options) (*run, error) {
 	}
 	fatal := slices.DeleteFunc(slices.Clone(assets.Diagnostics), func(d config.Diagnostic) bool {
 		isOnlyAboutCluster := d.File == config.InstallConfigFile && !strings.Contains(d.Field, "hosts") ||
-			assets.Inputs.IsAboutSettings(d) && slices.Contains([]string{"bundle", "siteServer.services", "pullSecretFile"}, d.Field)
+			assets.Inputs.IsAboutSettings(d) && clusterSetting.MatchString(d.Field) || strings.Contains(d.File, "post-install/")
 		return d.Severity != config.SeverityError || isOnlyAboutCluster && len(hosts.Rollout.Targets) > 0
 	})
 	if len(fatal) > 0 {

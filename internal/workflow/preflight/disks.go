@@ -29,7 +29,7 @@ func (c *checker) checkDisks(ctx context.Context, client *redfish.Client, host s
 		checks = append(checks, about.warning("the operator "+operator+" needs a second disk, and the BMC lists only one",
 			"add an empty disk, unless the host has one that its BMC does not show")...)
 	}
-	return checks
+	return append(checks, c.checkPartitions(host, storage.Disks)...)
 }
 
 func judgeDisks(about subject, storage redfish.Storage, hints config.RootDeviceHints, minimumGB int) []status.Check {

@@ -124,6 +124,7 @@ func (c *checker) probes(hasLaunched bool) (probes []probe) {
 	}
 	add(workflow.CheckGateway, c.checkGateways)
 	add(workflow.CheckNTP, c.ntpProbes()...)
+	add(workflow.CheckTang, c.tangProbes()...)
 	add(workflow.CheckReleaseImages, c.checkRelease)
 	if !hasLaunched {
 		add(workflow.CheckBundle, c.checkBundle)

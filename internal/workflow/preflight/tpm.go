@@ -10,6 +10,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -50,7 +51,11 @@ func (c *checker) checkTPM(client *redfish.Client, host site.Host) []status.Chec
 }
 
 func (c *checker) needsTPM(role string) bool {
-	if set := c.Install.Manifests; set != nil && set.AgentClusterInstall != nil {
+	if encryption := c.Settings.DiskEncryption; encryption != nil {
+		if encryption.Mode == config.EncryptionTPM2 && encryption.Covers(role) {
+			return true
+		}
+	} else if set := c.Install.Manifests; set != nil && set.AgentClusterInstall != nil {
 		encryption := set.AgentClusterInstall.Spec.DiskEncryption
 		isEnabled := encryption.EnableOn == "all" || slices.Contains(strings.Split(encryption.EnableOn, ","), role+"s")
 		if isEnabled && encryption.Mode != "tang" {

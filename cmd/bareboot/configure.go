@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bareboot/bareboot/internal/workflow/configure"
+)
+
+func (a *app) cluster() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "cluster",
+		Short: "Change a running cluster",
+		Long: `Change a running cluster. These commands use auth/kubeconfig, unless you name another, and
+refuse a cluster that is not this directory's.`,
+		Example: `  bareboot cluster configure --dry-run`,
+	}
+	return group(command, a.clusterConfigure())
+}
+
+func (a *app) clusterConfigure() *cobra.Command {
+	var request configure.Request
+	target := &kubeTarget{app: a}
+	command := &cobra.Command{
+		Use:   "configure",
+		Short: "Apply the node labels, the operators and the manifests of post-install/",
+		Long: `Apply the node labels and the operators of bareboot.yaml, wait for the operators, and apply the
+manifests of post-install/. "create cluster" ends with the same step.
+
+It applies on the server, so it can run again at any time, and changes only what differs. It
+waits for a kind or a namespace that is not there yet. It deletes no object.`,
+		Example: `  bareboot cluster configure --dry-run
+  bareboot cluster configure --kubeconfig admin.kubeconfig --timeout 1h`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			items, err := configure.Run(command.Context(), a.options, target.connect, request)
+			if items == nil {
+				return err
+			}
+			if len(items) == 0 {
+				a.out.infof("Nothing to do: there are no labels, no operators and no manifests in post-install/")
+			}
+			rows := [][]string{{"RESULT", "OBJECT"}}
+			for _, item := range items {
+				if request.IsDryRun {
+					item.Result += " (dry run)"
+				}
+				rows = append(rows, []string{item.Result, strings.TrimSuffix(item.Object+": "+item.Detail, ": ")})
+			}
+			return cmp.Or(a.out.result(map[string]any{"objects": items, "dryRun": request.IsDryRun}, a.out.table(rows)...), err)
+		},
+	}
+	return withFlags(command, configureFlags(&request), target.kubeFlags, a.outputFlag)
+}
+
+func configureFlags(request *configure.Request) func(*pflag.FlagSet) {
+	return func(flags *pflag.FlagSet) {
+		flags.BoolVar(&request.IsDryRun, "dry-run", false, "have the server check each object, and change nothing")
+		flags.DurationVar(&request.Timeout, "timeout", configure.DefaultTimeout, "stop waiting after this long; 0 means no limit")
+	}
+}
