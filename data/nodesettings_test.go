@@ -4,6 +4,7 @@ package data_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,9 @@ func callsFor(t *testing.T, settings string, registered map[string]any) string {
 	}
 	registered["id"] = "h1"
 	registered["inventory"] = `{"interfaces": [{"name": "eno1", "type": "physical", "mac_address": "52:54:00:00:01:00"},
-		{"name": "eth0.7", "type": "vlan", "mac_address": "52:54:00:00:01:00"}]}`
+		{"name": "eth0.7", "type": "vlan", "mac_address": "52:54:00:00:01:00"}], "disks": [
+		{"id": "local", "name": "sda", "drive_type": "SSD"}, {"id": "both paths", "name": "dm-0", "drive_type": "Multipath"},
+		{"id": "one path", "name": "sdb", "drive_type": "iSCSI", "holders": "dm-0"}]}`
 	hosts, _ := json.Marshal([]any{map[string]any{"id": "discovering"}, map[string]any{"id": "other", "inventory": `{"interfaces": [{"mac_address": "a"}]}`}, registered})
 	h.write("/hosts.json", string(hosts))
 	outcome := h.run(`source "$LIB/node-settings.sh"; has_node_settings <"$ROOT/hosts.json" >/dev/null && echo done`)
@@ -47,4 +50,14 @@ func TestNodeSettingsAreSetUntilTheServiceShowsThem(t *testing.T) {
 
 	assert.Equal(t, "PROBLEM: nothing is installed without its kernel arguments: a has no NIC with 52:54:00:00:01:09\n",
 		callsFor(t, `"installerArgs": ["--append-karg", "vlan=v7:{52:54:00:00:01:09}"]`, host{}))
+}
+
+func TestArgumentsForTangAreKeptFromAnISCSIRoot(t *testing.T) {
+	const arguments = `"installerArgs": ["--append-karg", "ip=dhcp"]`
+	for disk, isRefused := range map[string]bool{"local": false, "one path": true, "both paths": true} {
+		calls := callsFor(t, arguments+`, "needsLocalDisk": true`, map[string]any{"installation_disk_id": disk})
+		assert.Equal(t, isRefused, strings.Contains(calls, "would cut a off from its iSCSI disk"), calls)
+		assert.Equal(t, !isRefused, strings.Contains(calls, "installer-args"), calls)
+		assert.Contains(t, callsFor(t, arguments, map[string]any{"installation_disk_id": disk}), "installer-args")
+	}
 }

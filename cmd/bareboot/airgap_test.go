@@ -215,6 +215,7 @@ func TestAnArchiveOfOcMirrorIsABundle(t *testing.T) {
 	for _, name := range []string{"redhat/redhat-operator-index:v4.20", "redhat/redhat-operator-index:v4.21", "rhel9/support-tools:latest", "lvms4/operator:sha256-%s"} {
 		archive.AddRandom(name)
 	}
+	archive["working-dir/operator-catalogs/redhat-operator-index/0123/catalog-config/configs/nfd/catalog.json"] = `{"schema": "olm.package", "name": "nfd"}`
 	archive.Write(t, g.bundle+"/mirror_000001.tar")
 	g.source.Close()
 
@@ -227,6 +228,8 @@ func TestAnArchiveOfOcMirrorIsABundle(t *testing.T) {
 	assert.Contains(t, manifests, "name: redhat-operators\n  namespace: openshift-marketplace\nspec:\n  image: "+g.registry()+"/redhat/redhat-operator-index:v4.20\n")
 	assert.Contains(t, manifests, "imageTagMirrors:\n  - mirrors:\n    - "+g.registry()+"/rhel9\n    source: registry.redhat.io/rhel9\n")
 	assert.NotContains(t, manifests, "v4.21")
+	g.set("bareboot.yaml", "operators", []object{{"name": "nfd"}, {"name": "ptp-operator"}})
+	g.ok("agent validate").says("the bundle's catalogs lack ptp-operator").omits("lack nfd")
 
 	// A running cluster would reset a catalog of that name, unless its defaults are off.
 	g.ok("agent create site-files")

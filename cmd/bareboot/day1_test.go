@@ -38,6 +38,7 @@ func TestDay1SettingsReachTheImageAndAreShown(t *testing.T) {
 	s.set("bareboot.yaml", "nodes.1", nil)
 	s.ok("agent validate").says("in the clear").omits(generated)
 	files := s.build().files
+	assert.Contains(t, files["/etc/bareboot/service.env"], "ENABLE_SKIP_MCO_REBOOT=false\n")
 	install := files["/etc/assisted/manifests/agent-cluster-install.yaml"]
 	assert.Contains(t, install, "172.31.0.0/16")
 	assert.Contains(t, install, "diskEncryption:\n    enableOn: all\n    mode: tang\n")
@@ -62,7 +63,7 @@ func TestDay1SettingsReachAHubOrAreNamed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "telco-single-node")
 	s.set("bareboot.yaml", "diskEncryption", withTang)
-	s.ok("agent create hub-manifests").says("post-install/ is not carried over", "its own kernel arguments, partitions and labels are not carried")
+	s.ok("agent create hub-manifests").says("post-install/ is not carried over", "more than 4.2 TB", "its own kernel arguments, partitions and labels are not carried")
 	s.set("bmc.yaml", "hosts", []object{{"hostname": "sno-0", "address": "https://127.0.0.1:1/redfish/v1/Systems/1", "username": "a", "password": "b"}})
 	s.ok("agent create hub-manifests").omits("labels are not carried")
 

@@ -35,7 +35,7 @@ func fromConfigs(cfg *config.Config) Spec {
 	rendezvousIP, _ := cfg.RendezvousIP() // only an image needs one
 	spec.Cluster.RendezvousIP = rendezvousIP
 	if cfg.Install == nil {
-		spec.Install.PostInstall = ztpFiles(cfg.PostInstall)
+		spec.Install.ExtraManifests, spec.Install.PostInstall = ztpFiles(cfg.ExtraManifests), ztpFiles(cfg.PostInstall)
 		return spec
 	}
 	spec.Cluster = clusterOf(cfg.Install, rendezvousIP)

@@ -19,6 +19,7 @@ const (
 )
 
 func TestEncryptionRules(t *testing.T) {
+	const withArbiter = "; controlPlane.replicas=2; arbiter.replicas=1; hosts.2.role=arbiter"
 	const renamedVLAN = "; VLAN.name=uplink; NET.routes.config.0.next-hop-interface=uplink"
 	checkRules(t, "", []rule{
 		{settings + "diskEncryption: {mode: TPMv2, roles: [masters]}", "", ""},
@@ -27,6 +28,8 @@ func TestEncryptionRules(t *testing.T) {
 		{settings + "diskEncryption: {mode: tang}", "error required", "needs a server"},
 		{settings + "diskEncryption: {mode: tpm2, servers: [" + tangServer + "]}", "error encryption", "cannot combine"},
 		{settings + "diskEncryption: {mode: tpm2, roles: [arbiter]}; release=4.19.0", "error release", "4.20"},
+		{settings + "diskEncryption: {mode: tpm2}" + withArbiter + "; release=4.20.0", "", ""},
+		{settings + "diskEncryption: {mode: tpm2}" + withArbiter + "; featureSet=TechPreviewNoUpgrade; release=4.19.0", "advice encryption, advice no-upgrade", "arbiter's disk"},
 		{tang, "", ""},
 		{tang + "; bareboot.yaml:diskEncryption.servers.0.url=192.0.2.9:7500", "error value", "not a Tang server's URL"},
 		{tang + `; bareboot.yaml:diskEncryption.servers.0.url="http://a.example.com/ #"`, "error value", "not a Tang server's URL"},
@@ -59,6 +62,9 @@ func TestNodeSettingsRules(t *testing.T) {
 
 		{parts(containers + ", {label: rest}"), "", ""},
 		{parts("{mountPath: /var/data, device: /dev/disk/by-path/pci-0000:00:1f.2-ata-2.0}"), "", ""},
+		{parts("{mountPath: /var/data, device: /dev/disk/by-path/pci-0000:00:1f.2-ata-2.0}") + "; hosts.1.rootDeviceHints=", "advice partition", "without rootDeviceHints"},
+		{nodes + "[{role: master, partitions: [{label: a, startMiB: 120000}]}, {hostname: master-1, partitions: [" + containers + "]}]; hosts.1.role=",
+			"error partition", "the host has no role"},
 		{parts("{mountPath: /var/lib/containers}"), "error partition", "needs 25000 MiB"},
 		{parts("{mountPath: /var/lib/etcd, startMiB: 50000}"), "advice partition", "less than 100 GB"},
 		{parts("{mountPath: /data, startMiB: 120000}"), "error partition", "use /var"},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -46,19 +47,29 @@ var stockCatalogs = map[string]string{
 	"community-operators": "community-operator-index", "redhat-marketplace": "redhat-marketplace-index",
 }
 
-// ownCatalogs returns the image of each CatalogSource that the files give the cluster, by its name.
+// olmObject is the part of a CatalogSource or a Subscription that matters here.
+type olmObject struct {
+	Kind     string
+	Metadata Metadata
+	Spec     struct{ Image, Name string }
+}
+
+// ownObjects returns those of a kind that the user's files give the cluster.
+func (c *Config) ownObjects(kind string) (objects []olmObject) {
+	for _, file := range slices.Concat(c.ExtraManifests, c.PostInstall) {
+		var o olmObject
+		if bytes.Contains(file.Data, []byte(kind)) && yaml.Unmarshal(file.Data, &o) == nil && o.Kind == kind {
+			objects = append(objects, o)
+		}
+	}
+	return objects
+}
+
+// ownCatalogs returns the image of each of the user's CatalogSources, by its name.
 func (c *Config) ownCatalogs() map[string]string {
 	catalogs := map[string]string{}
-	for _, file := range slices.Concat(c.ExtraManifests, c.PostInstall) {
-		var manifest struct {
-			Kind     string
-			Metadata Metadata
-			Spec     struct{ Image string }
-		}
-		mayBeOne := strings.Contains(string(file.Data), "CatalogSource")
-		if mayBeOne && yaml.Unmarshal(file.Data, &manifest) == nil && manifest.Kind == "CatalogSource" {
-			catalogs[manifest.Metadata.Name] = manifest.Spec.Image
-		}
+	for _, catalog := range c.ownObjects("CatalogSource") {
+		catalogs[catalog.Metadata.Name] = catalog.Spec.Image
 	}
 	return catalogs
 }
@@ -68,11 +79,14 @@ func (c *Config) setOperatorDefaults() {
 	if len(c.Settings.Operators) == 0 {
 		return
 	}
-	catalogs := c.ownCatalogs()
+	catalogs, subscribedIn := c.ownCatalogs(), map[string]string{}
+	for _, subscription := range c.ownObjects("Subscription") {
+		subscribedIn[subscription.Spec.Name] = subscription.Metadata.Namespace
+	}
 	for i := range c.Settings.Operators {
 		o := &c.Settings.Operators[i]
 		common := commonOperators[o.Name]
-		o.Namespace = cmp.Or(o.Namespace, common.namespace)
+		o.Namespace = cmp.Or(subscribedIn[o.Name], o.Namespace, common.namespace)
 		o.AllNamespaces = cmp.Or(o.AllNamespaces, new(common.watchesAll || o.Namespace == globalNamespace))
 		if o.Source != "" {
 			continue

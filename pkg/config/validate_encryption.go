@@ -36,6 +36,10 @@ func (c *checker) checkEncryption() {
 			c.needs(c.release.HasEncryptionByRoleList(), at.key("roles").index(i), "naming the arbiter here", "4.20")
 		}
 	}
+	if len(encryption.Roles) == 0 && c.describesCluster() && c.Install.Arbiter.Count() > 0 && !c.release.HasEncryptionByRoleList() {
+		c.advise(idEncryption, at, fmt.Sprintf("release %s leaves the arbiter's disk in the clear", c.release),
+			"use 4.20 or later, or set roles to [master, worker]")
+	}
 	switch {
 	case encryption.Mode == EncryptionTPM2 && len(encryption.Servers) > 0:
 		c.fail(idEncryption, at.key("servers"), "the service cannot combine a TPM with Tang", "remove the servers, or use mode tang")

@@ -102,6 +102,9 @@ func (c *checker) checkLayouts(hosts map[string]*Host) {
 	for _, role := range []string{RoleMaster, RoleWorker, RoleArbiter} {
 		// The hosts of the role may have their container storage in entries of their own.
 		c.checkLayout(ofRole(role), role, len(byName) == 0)
+		if len(hosts) == 0 {
+			c.checkInstallDisk(ofRole(role), &Host{})
+		}
 	}
 	for name, host := range hosts {
 		roles := []string{host.Role}
@@ -109,6 +112,7 @@ func (c *checker) checkLayouts(hosts map[string]*Host) {
 			roles = []string{cmp.Or(host.Role, RoleWorker)}
 		} else if host.Role == "" {
 			roles = []string{RoleMaster, RoleWorker}
+			c.checkOrderIsKnown(byName[name], slices.Concat(byRole[RoleMaster], byRole[RoleWorker]))
 		}
 		for _, role := range roles {
 			layout := slices.Concat(ofRole(role), byName[name])
@@ -156,12 +160,26 @@ func (c *checker) checkPair(earlier, p placed) {
 	}
 }
 
+// checkOrderIsKnown is for a host without a role. The partition that fills its disk has to be made before its own.
+func (c *checker) checkOrderIsKnown(own, ofRoles []placed) {
+	for _, p := range own {
+		if slices.ContainsFunc(ofRoles, func(other placed) bool { return other.SizeMiB == 0 && other.Device == p.Device }) {
+			c.fail(idPartition, p.at, "a role's partition fills this disk, and the host has no role", "give it one in "+AgentConfigFile)
+		}
+	}
+}
+
 // checkInstallDisk finds a partition that would be made in the root's place.
 func (c *checker) checkInstallDisk(layout []placed, host *Host) {
 	hints := host.RootDeviceHints
 	for _, p := range layout {
 		hasID := func(id string) bool { return id != "" && strings.HasSuffix(p.Device, id) }
-		if p.Device != "" && (p.Device == hints.DeviceName || hasID(hints.WWN) || hasID(hints.SerialNumber)) {
+		switch {
+		case p.Device == "":
+		case hints == RootDeviceHints{}:
+			c.mayFail(idPartition, p.at.key("device"), "a host without rootDeviceHints can be installed on this same disk",
+				"give each host that gets this partition a hint for another disk")
+		case p.Device == hints.DeviceName || hasID(hints.WWN) || hasID(hints.SerialNumber):
 			c.fail(idPartition, p.at.key("device"), fmt.Sprintf("%s is installed on this disk", cmp.Or(host.Hostname, "a host")),
 				"remove this key, so that the room for the root is checked")
 		}

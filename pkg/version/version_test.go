@@ -49,7 +49,7 @@ func TestFirstMinorReleaseOfEachFeature(t *testing.T) {
 		18: {v.HasWatcherAuth, v.HasLargeControlPlane},
 		19: {v.HasFeatureGates, v.HasUserLoadBalancer, v.HasOperatorsManifest, v.HasArbiter, v.PullsNodeImageToBootstrap,
 			v.RestrictsLargeControlPlane, v.HasNutanix, v.HasIgnition35},
-		20: {v.HasArbiterHardware},
+		20: {v.HasArbiterHardware, v.HasEncryptionByRoleList},
 		21: {v.VerifiesReleaseSignature, v.HasFencingSwitch, v.HasIPv6PrimaryDualStack, v.HasOpenShiftAIWithoutODF},
 		22: {v.VerifiesComponentSignatures, v.HasFencing, v.HasFourCoreSingleNode, v.HasArbiterOnPlatformNone, v.KnowsThirdPartyNetworks},
 		23: {v.HasFencingByMAC, v.HasOSImageStream, v.HasHTTPSProxyScheme, v.HasExternalOnS390X, v.HasLargeExternalControlPlane,

@@ -61,7 +61,7 @@ func MachineConfigSpec(settings config.Settings, role string) map[string]any {
 	if len(arguments)+len(partitions) == 0 {
 		return nil
 	}
-	spec := object{"config": ignitionConfig(partitions, firstRoleNumber)}
+	spec := object{"config": ignitionConfig(partitions, firstRoleNumber, nil)}
 	if len(arguments) > 0 {
 		spec["kernelArguments"] = arguments
 	}
@@ -90,7 +90,7 @@ func Labels(settings config.Settings, role, hostname string) map[string]string {
 }
 
 // SetInCluster puts the encryption and the schedulable masters in an AgentClusterInstall, in place of what that says.
-func SetInCluster(spec *ztp.AgentClusterInstallSpec, s site.Spec) {
+func SetInCluster(spec *ztp.AgentClusterInstallSpec, s site.Site) {
 	if wanted := s.Settings.SchedulableMasters; wanted != nil {
 		spec.MastersSchedulable, _ = json.Marshal(wanted)
 	}
@@ -98,15 +98,15 @@ func SetInCluster(spec *ztp.AgentClusterInstallSpec, s site.Spec) {
 	if encryption == nil {
 		return
 	}
-	spec.DiskEncryption = ztp.DiskEncryption{EnableOn: enableOn(encryption, s.Cluster), Mode: "tpmv2"}
+	spec.DiskEncryption = ztp.DiskEncryption{EnableOn: enableOn(encryption, s), Mode: "tpmv2"}
 	if encryption.Mode == config.EncryptionTang {
 		servers, _ := json.Marshal(encryption.Servers)
 		spec.DiskEncryption.Mode, spec.DiskEncryption.TangServers = "tang", string(servers)
 	}
 }
 
-// enableOn prefers "all": before 4.20 the client takes a list for no encryption.
-func enableOn(encryption *config.DiskEncryption, cluster site.Cluster) string {
+// enableOn prefers "all": before 4.20 the client takes a list for no encryption, and "all" spares the arbiter.
+func enableOn(encryption *config.DiskEncryption, s site.Site) string {
 	roles := []string{config.RoleMaster, config.RoleArbiter, config.RoleWorker}
 	var covered []string
 	for _, role := range roles {
@@ -114,8 +114,8 @@ func enableOn(encryption *config.DiskEncryption, cluster site.Cluster) string {
 			covered = append(covered, role+"s")
 		}
 	}
-	isAll := len(covered) == len(roles) || cluster.HostCounts.Arbiters == 0 && slices.Equal(covered, []string{"masters", "workers"})
-	if isAll {
+	allHasArbiter := s.Cluster.HostCounts.Arbiters > 0 && s.Release.Version.HasEncryptionByRoleList()
+	if len(covered) == len(roles) || !allHasArbiter && slices.Equal(covered, []string{"masters", "workers"}) {
 		return "all"
 	}
 	return cmp.Or(strings.Join(covered, ","), "none")

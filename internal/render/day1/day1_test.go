@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
-	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/coreos/ignition/v2/config/v3_2"
 	"github.com/coreos/ignition/v2/config/v3_2/types"
@@ -18,14 +19,17 @@ import (
 	"github.com/bareboot/bareboot/internal/format/ztp"
 	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/sitetest"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-func specWith(t *testing.T, settings string) site.Spec {
-	return sitetest.New(t).With(config.SettingsFile, settings).Site("4.20.2").Spec
+func siteWith(t *testing.T, settings, release string) site.Site {
+	return sitetest.New(t).With(config.SettingsFile, settings).Site(release)
 }
+
+func specWith(t *testing.T, settings string) site.Spec { return siteWith(t, settings, "4.20.2").Spec }
 
 func parseIgnition(t *testing.T, value any) types.Config {
 	text, err := json.Marshal(value)
@@ -79,11 +83,16 @@ func TestRolesGetMachineConfigsAndHostsTheirOwnSettings(t *testing.T) {
 }
 
 // firstBoot returns the config that master-1 runs: its own, with its role's merged in.
-func firstBoot(t *testing.T) types.Config {
-	s := specWith(t, layered)
-	hosts, err := day1.Hosts(s)
+func firstBoot(t *testing.T, settings string) types.Config {
+	s := specWith(t, settings)
+	s.Hosts[1].Role = config.RoleMaster
+	host, err := day1.ForHost(s, s.Hosts[1])
 	require.NoError(t, err)
-	return v3_2.Merge(parseIgnition(t, hosts[0].Ignition), parseIgnition(t, day1.MachineConfigSpec(s.Settings, "master")["config"]))
+	merged := parseIgnition(t, day1.MachineConfigSpec(s.Settings, "master")["config"])
+	if host.Ignition != nil {
+		merged = v3_2.Merge(parseIgnition(t, host.Ignition), merged)
+	}
+	return merged
 }
 
 // The gap before the first partition is the largest here, which sgdisk takes for the rest of the disk if it is asked late.
@@ -91,21 +100,31 @@ func TestSgdiskMakesThePartitionsInIgnitionsOrder(t *testing.T) {
 	sgdisk, image := testenv.Program(t, "sgdisk"), filepath.Join(t.TempDir(), "disk")
 	require.NoError(t, os.WriteFile(image, nil, 0o600))
 	require.NoError(t, os.Truncate(image, 229000<<20))
-	disks := firstBoot(t).Storage.Disks
-	require.Len(t, disks, 1)
-	assert.Equal(t, "/dev/disk/by-id/coreos-boot-disk", disks[0].Device)
-	line := []string{"--pretend", "--new=4:513M:+3G"}
-	for _, p := range slices.SortedFunc(slices.Values(disks[0].Partitions), func(a, b types.Partition) int { return a.Number - b.Number }) {
-		line = append(line, fmt.Sprintf("--new=%d:%d:+%d", p.Number, *p.StartMiB*2048, *p.SizeMiB*2048), fmt.Sprintf("--change-name=%d:%s", p.Number, *p.Label))
+	const (
+		sized = "{mountPath: /var/lib/containers, startMiB: 120000, sizeMiB: 50000}, {mountPath: /var/my-data, sizeMiB: 1000}"
+		rest  = "{label: rest, startMiB: 171000}"
+	)
+	for _, settings := range []string{
+		layered,
+		"nodes: [{partitions: [" + sized + ", " + rest + "]}]",
+		"nodes: [{partitions: [" + rest + "]}, {hostname: master-1, partitions: [" + sized + "]}]",
+	} {
+		disks := firstBoot(t, settings).Storage.Disks
+		require.Len(t, disks, 1)
+		assert.Equal(t, "/dev/disk/by-id/coreos-boot-disk", disks[0].Device)
+		line := []string{"--pretend", "--new=4:513M:+3G"}
+		for _, p := range disks[0].Partitions {
+			line = append(line, fmt.Sprintf("--new=%d:%d:+%d", p.Number, *p.StartMiB*2048, *p.SizeMiB*2048), fmt.Sprintf("--change-name=%d:%s", p.Number, *p.Label))
+		}
+		output, err := exec.Command(sgdisk, append(line, "--print", image)...).CombinedOutput()
+		require.NoError(t, err, string(output))
+		assert.Regexp(t, `350208000 +468991966 .* rest\n.* 245760000 .* var-lib-containers\n.* 348160000 .* var-my-data\n`, string(output))
 	}
-	output, err := exec.Command(sgdisk, append(line, "--print", image)...).CombinedOutput()
-	require.NoError(t, err, string(output))
-	assert.Regexp(t, `350208000 +468991966 .* rest\n.* 245760000 .* var-lib-containers\n.* 348160000 .* var-my-data\n`, string(output))
 }
 
 func TestSystemdAcceptsTheMountUnits(t *testing.T) {
 	analyze, dir := testenv.Program(t, "systemd-analyze"), t.TempDir()
-	units := firstBoot(t).Systemd.Units
+	units := firstBoot(t, layered).Systemd.Units
 	require.Len(t, units, 2)
 	assert.Contains(t, *units[0].Contents, "What=/dev/disk/by-partlabel/var-lib-containers\nWhere=/var/lib/containers\nType=xfs\nOptions=prjquota\n")
 	assert.Contains(t, *units[1].Contents, "Type=ext4\nOptions=noatime,nodev\n")
@@ -126,22 +145,48 @@ func TestEncryptionIsSpeltAsEveryClientReadsIt(t *testing.T) {
 		"{mode: tpm2, roles: [worker]}":         {EnableOn: "workers", Mode: "tpmv2"},
 		"{mode: tang, servers: " + server + "}": {EnableOn: "all", Mode: "tang", TangServers: server},
 	} {
-		s, spec := specWith(t, "schedulableMasters: true\ndiskEncryption: "+settings), ztp.AgentClusterInstallSpec{}
+		s, spec := siteWith(t, "schedulableMasters: true\ndiskEncryption: "+settings, "4.20.2"), ztp.AgentClusterInstallSpec{}
 		day1.SetInCluster(&spec, s)
 		assert.Equal(t, want, spec.DiskEncryption)
 		assert.JSONEq(t, "true", string(spec.MastersSchedulable))
 
 		// Only the first host has a static network.
-		hosts, err := day1.Hosts(s)
+		hosts, err := day1.Hosts(s.Spec)
 		require.NoError(t, err)
 		if assert.Equal(t, want.Mode == "tang", len(hosts) == 1, settings) && len(hosts) == 1 {
 			assert.Regexp(t, `^ip=127\..*:52-54-00-aa-00-00:none$`, hosts[0].InstallerArgs[1])
+			assert.True(t, hosts[0].NeedsLocalDisk)
+			files := parseIgnition(t, hosts[0].Ignition).Storage.Files
+			require.Len(t, files, 1)
+			assert.Equal(t, "/etc/NetworkManager/conf.d", path.Dir(files[0].Path))
+			assert.Contains(t, *files[0].Contents.Source, "%0Akeep-configuration=no%0Aallowed-connections=except:origin:nm-initrd-generator%0A")
 		}
 	}
-	s, spec := specWith(t, "diskEncryption: {mode: tpm2, roles: [worker, master]}"), ztp.AgentClusterInstallSpec{}
-	s.Cluster.HostCounts.Arbiters = 1
-	day1.SetInCluster(&spec, s)
-	assert.Equal(t, "masters,workers", spec.DiskEncryption.EnableOn)
+	for release, want := range map[string]string{"4.19.3": "all", "4.20.2": "masters,workers"} {
+		s, spec := siteWith(t, "diskEncryption: {mode: tpm2, roles: [worker, master]}", release), ztp.AgentClusterInstallSpec{}
+		s.Cluster.HostCounts.Arbiters = 1
+		day1.SetInCluster(&spec, s)
+		assert.Equal(t, want, spec.DiskEncryption.EnableOn)
+	}
+}
+
+func TestAnOperatorIsWhereTheUsersOwnSubscriptionIs(t *testing.T) {
+	s := sitetest.New(t).With(config.SettingsFile, "operators: [{name: lvms-operator}]").
+		With("openshift/own.yaml", "{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, "+
+			"metadata: {name: mine, namespace: openshift-lvm-storage}, spec: {name: lvms-operator}}").Site("4.20.2").Spec
+	assert.Equal(t, "openshift-lvm-storage", s.Settings.Operators[0].Namespace)
+	files := day1.Subscriptions(s)
+	assert.Equal(t, []string{"bareboot-namespace-openshift-lvm-storage.yaml", "bareboot-operatorgroup-openshift-lvm-storage.yaml"}, names(files))
+	assert.Contains(t, string(files[0].Data), "workload.openshift.io/allowed: management")
+}
+
+func TestTheUsersOwnSubscriptionCountsWithoutAnInstallConfig(t *testing.T) {
+	s, _ := site.Load(fstest.MapFS{
+		config.SettingsFile: {Data: []byte("operators: [{name: nfd}]")},
+		"openshift/own.yaml": {Data: []byte("{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, " +
+			"metadata: {name: nfd, namespace: openshift-nfd}, spec: {name: nfd, source: mine}}")},
+	}, assetdir.Generated{}).Spec()
+	assert.Equal(t, []string{"bareboot-namespace-openshift-nfd.yaml", "bareboot-operatorgroup-openshift-nfd.yaml"}, names(day1.Subscriptions(s)))
 }
 
 func TestANamespaceGetsOneOperatorGroup(t *testing.T) {

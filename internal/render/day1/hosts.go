@@ -1,6 +1,7 @@
 package day1
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 
@@ -18,6 +19,8 @@ type Host struct {
 	InstallerArgs []string `json:"installerArgs,omitempty"`
 	// Ignition is merged into the host's config.
 	Ignition json.RawMessage `json:"ignition,omitempty"`
+	// NeedsLocalDisk is set with the arguments for Tang: beside an ip=, the service leaves out that of an iSCSI disk.
+	NeedsLocalDisk bool `json:"needsLocalDisk,omitempty"`
 }
 
 // Hosts returns the settings of each host that has any of its own.
@@ -47,15 +50,31 @@ func ForHost(s site.Spec, host site.Host) (Host, error) {
 		return Host{}, hint.Errorf("%s could not reach Tang at its second boot: %w", host.Label(), err).
 			WithHint("reach Tang through a NIC, a bond or a VLAN")
 	}
-	settings := Host{Name: host.Label(), MACs: host.ID().MACs}
+	settings := Host{Name: host.Label(), MACs: host.ID().MACs, NeedsLocalDisk: len(network) > 0}
 	for _, argument := range append(network, arguments...) {
 		settings.InstallerArgs = append(settings.InstallerArgs, "--append-karg", argument)
 	}
-	if len(partitions) > 0 {
-		settings.Ignition, _ = json.Marshal(ignitionConfig(partitions, firstHostNumber)) // all is plain
+	if !s.Cluster.LacksWorkerSettings {
+		partitions = withFillingOfRole(partitions, s.Settings, cmp.Or(host.Role, config.RoleWorker))
+	}
+	var files []object
+	if len(network) > 0 {
+		files = []object{{"path": ownProfilesFile, "mode": 0o644, "contents": object{"source": "data:," + url.PathEscape(ownProfiles)}}}
+	}
+	if len(partitions)+len(files) > 0 {
+		settings.Ignition, _ = json.Marshal(ignitionConfig(partitions, firstHostNumber, files)) // all is plain
 	}
 	return settings, nil
 }
+
+const (
+	ownProfilesFile = "/etc/NetworkManager/conf.d/20-bareboot-own-profiles.conf"
+	ownProfiles     = `# The initramfs's profiles only reach Tang. Kept, they would hide the node's MTU, search domains and routes.
+[device-bareboot]
+keep-configuration=no
+allowed-connections=except:origin:nm-initrd-generator
+`
+)
 
 // tangArguments is empty for plain DHCP, which the initramfs does by itself.
 func tangArguments(encryption *config.DiskEncryption, host site.Host) ([]string, error) {

@@ -46,8 +46,10 @@ func operatorManifests(o config.Operator) []ztp.File {
 	if o.Channel != "" {
 		subscription["channel"] = o.Channel
 	}
+	// With cpuPartitioningMode, this lets the pods that ask for it run on the reserved CPUs.
+	namespace := object{"name": o.Namespace, "annotations": object{"workload.openshift.io/allowed": "management"}}
 	return []ztp.File{
-		manifest(o.Namespace, "v1", "Namespace", object{"name": o.Namespace}, nil),
+		manifest(o.Namespace, "v1", "Namespace", namespace, nil),
 		manifest(o.Namespace, "operators.coreos.com/v1", "OperatorGroup", object{"name": o.Namespace, "namespace": o.Namespace}, group),
 		manifest(o.Name, "operators.coreos.com/v1alpha1", "Subscription", object{"name": o.Name, "namespace": o.Namespace}, subscription),
 	}

@@ -12,8 +12,7 @@ import (
 // bootDisk is a link that RHCOS makes for its first boot.
 const bootDisk = "/dev/disk/by-id/coreos-boot-disk"
 
-// RHCOS has partitions 1 to 4. Ignition makes ours in the order of their numbers, and sgdisk takes "the rest of the disk"
-// for the end of the largest gap, so the one that fills the disk comes first. A role's and a host's are merged by number.
+// RHCOS has partitions 1 to 4. Ignition merges a role's and a host's by number.
 const (
 	fillingNumber   = 5
 	firstRoleNumber = 6
@@ -21,33 +20,60 @@ const (
 )
 
 // ignitionConfig is in spec 3.2, the newest that the service takes for a host.
-func ignitionConfig(partitions []config.Partition, firstNumber int) object {
-	result := object{"ignition": object{"version": "3.2.0"}}
-	if len(partitions) == 0 {
-		return result
-	}
+func ignitionConfig(partitions []config.Partition, firstNumber int, files []object) object {
 	var disks, filesystems, units []object
 	for i, p := range partitions {
-		entry := object{"number": firstNumber + i, "label": p.Label, "startMiB": p.StartMiB, "sizeMiB": p.SizeMiB}
-		if p.SizeMiB == 0 {
-			entry["number"] = fillingNumber
-		}
 		device := cmp.Or(p.Device, bootDisk)
 		disk := slices.IndexFunc(disks, func(disk object) bool { return disk["device"] == device })
 		if disk < 0 {
 			disk, disks = len(disks), append(disks, object{"device": device, "partitions": []object{}})
 		}
-		disks[disk]["partitions"] = append(disks[disk]["partitions"].([]object), entry)
+		entries := disks[disk]["partitions"].([]object)
+		entry, place := object{"number": firstNumber + i, "label": p.Label, "startMiB": p.StartMiB, "sizeMiB": p.SizeMiB}, len(entries)
+		// Ignition keeps the list's order, and sgdisk takes "the rest of the disk" for the end of the largest gap.
+		if p.SizeMiB == 0 {
+			entry["number"], place = fillingNumber, 0
+		}
+		disks[disk]["partitions"] = slices.Insert(entries, place, entry)
 		filesystems = append(filesystems, filesystem(p)...)
 		if p.MountPath != "" {
 			units = append(units, object{"name": escaped(p.MountPath) + ".mount", "enabled": true, "contents": mountUnit(p)})
 		}
 	}
-	result["storage"] = object{"disks": disks}
+	result, storage := object{"ignition": object{"version": "3.2.0"}}, object{}
+	for key, list := range map[string][]object{"disks": disks, "filesystems": filesystems, "files": files} {
+		if len(list) > 0 {
+			storage[key], result["storage"] = list, storage
+		}
+	}
 	if len(units) > 0 {
-		result["storage"], result["systemd"] = object{"disks": disks, "filesystems": filesystems}, object{"units": units}
+		result["systemd"] = object{"units": units}
 	}
 	return result
+}
+
+// withFillingOfRole repeats the role's partition that fills a disk, since Ignition makes a host's before its role's.
+func withFillingOfRole(own []config.Partition, settings config.Settings, role string) []config.Partition {
+	_, ofRole := collect(settings, func(entry config.NodeSettings) bool { return entry.AppliesTo(role, "") })
+	for _, p := range ofRole {
+		isOnSameDisk := func(other config.Partition) bool { return other.Device == p.Device }
+		if p.SizeMiB == 0 && slices.ContainsFunc(own, isOnSameDisk) {
+			p.MountPath = ""
+			own = append(own, p)
+		}
+	}
+	return own
+}
+
+// BootDiskStartMiB returns where the earliest partition behind any node's root starts, or 0 if there is none.
+func BootDiskStartMiB(settings config.Settings) (start uint32) {
+	_, all := collect(settings, func(config.NodeSettings) bool { return true })
+	for _, p := range all {
+		if p.Device == "" && (start == 0 || p.StartMiB < start) {
+			start = p.StartMiB
+		}
+	}
+	return start
 }
 
 func deviceOf(p config.Partition) string { return "/dev/disk/by-partlabel/" + p.Label }

@@ -110,6 +110,10 @@ func (k *kustomization) addCluster() {
 	if len(set.Operators) > 0 {
 		k.warnf("%s is not carried over; install the operators with the hub's policies", ztp.OperatorsFile)
 	}
+	if start := day1.BootDiskStartMiB(k.site.Settings); start > 0 {
+		k.warnf("On a disk of more than %.1f TB, a hub's installer grows the root over the first partition; "+
+			"if a host has one, set ENABLE_SKIP_MCO_REBOOT=false for the hub's assisted-service", float64(start)*(100<<20)/1e12)
+	}
 	if len(k.site.Install.PostInstall) > 0 {
 		k.warnf("post-install/ is not carried over; apply it with the hub's policies, or with `bareboot cluster configure`")
 	}

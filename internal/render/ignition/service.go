@@ -16,6 +16,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/pullsecret"
 	"github.com/bareboot/bareboot/internal/format/ztp"
+	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/store/redact"
@@ -149,6 +150,10 @@ func (s service) serviceVariables() variables {
 	if payload.Version.HasAuth() {
 		env["AUTH_TYPE"] = "agent-installer-local"
 		env["EC_PUBLIC_KEY_PEM"] = s.tokens.PublicKey
+	}
+	// To skip a reboot, the installer grows the root to 1% of the disk, which on a large one covers the first partition.
+	if day1.BootDiskStartMiB(s.site.Settings) > 0 {
+		env["ENABLE_SKIP_MCO_REBOOT"] = "false"
 	}
 	if payload.Version.HasArbiter() {
 		env["TNA_CLUSTERS_SUPPORT"] = "true"

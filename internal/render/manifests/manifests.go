@@ -54,7 +54,7 @@ func ForInstall(s site.Site) (*ztp.Set, error) {
 		set.ClusterDeployment = clusterDeployment(s)
 		set.AgentClusterInstall = install
 	}
-	day1.SetInCluster(&set.AgentClusterInstall.Spec, s.Spec)
+	day1.SetInCluster(&set.AgentClusterInstall.Spec, s)
 	if !s.Release.Version.ReadsVIPLists() {
 		setPrimaryVIPs(&set.AgentClusterInstall.Spec)
 	}

@@ -68,6 +68,13 @@ func TestALoadBalancerGetsEachHostByItsRole(t *testing.T) {
 	}
 	assert.NotContains(t, haproxy, "worker-0.lab.example.com:6443")
 	assert.NotContains(t, haproxy, "not a name")
+
+	spec.Cluster.HostCounts.Workers, spec.Hosts[0].Role = 2, config.RoleMaster
+	for _, isSchedulable := range []bool{false, true} {
+		spec.Settings.SchedulableMasters = &isSchedulable
+		files, _ = renderFiles(t, spec, added)
+		assert.Equal(t, isSchedulable, strings.Contains(string(files["haproxy.cfg"].Data), "127.0.113.20:443"))
+	}
 }
 
 func TestASingleNodeIsItsOwnEntry(t *testing.T) {

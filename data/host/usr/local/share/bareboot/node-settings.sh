@@ -11,10 +11,13 @@ node_settings=/etc/assisted/hostconfig/node-settings.json
 missing_node_settings() {
   jq -r --slurpfile settings $node_settings '
     def without_kargs: . as $all | [keys[] | select($all[.] != "--append-karg" and (. == 0 or $all[. - 1] != "--append-karg")) | $all[.]];
+    def boots_from_iscsi: .installation_disk_id as $id | (.inventory | fromjson).disks // [] | map(select(.id == $id).name) as $root
+      | any(.drive_type == "iSCSI" and IN(.name, (.holders // "" | split(",")[]); $root[]));
     ([$settings[0].hosts[] | {key: .macs[], value: .}] | from_entries) as $by_mac
     | .[] | [(.inventory // "" | fromjson? // {}).interfaces[]? | select(.mac_address)] as $nics
     | first($by_mac[$nics[].mac_address | ascii_downcase] // empty) as $wanted
     | ([$nics[] | select((.type // "physical") == "physical") | {key: (.mac_address | ascii_downcase), value: .name}] | from_entries) as $names
+    | if $wanted.needsLocalDisk and boots_from_iscsi then error("those for Tang would cut \($wanted.name) off from its iSCSI disk") else . end
     | (.installer_args // "" | fromjson? // []) as $present
     | ($wanted.installerArgs // [] | map(gsub("[{](?<mac>[0-9a-f:]{17})[}]"; $names[.mac] // error("\($wanted.name) has no NIC with \(.mac)")))) as $kargs
     | (($present | without_kargs) + $kargs) as $args
