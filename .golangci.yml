@@ -94,7 +94,8 @@ linters:
             - {pkg: github.com/bareboot/bareboot/internal/store, desc: a higher layer}
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/format/**", "${base-path}/internal/util/**", "!$test"]
+          # initrdnet reads pkg/nmstate's model, for pkg/config and the renderers.
+          files: ["${base-path}/internal/format/**", "${base-path}/internal/util/**", "!**/initrdnet/**", "!$test"]
           deny:
             - {pkg: github.com/bareboot/bareboot/pkg, desc: it imports these}
             - {pkg: github.com/bareboot/bareboot/iso, desc: it imports these}

@@ -150,7 +150,8 @@ type siteRow struct {
 
 func rowOf(s *fleet.Site) siteRow {
 	row := siteRow{
-		Site: s.Name, Cluster: s.Cluster, Result: s.Result, Files: s.Files, URL: s.URL, Checks: s.Checks, Report: s.Report, Objects: s.Objects,
+		Site: s.Name, Cluster: s.Cluster, Result: s.Result, Files: s.Files, URL: s.URL, Checks: s.Checks, Report: s.Report,
+		Objects: s.Objects,
 	}
 	for _, d := range s.Diagnostics {
 		row.Diagnostics = append(row.Diagnostics, inFleet(s, d))

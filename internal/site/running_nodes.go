@@ -22,7 +22,8 @@ func (r *clusterReader) readWorkerSettings(ctx context.Context) error {
 	}
 	var present struct{ Spec map[string]any }
 	if err := r.optional(ctx, machineConfigs, RoleSettingsName(config.RoleWorker), &present); err != nil {
-		return r.warnIfForbidden(err, "The hosts get a worker's kernel arguments and partitions only if the cluster was installed with them")
+		return r.warnIfForbidden(err,
+			"The hosts get a worker's kernel arguments and partitions only if the cluster was installed with them")
 	}
 	r.running.WorkerSettings, r.spec.Cluster.LacksWorkerSettings = present.Spec, present.Spec == nil
 	return nil

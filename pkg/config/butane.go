@@ -34,7 +34,8 @@ func (c *loader) translateButane(file string, text []byte) []*yamldoc.Document {
 		return nil
 	}
 	if variant := butaneVariant.FindSubmatch(text); variant != nil && string(variant[1]) != "openshift" {
-		c.advise(idButane, at, "this does not reach the cluster: variant "+string(variant[1])+" gives no MachineConfig", "use variant openshift")
+		c.advise(idButane, at, "this does not reach the cluster: variant "+string(variant[1])+" gives no MachineConfig",
+			"use variant openshift")
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
@@ -55,7 +56,8 @@ func (c *loader) translateButane(file string, text []byte) []*yamldoc.Document {
 		c.advise(idButane, at, "this Butane file does not reach the cluster, because butane is not on PATH",
 			"install butane, or put what it makes of this file in "+translated)
 	case err != nil || problem != nil:
-		c.fail(idButane, at, "butane refuses this: "+cmp.Or(said, "it gives no YAML"), "correct the file, or use a butane that knows its version")
+		c.fail(idButane, at, "butane refuses this: "+cmp.Or(said, "it gives no YAML"),
+			"correct the file, or use a butane that knows its version")
 	case said != "":
 		c.advise(idButane, at, "butane says: "+said, "correct the file")
 		fallthrough

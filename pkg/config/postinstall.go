@@ -23,7 +23,8 @@ func (c *loader) readPostInstall() {
 				c.advise(idNoEffect, field{file: file}, "this is not read: the files beside it are applied as they are",
 					"put the output of `oc kustomize` here")
 			case entry.IsDir() || !isYAML(file) && path.Ext(file) != ".json":
-				c.advise(idNoEffect, field{file: file}, "this is not applied: only YAML and JSON files directly in "+dir+"/ are", "rename or move it")
+				c.advise(idNoEffect, field{file: file}, "this is not applied: only YAML and JSON files directly in "+dir+"/ are",
+					"rename or move it")
 			default:
 				c.readLateFile(file)
 			}

@@ -130,7 +130,8 @@ func (c *checker) checkSubscriptions() {
 			return other.Name != "" && other.Name == commonOperators[o.Name].serviceName
 		}
 		if slices.ContainsFunc(c.operators, isTheServices) {
-			c.fail(idOperator, at.key("name"), inOperators("").file+" installs this too, and two Subscriptions stop each other", "remove one")
+			c.fail(idOperator, at.key("name"), inOperators("").file+" installs this too, and two Subscriptions stop each other",
+				"remove one")
 		}
 		if o.Source != "" && c.dnsName(at.key("source"), o.Source) && c.describesCluster() {
 			c.checkCatalog(o, at.key("source"), catalogs)

@@ -35,7 +35,7 @@ func (c *checker) checkNodeSettings() {
 			c.checkNodeArgument(argument, at.key("kernelArguments").index(j))
 		}
 		for _, key := range slices.Sorted(maps.Keys(entry.Labels)) {
-			if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(entry.Labels[key])); len(problems) > 0 {
+			if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(entry.Labels[key])) > 0 {
 				c.fail(idValue, at.key("labels").key(key), fmt.Sprintf("%s: %q is not a Kubernetes label", key, entry.Labels[key]),
 					"use at most 63 letters, digits, dashes, underscores and dots in each, with an optional domain and / before the key")
 			}
@@ -46,7 +46,8 @@ func (c *checker) checkNodeSettings() {
 	}
 	c.checkLayouts(names)
 	if wanted := c.Settings.SchedulableMasters; wanted != nil && !*wanted && c.describesCluster() && c.Install.Workers() < 2 {
-		c.advise(idNoEffect, inSettings("schedulableMasters"), "this has no effect: with fewer than two workers, the masters run the workloads",
+		c.advise(idNoEffect, inSettings("schedulableMasters"),
+			"this has no effect: with fewer than two workers, the masters run the workloads",
 			"remove it")
 	}
 }

@@ -39,7 +39,8 @@ func (c *checker) checkPartition(p Partition, at field) {
 		c.fail(idPartition, at.key("label"), fmt.Sprintf("%q cannot be the partition's label", p.Label),
 			"set a label that RHCOS does not use, of at most 36 letters, digits, dashes, underscores and dots")
 	case p.MountPath == "" && (p.Format != "" || len(p.MountOptions) > 0):
-		c.fail(idRequired, at.key("mountPath"), "a partition with a file system needs a mountPath", "add it, or remove format and mountOptions")
+		c.fail(idRequired, at.key("mountPath"), "a partition with a file system needs a mountPath",
+			"add it, or remove format and mountOptions")
 	}
 	c.oneOf(at.key("format"), p.Format, "xfs", "ext4")
 	for i, option := range p.MountOptions {
@@ -48,7 +49,8 @@ func (c *checker) checkPartition(p Partition, at field) {
 		}
 	}
 	if p.SizeMiB > 0 && p.SizeMiB < minPartitionMiB {
-		c.fail(idPartition, at.key("sizeMiB"), fmt.Sprintf("%d MiB is too small for a file system", p.SizeMiB), "the unit is MiB: 100 GiB is 102400")
+		c.fail(idPartition, at.key("sizeMiB"), fmt.Sprintf("%d MiB is too small for a file system", p.SizeMiB),
+			"the unit is MiB: 100 GiB is 102400")
 	}
 	c.checkPartitionDevice(p, at)
 }
@@ -132,7 +134,8 @@ func (c *checker) checkLayout(layout []placed, role string, checksRoot bool) {
 			c.checkPair(earlier, p)
 		}
 		if p.MountPath != "" && c.Settings.DiskEncryption.Covers(role) {
-			c.advise(idEncryption, p.at.key("mountPath"), "diskEncryption covers only the root file system, so what is stored here is in the clear",
+			c.advise(idEncryption, p.at.key("mountPath"),
+				"diskEncryption covers only the root file system, so what is stored here is in the clear",
 				"remove this partition if its data must be encrypted")
 		}
 	}
@@ -143,7 +146,8 @@ func (c *checker) checkLayout(layout []placed, role string, checksRoot bool) {
 	first := slices.MinFunc(onRoot, func(a, b placed) int { return cmp.Compare(a.StartMiB, b.StartMiB) })
 	holdsContainers := func(p placed) bool { return p.MountPath != "" && strings.HasPrefix(containerPath+"/", p.MountPath+"/") }
 	if first.StartMiB >= minRootMiB && first.StartMiB < fullRootMiB && !slices.ContainsFunc(layout, holdsContainers) {
-		c.mayFail(idPartition, first.at.key("startMiB"), "this leaves less than 100 GB to a root file system that also holds the container images",
+		c.mayFail(idPartition, first.at.key("startMiB"),
+			"this leaves less than 100 GB to a root file system that also holds the container images",
 			"start it at 120000 or later, or add a partition for "+containerPath)
 	}
 }
@@ -151,9 +155,11 @@ func (c *checker) checkLayout(layout []placed, role string, checksRoot bool) {
 func (c *checker) checkPair(earlier, p placed) {
 	switch {
 	case p.MountPath != "" && p.MountPath == earlier.MountPath:
-		c.fail(idPartition, p.at.key("mountPath"), "a node also gets this from "+c.where(earlier.at), "remove one; entries add to each other")
+		c.fail(idPartition, p.at.key("mountPath"), "a node also gets this from "+c.where(earlier.at),
+			"remove one; entries add to each other")
 	case p.Label != "" && p.Label == earlier.Label:
-		c.fail(idPartition, p.at.key("label"), fmt.Sprintf("a node also gets the label %q from %s", p.Label, c.where(earlier.at)), "set another")
+		c.fail(idPartition, p.at.key("label"), fmt.Sprintf("a node also gets the label %q from %s", p.Label, c.where(earlier.at)),
+			"set another")
 	case p.Device == earlier.Device && uint64(p.StartMiB) < earlier.endMiB() && uint64(earlier.StartMiB) < p.endMiB():
 		c.fail(idPartition, p.at.key("startMiB"), "this overlaps the partition in "+c.where(earlier.at),
 			"move one; only the last on a disk can do without sizeMiB")

@@ -32,7 +32,8 @@ func updateInstallerArgs(r request) (any, error) {
 		return nil, err
 	}
 	for _, argument := range given.Args {
-		if isFlag := strings.HasPrefix(argument, "-"); isFlag && !slices.Contains(installerFlags, argument) || !installerValue.MatchString(argument) {
+		isFlag := strings.HasPrefix(argument, "-")
+		if isFlag && !slices.Contains(installerFlags, argument) || !installerValue.MatchString(argument) {
 			return nil, refuse(http.StatusBadRequest, "the installer takes no %s", argument)
 		}
 	}

@@ -121,8 +121,8 @@ func IsRefusal(err error) bool {
 	isMalformed := strings.Contains(err.Error(), "failed to create typed patch object")
 	// An operator's webhook may deny an object until another is ready.
 	isDenied := strings.Contains(err.Error(), "admission webhook")
-	return isMalformed ||
-		!isDenied && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err))
+	isUsersFault := apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
+	return isMalformed || !isDenied && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || isUsersFault)
 }
 
 // IsAnswer reports whether an error is the server's own, and not a failure to reach it.

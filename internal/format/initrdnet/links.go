@@ -61,7 +61,8 @@ func (t *translation) devices(link nmstate.Interface) ([]string, error) {
 func (t *translation) authenticates(link nmstate.Interface) bool {
 	var document struct{ Interfaces []map[string]any }
 	_ = json.Unmarshal(t.network.JSON(), &document) // it was parsed
-	return slices.ContainsFunc(document.Interfaces, func(each map[string]any) bool { return each["name"] == link.Name && each["802.1x"] != nil })
+	isIt := func(each map[string]any) bool { return each["name"] == link.Name && each["802.1x"] != nil }
+	return slices.ContainsFunc(document.Interfaces, isIt)
 }
 
 // The other options of a bond name ports or hold lists, and none is needed for a few requests.

@@ -108,7 +108,8 @@ func create(
 		return nil, err
 	}
 	if configure.HasLabels(nodes.Settings) {
-		assets.Infof("The image carries no labels: `bareboot node-image monitor` or `bareboot cluster configure` sets them once a node has joined")
+		assets.Infof("The image carries no labels: " +
+			"`bareboot node-image monitor` or `bareboot cluster configure` sets them once a node has joined")
 	}
 	record.beginStage("generate-iso", "Generating the boot media")
 	if output.PXE {

@@ -26,7 +26,8 @@ func LabelNodes(ctx context.Context, options workflow.Options, client *kube.Clie
 	if err != nil {
 		return err
 	}
-	_, err = r.work(ctx, slices.DeleteFunc(tasks, func(t *task) bool { return !slices.Contains(names, strings.TrimPrefix(t.Object, "Node ")) }))
+	isOfOther := func(t *task) bool { return !slices.Contains(names, strings.TrimPrefix(t.Object, "Node ")) }
+	_, err = r.work(ctx, slices.DeleteFunc(tasks, isOfOther))
 	return err
 }
 
@@ -55,7 +56,7 @@ func (r *run) labelTasks(ctx context.Context) (tasks []*task, err error) {
 	for _, entry := range r.spec.Settings.Nodes {
 		if name := strings.ToLower(entry.Hostname); len(entry.Labels) > 0 && !exists[name] {
 			exists[name] = true
-			absent := Item{Object: "Node " + entry.Hostname, File: config.SettingsFile, Result: Skipped, Detail: "there is no such Node yet"}
+			absent := Item{Object: "Node " + entry.Hostname, File: config.SettingsFile, Result: Skipped, Detail: "no such Node yet"}
 			tasks = append(tasks, &task{Item: absent})
 		}
 	}

@@ -14,7 +14,8 @@ func (c *creation) configure(ctx context.Context) error {
 	}
 	return c.Step(status.StepConfigure, func() error {
 		c.Infof("The cluster is installed. Applying the labels, the operators and post-install/")
-		if _, err := configure.Apply(ctx, c.Options, c.monitor.Kube, c.spec, configure.Request{Timeout: configure.DefaultTimeout}); err != nil {
+		request := configure.Request{Timeout: configure.DefaultTimeout}
+		if _, err := configure.Apply(ctx, c.Options, c.monitor.Kube, c.spec, request); err != nil {
 			return err
 		}
 		return configure.MarkDone(ctx, c.Dir)

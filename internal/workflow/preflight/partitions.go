@@ -58,7 +58,8 @@ func judgePartition(about subject, p config.Partition, disks []redfish.Disk, isC
 	case len(small) == 0:
 		return about.passed("the partition " + p.Label + " fits its disk")
 	}
-	detail := fmt.Sprintf("the partition %s needs a disk of %d MiB, and %s has %d", p.Label, endMiB, describeDisk(small[0]), small[0].Bytes>>20)
+	detail := fmt.Sprintf("the partition %s needs a disk of %d MiB, and %s has %d", p.Label, endMiB, describeDisk(small[0]),
+		small[0].Bytes>>20)
 	const remedy = "lower startMiB or sizeMiB in " + config.SettingsFile
 	if len(small) < len(disks) || !isCertain {
 		return about.warning(detail, "give the host a role and rootDeviceHints that avoid this, or "+remedy)
