@@ -61,5 +61,5 @@ func Provision(ctx context.Context, options Options, boot BootOptions) (status.R
 // Deprovision ejects and powers off the hosts, and archives the directory's identity.
 // It erases no disk. It returns the result for each server, even with an error.
 func Deprovision(ctx context.Context, options Options, boot BootOptions) ([]status.Server, error) {
-	return install.DestroyCluster(ctx, options.internal(), boot.internal())
+	return install.DestroyCluster(ctx, options.internal(), boot.internal(), install.Removal{})
 }

@@ -73,11 +73,13 @@ func (api runningAPI) kubeconfig(t testing.TB, user string) string {
 }
 
 // grant gives the limited user a role, as the documentation prints it.
-func (api runningAPI) grant(t testing.TB, role string) {
+func (api runningAPI) grant(t testing.TB, role string) { api.grantFrom(t, "adding-nodes.md", role) }
+
+func (api runningAPI) grantFrom(t testing.TB, page, role string) {
 	if api.real == nil {
 		return
 	}
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "adding-nodes.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
 	require.NoError(t, err)
 	_, text, _ := strings.Cut(string(manual), "```yaml\napiVersion: rbac")
 	text, _, _ = strings.Cut("apiVersion: rbac"+text, "```")

@@ -22,7 +22,7 @@ func (a *app) createCluster() *cobra.Command {
 It runs the preflight checks, shows each server and the disk to erase, and asks for
 confirmation. Then it serves the image, boots the hosts, ejects each after its reboot, waits
 for the install, does what "bareboot cluster configure" does, and prints the credentials.
- The BMCs are those of bmc.yaml or hosts[].bmc.
+The BMCs are those of bmc.yaml or hosts[].bmc.
 
 Run it again to resume after an interruption: it never reboots a host that it has booted,
 unless "apply" found that it needs a new image.
@@ -63,27 +63,33 @@ func (a *app) destroy() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "destroy",
 		Short:   "Take a cluster down",
-		Long:    `Take a cluster down, by powering off its hosts. No disk is erased.`,
+		Long:    `Take a cluster down, by powering off its hosts. Only --wipe erases their disks.`,
 		Example: `  bareboot agent destroy cluster`,
 	}
 	return group(command, a.destroyCluster())
 }
 
 func (a *app) destroyCluster() *cobra.Command {
+	flags := &removalFlags{app: a}
 	command := &cobra.Command{
 		Use:   "cluster",
-		Short: "Power off and eject the hosts, and archive the identity; no disk is erased",
-		Long: `Power off and eject the hosts, and the nodes that this directory added.
+		Short: "Power off and eject the hosts, and archive the identity; --wipe erases their disks",
+		Long: `Power off and eject the hosts, and the nodes that this directory added. Only --wipe erases
+their disks; without it, a host that is powered on starts the old cluster again.
 
-It shows the servers, and asks for confirmation. The identity and auth/ move to
-.bareboot/destroyed/, so that the next install starts over. No disk is erased: a host that is
-powered on starts the old cluster again.`,
-		Example: `  bareboot agent destroy cluster`,
-		Args:    cobra.NoArgs,
+It shows the servers, with --wipe each disk too, and asks for confirmation. The identity and
+auth/ move to .bareboot/destroyed/, so that the next install starts over. Run it again to resume.`,
+		Example: `  bareboot agent destroy cluster
+  bareboot agent destroy cluster --wipe --dry-run`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
-			return a.printServers(install.DestroyCluster(ctx, a.options, a.bootOptions(ctx, powerOffWarning)))
+			ctx, warning := command.Context(), powerOffWarning
+			removal := install.Removal{Wipe: flags.wipeRequest(command), IsDryRun: flags.isDryRun}
+			if removal.Wipe != nil {
+				warning = wipeWarning
+			}
+			return a.printServers(install.DestroyCluster(ctx, a.options, a.bootOptions(ctx, warning), removal))
 		},
 	}
-	return withFlags(command, a.skipCheckFlag, a.confirmFlags, a.outputFlag)
+	return withFlags(command, flags.add)
 }

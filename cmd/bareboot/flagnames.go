@@ -21,6 +21,9 @@ var flagOf = map[option.Name]string{
 	option.RegistryCA: "certificate-authority", option.Mirrors: "mirror", option.SignatureKeys: "signature-key",
 	option.SignatureStores: "signature-store", option.PrintUnit: "print-unit",
 
+	option.Wipe: "wipe", option.KeepDisks: "keep-disk", option.SkipPowerOff: "skip-power-off", option.DryRun: "dry-run",
+	option.Timeout: "timeout",
+
 	option.Kubeconfig: "kubeconfig", option.MACAddress: "mac-address", option.OutputName: "output-name",
 	option.Approve: "approve", option.IPAddresses: "ip-addresses",
 

@@ -15,7 +15,7 @@ import (
 var loggedCommands = []string{
 	"agent create cluster", "agent destroy cluster", "agent boot", "agent eject", "agent serve", "agent apply",
 	"agent wait-for bootstrap-complete", "agent wait-for install-complete",
-	"node-image create", "node-image monitor", "node-image eject",
+	"node-image create", "node-image monitor", "node-image eject", "node remove",
 	"cluster configure", "fleet create cluster", "fleet serve", "fleet configure",
 }
 

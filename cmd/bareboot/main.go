@@ -80,7 +80,7 @@ A server that boots one of its images is erased.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetHelpFunc(printHelp)
 	root.SetUsageFunc(printUsage)
-	group(root, a.initialize(), a.agent(), a.nodeImage(), a.cluster(), a.fleet(),
+	group(root, a.initialize(), a.agent(), a.nodeImage(), a.node(), a.cluster(), a.fleet(),
 		a.release(), a.bundle(), a.site(), a.cache(), a.schema(), a.version())
 	addBuiltinCommands(root)
 	return root

@@ -65,7 +65,8 @@ func (o *output) verdictLines(servers []status.Server) []string {
 		}
 		rows = append(rows, []string{s.Host, verdict, disk})
 	}
-	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), []string{""}, o.table(rows))
+	return slices.Concat([]string{"Cluster: " + cmp.Or(servers[0].Cluster, "unknown")}, o.serverLines(servers), []string{""}, o.table(rows),
+		o.diskLines(servers))
 }
 
 // uncheckedNote counts the preflight checks that were inconclusive from this machine.
@@ -138,5 +139,6 @@ func (a *app) printServers(servers []status.Server, err error) error {
 	if servers == nil {
 		return err
 	}
-	return cmp.Or(a.out.result(map[string]any{"servers": servers}, a.out.serverLines(servers)...), err)
+	lines := append(a.out.serverLines(servers), a.out.diskLines(servers)...)
+	return cmp.Or(a.out.result(map[string]any{"servers": servers}, lines...), err)
 }

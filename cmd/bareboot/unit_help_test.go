@@ -84,11 +84,14 @@ func TestCommandsThatEraseSaySoFirst(t *testing.T) {
 			want = `^Erase `
 		case slices.Contains(ofImages, path):
 			want = ` erases? the .*hosts`
+		case path == "bareboot agent destroy cluster", path == "bareboot node remove":
+			assert.Contains(t, command.Short, "--wipe erases", path)
+			continue
 		case path == "bareboot agent apply":
 			want = ` erase the disks`
 		default:
-			// A new command that asks for confirmation must be listed above, unless it erases nothing.
-			assert.Equal(t, path == "bareboot agent destroy cluster", command.Flags().Lookup("yes") != nil, path)
+			// A new command that asks for confirmation must be listed above.
+			assert.Nil(t, command.Flags().Lookup("yes"), path)
 			continue
 		}
 		seen++

@@ -19,11 +19,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-const (
-	qemu = "qemu-system-x86_64"
-	// A guest's writes go to a temporary file, which is removed when QEMU exits.
-	blankDisk = "driver=null-co,size=120G,read-zeroes=on,snapshot=on"
-)
+const qemu = "qemu-system-x86_64"
 
 // Machine describes a server. Its MACs are 52:54:00:00:<Number>:<port>, as in the examples.
 type Machine struct {
@@ -33,6 +29,8 @@ type Machine struct {
 	// VLAN, if set, is the only one that its switch ports carry.
 	VLAN uint16
 	UEFI bool
+	// HasDiskFiles keeps its disks in files, and adds two small ones.
+	HasDiskFiles bool
 	// Stick is the path of an image to plug in as a USB disk.
 	Stick string
 	// Script is the URL of an iPXE script for its first port to boot.
@@ -60,7 +58,7 @@ type Guest struct {
 func (l *Lab) Add(m Machine) (*Guest, error) {
 	m.Ports = max(m.Ports, 1)
 	g := &Guest{Machine: m, lab: l, dir: filepath.Join(l.Dir, fmt.Sprint("guest-", m.Number))}
-	if err := errors.Join(os.Mkdir(g.dir, 0o755), g.makeConsole()); err != nil {
+	if err := errors.Join(os.Mkdir(g.dir, 0o755), g.makeConsole(), g.makeDiskFiles()); err != nil {
 		return nil, err
 	}
 	if m.Script != "" {
@@ -108,11 +106,10 @@ func (g *Guest) arguments() []string {
 	arguments := strings.Fields(fmt.Sprintf(`-machine q35 -accel %s -cpu %s -smp %d -m %d -uuid 00000000-0000-4000-8000-%012d
 		-nodefaults -display none -S -no-shutdown -qmp unix:qmp,server=on,wait=off -qmp unix:events,server=on,wait=off
 		-device virtio-rng-pci -serial pipe:console -serial file:journal.log
-		-drive if=none,id=disk1,%[6]s -device ide-hd,bus=ide.0,drive=disk1,serial=first%[5]d,bootindex=1
-		-drive if=none,id=disk2,%[6]s -device ide-hd,bus=ide.1,drive=disk2,serial=second%[5]d
 		-drive if=none,id=medium,media=cdrom,readonly=on -device ide-cd,bus=ide.2,id=cd,drive=medium,bootindex=2
 		-device virtio-scsi-pci -drive if=none,id=medium2,media=cdrom,readonly=on -device scsi-cd,id=cd2,drive=medium2`,
-		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number, blankDisk))
+		g.lab.accelerator, cpu, cmp.Or(g.lab.CPUs, 1), cmp.Or(g.lab.MemoryMiB, 1280), g.Number))
+	arguments = append(arguments, g.diskArguments()...)
 	for port := range g.Ports {
 		nic := fmt.Sprintf("virtio-net-pci,netdev=port%d,mac=%s,romfile=", port, g.MAC(port))
 		if g.Script != "" && port == 0 {

@@ -246,7 +246,7 @@ func TestAddedNodeJoinsARealAPI(t *testing.T) {
 }
 
 // addNode boots a host by Redfish, and after its install acts as its kubelet.
-func (s scene) addNode(machine lab.Machine, host lab.Object) {
+func (s scene) addNode(machine lab.Machine, host lab.Object) (*kubetest.Real, *lab.Guest) {
 	api := s.runningCluster()
 	name := host["hostname"].(string)
 	guest, controller := s.addWithBMC(machine)
@@ -265,6 +265,7 @@ func (s scene) addNode(machine lab.Machine, host lab.Object) {
 	))
 	s.contains(adding.output(), name+": ejected", "Approved the serving CSR", "Every new node is Ready")
 	s.wasBootedOnceAndEjected(guest, controller)
+	return api, guest
 }
 
 // wasInstalledOnce also checks that the guest rebooted by itself, and kept its medium for as long as it ran from it.

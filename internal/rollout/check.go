@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
@@ -22,6 +24,11 @@ type Case struct {
 	*Target
 	Server  Server
 	Verdict Verdict
+	// Storage is read for a Target that ReadsDisks. Disks are those that the workflow then gives the wipe image.
+	Storage redfish.Storage
+	Disks   []assetdir.DiskToWipe
+	// images is what its virtual drives held when it was checked for a Wipe.
+	images []string
 	// Power is the state that the BMC last reported, and Result what was done.
 	Power, Result string
 	// Err is the refusal or the first failure. Nothing more is done to such a host.
@@ -61,13 +68,30 @@ func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Target) (*B
 	var group sync.WaitGroup
 	for _, c := range r.skipUnneeded(b) {
 		group.Go(func() {
-			c.Err = r.session(ctx, c, func(controller Controller) error { return r.reconcileRecord(ctx, c, controller) })
+			c.Err = r.session(ctx, c, func(controller Controller) error {
+				return cmp.Or(r.reconcileRecord(ctx, c, controller), readDisks(ctx, change, c, controller))
+			})
 			r.judge(b, c)
 		})
 	}
 	group.Wait()
 	r.Refresh()
 	return b, ctx.Err()
+}
+
+// readDisks takes a BMC that cannot list them for one that lists none.
+func readDisks(ctx context.Context, change Change, c *Case, controller Controller) (err error) {
+	if !c.ReadsDisks || c.Server.Mismatch != nil || !change.Erases() && change != Wipe {
+		return nil
+	}
+	if c.Storage, err = controller.Storage(ctx); err != nil {
+		c.Storage.Gap, _ = hint.Split(err)
+	}
+	if change != Wipe {
+		return nil
+	}
+	c.images, err = controller.Images(ctx)
+	return err
 }
 
 // skipUnneeded gives their verdict to the cases that need no change, and returns the others.
@@ -95,7 +119,7 @@ func (r *Rollout) CheckSite(ctx context.Context) (Site, error) {
 func (r *Rollout) survey(ctx context.Context, b *Batch) error {
 	state := r.cache.snapshot()
 	b.Observe = NoObserver
-	if b.Change != Tend && b.Change != EjectAny {
+	if b.Change != Tend && b.Change != EjectAny && b.Change != EndWipe {
 		var err error
 		b.Site, b.Observe, err = r.Survey(ctx, state)
 		if err != nil {
@@ -164,8 +188,12 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Target)
 	c.Server.Host = withRecord(c.Target, c.Server.Record)
 	c.Server.IsOutdated = r.Store.Rollout(&state).IsOutdated(c.MACs)
+	// Some BMCs show only the file's name.
+	isOurs := func(image string) bool { return path.Base(image) == path.Base(c.Server.Record.URL) }
+	c.Server.HoldsWipeImage = c.Server.Record.HasMedia() && slices.ContainsFunc(c.images, isOurs)
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
+	c.Server.Node = seen.Node
 	for _, record := range state.Nodes.Rollout.Records {
 		c.Server.IsJoining = c.Server.IsJoining || record.HasMedia() && record.Host.SharesMAC(c.MACs)
 	}

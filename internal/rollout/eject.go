@@ -38,10 +38,22 @@ func (r *Rollout) PowerOff(ctx context.Context, b *Batch) error {
 	})
 }
 
+// EndWipe is PowerOff for hosts that ran the wipe image. With isWiped, a later run can leave them alone.
+func (r *Rollout) EndWipe(ctx context.Context, b *Batch, isWiped bool) error {
+	defer r.Refresh()
+	err := r.PowerOff(ctx, b)
+	for _, c := range b.Cases {
+		if key, record := r.find(r.Saved(), c.Target); isWiped && err == nil && c.Err == nil {
+			r.cache.queue(r.cache.put(key, enter(record, assetdir.Wiped, r.Now().UTC())))
+		}
+	}
+	return err
+}
+
 func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, extraURL string) error {
 	state := r.cache.snapshot()
 	key, record := r.find(*r.Store.Rollout(&state), c.Target)
-	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, extraURL}
+	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, state.Wipe.Serving.URL, extraURL}
 	if c.WasAdded {
 		ours = append(ours, state.Nodes.Rollout.Serving.URL)
 	}

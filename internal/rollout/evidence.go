@@ -30,8 +30,12 @@ type Server struct {
 	Record assetdir.Record
 	// IsReported is set if this directory's service or cluster shows the host now.
 	IsReported bool
+	// Node is the one with its name or address, if any.
+	Node Node
 	// IsOutdated is set if it runs an image with values that have changed since, and that only a boot can change.
 	IsOutdated bool
+	// HoldsWipeImage is set if this directory gave it one, and its BMC still shows that.
+	HoldsWipeImage bool
 	// FormerCluster is the cluster under another name that the server was installed for, if any.
 	FormerCluster string
 }
@@ -51,6 +55,8 @@ type Site struct {
 	Phase   status.Phase
 	Answers []Answer
 	Nodes   []Node
+	// Leaving is the Node that is being removed, which Nodes then lacks. It has only a name once it is deleted.
+	Leaving *Node
 	// IsOverridden is set by skipping RunningCheck.
 	IsOverridden bool
 }
@@ -110,6 +116,7 @@ func (a Answer) String() string { return a.Endpoint }
 type Node struct {
 	Name, UUID string
 	Addresses  []netip.Addr
+	IsReady    bool
 }
 
 // mayMatch prefers a false match, which is the safe error for the gate.
@@ -121,6 +128,11 @@ func (n Node) mayMatch(host assetdir.HostID, systemUUID string) bool {
 func shortName(name string) string {
 	short, _, _ := strings.Cut(strings.ToLower(name), ".")
 	return short
+}
+
+// contradicts reports whether the Node is known to run on another server.
+func (n Node) contradicts(server Server) bool {
+	return n.UUID != "" && server.UUID != "" && !isSameUUID(n.UUID, server.UUID)
 }
 
 // isSameUUID accepts both byte orders, since BMCs and Linux may read the first three SMBIOS fields differently.

@@ -36,6 +36,11 @@ const (
 	Restart
 	// EjectAny also ejects an image that is not this directory's.
 	EjectAny
+	// Wipe boots a host into the wipe image, and EndWipe powers it off afterwards.
+	Wipe
+	EndWipe
+	// RemoveNode powers off the server of the Node that leaves.
+	RemoveNode
 )
 
 // Erases reports whether the change boots the installer.
@@ -123,10 +128,21 @@ func Judge(change Change, server Server, site Site) Verdict {
 		return JudgeNode(server, site)
 	case PowerOff:
 		return overridden(judgePowerOff(server, site), site)
+	case Wipe, RemoveNode:
+		if site.Leaving != nil {
+			return judgeLeaving(server, site)
+		}
+		if change == Wipe {
+			return overridden(judgeWipe(server, site), site)
+		}
+	case EndWipe:
+		if server.Record.HasMedia() {
+			return allow("it holds this directory's wipe image")
+		}
 	case Tend, Restart, EjectAny:
 		return allow("it is this directory's host")
 	}
-	return refuse("", "the change is unknown")
+	return refuse("", "the change is unknown, or does not apply")
 }
 
 func overridden(verdict Verdict, site Site) Verdict {
@@ -139,8 +155,9 @@ func overridden(verdict Verdict, site Site) Verdict {
 // judgeOwner asks whose server it is.
 func judgeOwner(change Change, server Server) Verdict {
 	wasConfirmed := change == Restart && server.Record.URL != "" && server.Record.Serial == server.Serial
+	endsCluster := change == PowerOff || change == Wipe
 	switch {
-	case !server.IsListed && (change != PowerOff || !server.WasAdded && !server.IsReported):
+	case !server.IsListed && change != EndWipe && (!endsCluster || !server.WasAdded && !server.IsReported && !server.HoldsWipeImage):
 		return refuse("list it there first", "the config does not list it")
 	case server.Mismatch != nil:
 		reason, remedy := hint.Split(server.Mismatch)
@@ -161,10 +178,13 @@ func JudgeCluster(change Change, site Site) Verdict {
 	switch {
 	case !isRenamed && !isReplaced:
 		return allow("it is this directory's cluster")
-	case change == AddNode:
+	case change == AddNode || change == RemoveNode || given.ID != "":
 		remedy := fmt.Sprintf("check %s and KUBECONFIG, or use another %s for that cluster", option.Kubeconfig, option.Dir)
 		verdict := refuse(remedy, "the kubeconfig leads to cluster %s, but this directory belongs to %s", label(given), label(recorded))
-		return overridden(verdict, site)
+		if change == AddNode {
+			return overridden(verdict, site)
+		}
+		return verdict
 	}
 	remedy := "restore the name to work on that cluster; if this is a copy for a new cluster, " +
 		fmt.Sprintf("run `bareboot agent create image %s` first", option.NewIdentity)

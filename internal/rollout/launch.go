@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,7 +27,7 @@ func (r *Rollout) Launch(ctx context.Context, b *Batch, image Image, onArming fu
 		seen := b.Observe(c.Server.Host)
 		record := assetdir.Record{
 			URL: image.URL, Time: now, State: assetdir.Arming, Since: now, Host: c.HostID, BMC: c.BMC, Serial: c.Server.Serial,
-			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShowEarlierBoot(c.Server),
+			InstallID: seen.InstallID, AwaitsCheckIn: c.Server.IsReported || b.Site.mayShowEarlierBoot(c.Server), Disks: c.Disks,
 		}
 		err := r.cache.save(ctx, func(state *assetdir.State) {
 			r.recordCluster(r.Store.Rollout(state))
@@ -71,7 +72,9 @@ func (r *Rollout) Rehearse(ctx context.Context, b *Batch) {
 		if !c.IsAllowed() {
 			continue
 		}
-		c.Result = "would be booted and erased"
+		if c.Result = "would be booted and erased"; b.Change == Wipe {
+			c.Result = "would be wiped"
+		}
 		group.Go(func() {
 			c.Err = c.Connect(ctx, func(controller Controller) error {
 				_, err := controller.Images(ctx)
@@ -119,6 +122,11 @@ func (r *Rollout) recordCluster(saved *assetdir.Rollout) {
 
 // recordBoot records what a boot means for the rollout as a whole.
 func (r *Rollout) recordBoot(state *assetdir.State, b *Batch, c *Case, image Image) {
+	if b.Change == Wipe {
+		return
+	}
+	state.Wipe.Records = maps.Clone(state.Wipe.Records)
+	state.Wipe.Forget(c.HostID)
 	saved := r.Store.Rollout(state)
 	if image.Sum != "" {
 		saved.Image, saved.Inputs, saved.Base, saved.Applied = image.Sum, image.Inputs, image.Base, ""

@@ -46,6 +46,8 @@ type Observation struct {
 	CheckIn string
 	// HasJoined is set by the host's Node or new CSR. MustHaveJoined is set if the cluster would otherwise lack a host.
 	HasJoined, MustHaveJoined bool
+	// Node is the host's, in an install.
+	Node Node
 	// RunsService is set for a rendezvous host and an added node.
 	RunsService bool
 	// RebootsAtOnce is set for a single node, whose stage Rebooting is gone before a poll can see it.

@@ -25,6 +25,7 @@ type Controller interface {
 	Verify(ctx context.Context, macs []string) (redfish.Proof, error)
 	Identify(ctx context.Context, macs []string) (string, error)
 	Images(ctx context.Context) ([]string, error)
+	Storage(ctx context.Context) (redfish.Storage, error)
 	HasBooted(ctx context.Context, image string) (bool, error)
 	Arm(ctx context.Context, image string) error
 	SetPower(ctx context.Context, state string) error
@@ -40,6 +41,8 @@ type Target struct {
 	Connect func(context.Context, func(Controller) error) error
 	// IsListed, WasAdded and IsConfirmed are as in Server.
 	IsListed, WasAdded, IsConfirmed bool
+	// ReadsDisks is set for a host with disks to wipe, which the user must see before the change.
+	ReadsDisks bool
 }
 
 // Observer returns what one poll shows of a host.
@@ -133,10 +136,13 @@ func (r *Rollout) Record(h *Target) assetdir.Record {
 func (r *Rollout) Addresses() []netip.Addr {
 	var addresses []netip.Addr
 	for _, target := range r.Targets {
-		addresses = append(addresses, withRecord(target, r.Record(target)).Addresses...)
+		addresses = append(addresses, r.Known(target).Addresses...)
 	}
 	return addresses
 }
+
+// Known returns a host as the config has it, and as it was last seen.
+func (r *Rollout) Known(h *Target) assetdir.HostID { return withRecord(h, r.Record(h)) }
 
 // IsUnbooted reports whether no run has seen a host start from an image that is still good.
 func (r *Rollout) IsUnbooted(h *Target) bool {

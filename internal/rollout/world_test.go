@@ -332,6 +332,8 @@ func (c controller) harm(what string) {
 	c.run.world.harm = append(c.run.world.harm, c.serial+": "+what)
 }
 
+func (controller) Storage(context.Context) (redfish.Storage, error) { return redfish.Storage{}, nil }
+
 func (c controller) Facts() redfish.Facts {
 	c.run.world.Lock()
 	defer c.run.world.Unlock()

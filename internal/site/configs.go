@@ -22,7 +22,9 @@ func fromConfigs(cfg *config.Config) Spec {
 		},
 	}
 	for _, server := range cfg.Servers() {
-		spec.Hosts = append(spec.Hosts, newHost(server))
+		host := newHost(server)
+		host.WipeDisks = disksToWipe(cfg.Settings, host)
+		spec.Hosts = append(spec.Hosts, host)
 	}
 	if len(cfg.Hosts) == 0 {
 		spec.Hosts, spec.BMCOnlyHosts = nil, spec.Hosts

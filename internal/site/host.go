@@ -32,6 +32,8 @@ type Host struct {
 	// BootMAC is the one that Metal3 knows the host by.
 	BootMAC         MAC
 	RootDeviceHints config.RootDeviceHints
+	// WipeDisks are cleared before the host is installed, or by the wipe image.
+	WipeDisks []assetdir.DiskToWipe
 
 	// NetworkConfig is an NMState document as JSON, or nil for DHCP. Network is its parsed form, and is never nil.
 	NetworkConfig json.RawMessage

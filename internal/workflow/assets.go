@@ -134,6 +134,24 @@ func (a Assets) AddedNodes() (hosts []site.Host) {
 	return hosts
 }
 
+// FindAddedHost finds a node's BMC, although nodes-config.yaml may have been rewritten for later nodes.
+func (o Options) FindAddedHost(node assetdir.HostID) site.Host {
+	sources := []config.SingleNode{{}}
+	for _, mac := range node.MACs {
+		sources = append(sources, config.SingleNode{MACAddress: mac, Hostname: node.Name})
+	}
+	var found site.Host
+	for _, source := range sources {
+		spec, _ := site.LoadNodes(site.Dir(o.Dir), source).Spec() // only manifests can fail to load
+		for _, host := range spec.Hosts {
+			if node.SharesMAC(host.ID().MACs) && found.BMC.Address == "" {
+				found = host
+			}
+		}
+	}
+	return found
+}
+
 func readState(options Options) (Assets, error) {
 	options = options.WithDefaults()
 	options.warnOfUnknownChecks()

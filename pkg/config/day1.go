@@ -36,6 +36,14 @@ type NodeSettings struct {
 	KernelArguments []string          `json:"kernelArguments,omitempty"`
 	Partitions      []Partition       `json:"partitions,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
+	// WipeDisks are cleared of earlier use just before a host is installed.
+	WipeDisks []WipeDisk `json:"wipeDisks,omitempty"`
+}
+
+// WipeDisk names a local disk by one of its fields.
+type WipeDisk struct {
+	SerialNumber string `json:"serialNumber,omitempty"`
+	WWN          string `json:"wwn,omitempty"`
 }
 
 // AppliesTo reports whether the settings are for a node. Either of its role and its name may be unknown.

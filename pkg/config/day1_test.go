@@ -58,6 +58,12 @@ func TestNodeSettingsRules(t *testing.T) {
 		{nodes + "[{kernelArguments: [--delete-karg]}]", "error value", "the service refuses"},
 		{nodes + "[{labels: {a/b/c: d}}]", "error value", "not a Kubernetes label"},
 		{nodes + "[{labels: {a: b c}}]", "error value", "not a Kubernetes label"},
+		{nodes + `[{wipeDisks: [{serialNumber: 12345}, {serialNumber: "A 1"}, {wwn: eui.0025385B71B07E2F}]}]`, "", ""},
+		{nodes + "[{wipeDisks: [{}]}]", "error value", "or by its wwn"},
+		{nodes + `[{wipeDisks: [{serialNumber: a, wwn: "0x5000c500a1b2c3d4"}]}]`, "error value", "keep one"},
+		{nodes + "[{wipeDisks: [{serialNumber: /dev/sdb}]}]", "error value", "not a serial number"},
+		{nodes + `[{wipeDisks: [{wwn: "0x0000000000000000"}]}]`, "error value", "not a WWN"},
+		{nodes + "[{hostname: master0, wipeDisks: [{serialNumber: a}]}]", "fails nodes-unmatched", `did you mean "master-0"`},
 		{settings + "schedulableMasters: false", "advice no-effect", "fewer than two workers"},
 
 		{parts(containers + ", {label: rest}"), "", ""},

@@ -40,6 +40,7 @@ func (c *checker) checkNodeSettings() {
 					"use at most 63 letters, digits, dashes, underscores and dots in each, with an optional domain and / before the key")
 			}
 		}
+		c.checkWipeDisks(entry, at.key("wipeDisks"))
 		for j, each := range entry.Partitions {
 			c.checkPartition(each, at.key("partitions").index(j))
 		}
@@ -87,13 +88,13 @@ func (c *checker) reportUnmatched(entry NodeSettings, at field, names map[string
 		}
 	}
 	message := fmt.Sprintf("no host is named %q", entry.Hostname)
-	if len(entry.KernelArguments)+len(entry.Partitions) == 0 {
+	if len(entry.KernelArguments)+len(entry.Partitions)+len(entry.WipeDisks) == 0 {
 		c.advise(idNodesUnmatched, at, message+", so these labels wait for a Node that DHCP names so", remedy)
 		return
 	}
 	// What is missing at the first boot cannot be added later. An added node's entry may outlive its nodes-config.yaml.
 	c.add(Diagnostic{
 		Severity: SeverityWarning, Check: idNodesUnmatched, WillFail: c.Nodes == nil,
-		Message: message + ", so no node gets these kernel arguments and partitions", Remedy: remedy,
+		Message: message + ", so no node gets these kernel arguments, partitions or wipeDisks", Remedy: remedy,
 	}, at)
 }

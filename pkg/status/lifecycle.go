@@ -20,6 +20,25 @@ type Server struct {
 	// Result says what was done, or Error why it was not.
 	Result string `json:"result,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Wipe is nil unless disks of the server are wiped, beside any that it is installed on.
+	Wipe *Wipe `json:"wipe,omitempty"`
+}
+
+// Wipe is what is to become of a server's disks, or has.
+type Wipe struct {
+	Disks []Disk `json:"disks"`
+	// Kept describes each other disk, and says why.
+	Kept []string `json:"kept,omitempty"`
+}
+
+// Disk is one to wipe.
+type Disk struct {
+	// ID is its serial number, or else its WWN.
+	ID string `json:"id"`
+	// Bytes is 0 if the BMC does not list the disk.
+	Bytes int64 `json:"bytes,omitempty"`
+	// Result is the host's own report, once there is one.
+	Result string `json:"result,omitempty"`
 }
 
 // Outcome is the result of a Check.
@@ -60,6 +79,8 @@ const (
 	StepConfigure Step = "configure"
 
 	StepPowerOff Step = "power-off"
+	// StepWipe takes the place of StepPowerOff where the disks are wiped.
+	StepWipe Step = "wipe"
 	// StepArchive moves the identity and auth/ to .bareboot/destroyed/.
 	StepArchive Step = "set-aside"
 )

@@ -7,7 +7,7 @@ packages=(
 	systemd systemd-sysv udev dbus network-manager iproute2 iputils-ping
 	podman crun catatonit netavark aardvark-dns iptables
 	jq curl ca-certificates openssl openssh-server chrony sudo procps gawk xz-utils hostname
-	gdisk xfsprogs
+	gdisk xfsprogs lvm2 mdadm cryptsetup-bin
 )
 
 # The hooks keep the kernel's package from making an initramfs that image.sh would replace.

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/store/redact"
+	"github.com/bareboot/bareboot/pkg/version"
 )
 
 // StatusPort is where a host that runs the image serves its notices, from bareboot-status.socket.
@@ -23,6 +25,11 @@ type Notice struct {
 
 // Problem returns the text of a line that reports a problem, without its marker.
 func (n Notice) Problem() (text string, ok bool) { return strings.CutPrefix(n.Text, "PROBLEM: ") }
+
+// NewStatusClient returns a client for Notices alone.
+func NewStatusClient(tokens identity.Tokens) *Client {
+	return NewClient(netip.Addr{}, version.Version{}, "", tokens)
+}
 
 // Notices returns those of any host that runs this client's image, whether or not the service is up.
 // It fails where a firewall closes the port, and for the images of earlier versions.

@@ -114,6 +114,9 @@ func (k *kustomization) addCluster() {
 		k.warnf("On a disk of more than %.1f TB, a hub's installer grows the root over the first partition; "+
 			"if a host has one, set ENABLE_SKIP_MCO_REBOOT=false for the hub's assisted-service", float64(start)*(100<<20)/1e12)
 	}
+	if slices.ContainsFunc(k.site.AllHosts(), func(host site.Host) bool { return len(host.WipeDisks) > 0 }) {
+		k.warnf("wipeDisks is not carried over; clear those disks before the hub installs the hosts")
+	}
 	if len(k.site.Install.PostInstall) > 0 {
 		k.warnf("post-install/ is not carried over; apply it with the hub's policies, or with `bareboot cluster configure`")
 	}

@@ -21,16 +21,7 @@ func Base(s site.Site) Part {
 	if s.Release.Version.HasISCSIBoot() {
 		part.Units = append(part.Units, "bareboot-iscsi.service")
 	}
-	part.KernelArgs = kernelArgs(s)
 	part.userConfig = userConfig{file: s.Settings.Ignition, content: string(s.Settings.IgnitionConfig)}
-	for line := range strings.Lines(s.Live.SSHKeys) {
-		if key := strings.TrimSpace(line); key != "" {
-			part.sshKeys = append(part.sshKeys, key)
-		}
-	}
-	if len(s.Live.NTPSources) > 0 {
-		part.Files.Public(chronyFile, chronyConf(s.Live.NTPSources))
-	}
 
 	// The orchestrator imposes this path.
 	part.Files.Secret("/root/.docker/config.json", []byte(s.Registry.PullSecret))
@@ -38,6 +29,21 @@ func Base(s site.Site) Part {
 	part.Files.Public(registriesFile, mirrorFiles[ztp.RegistriesConfFile])
 	if bundle := mirrorFiles[ztp.CABundleFile]; len(bundle) > 0 {
 		part.Files.Public("/etc/pki/ca-trust/source/anchors/domain.crt", bundle)
+	}
+	return Compose(loginAndTimePart(s), part)
+}
+
+// loginAndTimePart has no secret.
+func loginAndTimePart(s site.Site) Part {
+	part := newPart()
+	part.KernelArgs = kernelArgs(s)
+	for line := range strings.Lines(s.Live.SSHKeys) {
+		if key := strings.TrimSpace(line); key != "" {
+			part.sshKeys = append(part.sshKeys, key)
+		}
+	}
+	if len(s.Live.NTPSources) > 0 {
+		part.Files.Public(chronyFile, chronyConf(s.Live.NTPSources))
 	}
 	return part
 }

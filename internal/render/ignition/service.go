@@ -57,10 +57,15 @@ func (s service) part() Part {
 	part.addVariables("agent.env", variables{"PULL_SECRET_TOKEN": s.tokens.Agent}, nil) // the agent's name for its token
 	part.Files.Secret(userHeaderFile, []byte("Authorization: "+s.tokens.User+"\n"))
 	part.Files.Secret("/etc/bareboot/agent.header", []byte("X-Secret-Key: "+s.tokens.Agent+"\n"))
-	part.Files.Public("/etc/bareboot/status-token.sha256", fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(s.tokens.Status()))))
+	part.addStatusToken(s.tokens)
 	secrets := append(redact.Of(s.manifests, s.site.Cluster.Fencing), s.secrets...)
 	part.Files.Secret(secretsFile, []byte(strings.Join(secrets, "\n")+"\n"))
-	return Compose(part, proxyPart(s.site, s.address), manifestsPart(s.manifests), hostsPart(s.site))
+	return Compose(part, proxyPart(s.site, s.address), manifestsPart(s.manifests), hostsPart(s.site),
+		wipeListPart(s.site.AllHosts(), object{}))
+}
+
+func (p *Part) addStatusToken(tokens identity.Tokens) {
+	p.Files.Public("/etc/bareboot/status-token.sha256", fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(tokens.Status()))))
 }
 
 func (p *Part) addVariables(name string, values, more variables) {

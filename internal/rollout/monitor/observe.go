@@ -7,6 +7,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/assisted"
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/netcause"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -42,8 +43,18 @@ func (s installSnapshot) observe(host assetdir.HostID) rollout.Observation {
 	// An installed cluster has all of its control plane, but may lack workers.
 	isNeeded := host.Role == config.RoleMaster || host.Role == config.RoleArbiter || o.RunsService
 	o.MustHaveJoined = len(s.nodes) >= s.install.HostCount || s.phase == status.Installed && isNeeded
-	o.HasJoined = slices.ContainsFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) })
+	if i := slices.IndexFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) }); i >= 0 {
+		o.HasJoined, o.Node = true, GateNode(s.nodes[i])
+	}
 	return o
+}
+
+// GateNode converts a Node to evidence for the gate.
+func GateNode(node kube.Node) rollout.Node {
+	return rollout.Node{
+		Name: node.Metadata.Name, UUID: node.Status.NodeInfo.SystemUUID, Addresses: site.ParseAddresses(node.IPs()),
+		IsReady: node.Status.Conditions.Is("Ready"),
+	}
 }
 
 // observeService converts a service's reply to an observation of one host.

@@ -95,6 +95,8 @@ const (
 	// BootedAgain means that the host booted the image in place of its disk. Stopped follows, with the power off.
 	BootedAgain HostState = "booted-again"
 	Stopped     HostState = "stopped"
+	// Wiped is the end of a boot into the wipe image.
+	Wiped HostState = "wiped"
 )
 
 // Record is one boot of a host.
@@ -122,6 +124,8 @@ type Record struct {
 	CheckIn       string `json:"checkIn,omitempty"`
 	// Stops names each second boot that was stopped.
 	Stops []string `json:"stops,omitempty"`
+	// Disks are those that the wipe image was given for the host.
+	Disks []DiskToWipe `json:"disks,omitempty"`
 }
 
 // ReportedBoot names, in Stops, the second boot that the install's own service reported.

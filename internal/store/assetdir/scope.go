@@ -1,10 +1,12 @@
 package assetdir
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/store/identity"
 	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/gofrs/flock"
 )
@@ -16,6 +18,7 @@ type Scope struct {
 	serveLock string
 	rollout   func(*State) *Rollout
 	owner     func(State) string
+	tokens    func(State) identity.Tokens
 }
 
 // InstallScope returns the scope of a directory's install.
@@ -29,6 +32,7 @@ func InstallScope(dir string) Scope {
 			}
 			return state.Identity.InfraEnvID
 		},
+		tokens: func(state State) identity.Tokens { return cmp.Or(state.Identity, &identity.Identity{}).Tokens },
 	}
 }
 
@@ -38,6 +42,17 @@ func NodesScope(dir string) Scope {
 		Dir: dir, serveLock: "serve-nodes.lock",
 		rollout: func(state *State) *Rollout { return &state.Nodes.Rollout },
 		owner:   func(state State) string { return state.Nodes.ClusterID },
+		tokens:  func(state State) identity.Tokens { return state.Nodes.Tokens },
+	}
+}
+
+// WipeScope returns the scope of the hosts that a directory wipes. Its images have no identity.
+func WipeScope(dir string) Scope {
+	return Scope{
+		Dir: dir, serveLock: "serve-wipe.lock",
+		rollout: func(state *State) *Rollout { return &state.Wipe },
+		owner:   func(State) string { return "" },
+		tokens:  func(State) identity.Tokens { return identity.Tokens{} },
 	}
 }
 
@@ -46,6 +61,9 @@ func (s Scope) Rollout(state *State) *Rollout { return s.rollout(state) }
 
 // Owner returns an id that changes when the scope's images get another identity.
 func (s Scope) Owner(state State) string { return s.owner(state) }
+
+// Tokens returns those of the scope's images.
+func (s Scope) Tokens(state State) identity.Tokens { return s.tokens(state) }
 
 // Name returns the last element of the directory's path.
 func (s Scope) Name() string {

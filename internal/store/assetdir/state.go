@@ -45,6 +45,10 @@ type State struct {
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Nodes is all that adding nodes keeps. It leaves the rest alone.
 	Nodes Nodes `json:"nodes,omitzero"`
+	// Wipe is the booting of hosts into the wipe image, until all of one command's are done.
+	Wipe Rollout `json:"wipe,omitzero"`
+	// Removed has the hosts that `node remove` took out of the cluster. One that no file described has only a name.
+	Removed []HostID `json:"removed,omitempty"`
 	// Former lists the servers of clusters that this directory, or the one it was copied from, installed with earlier identities.
 	Former []FormerCluster `json:"former,omitempty"`
 }
@@ -61,7 +65,7 @@ func (s State) IsInstalled() bool { return s.Install.IngressCA != "" }
 // Members returns the servers that may run the directory's cluster, whatever its files say now. One may be listed twice.
 func (s State) Members() (hosts []HostID) {
 	if s.Rollout.HasBegun || s.IsInstalled() {
-		hosts = slices.Concat(s.Install.Hosts, s.Install.Dropped)
+		hosts = slices.DeleteFunc(slices.Concat(s.Install.Hosts, s.Install.Dropped), s.WasRemoved)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Rollout.Records)) {
 		hosts = append(hosts, s.Rollout.Records[key].Host)

@@ -47,6 +47,12 @@ const (
 	PrintUnit          Name = "SiteServe.PrintUnit"
 	SignatureStores    Name = "Bundle.SignatureStores"
 
+	Wipe         Name = "Removal.Wipe"
+	KeepDisks    Name = "Removal.KeepDisks"
+	SkipPowerOff Name = "Removal.SkipPowerOff"
+	DryRun       Name = "Removal.IsDryRun"
+	Timeout      Name = "Removal.Timeout"
+
 	Kubeconfig  Name = "AddNodes.Kubeconfig"
 	MACAddress  Name = "SingleNode.MACAddress"
 	OutputName  Name = "AddNodes.OutputName"

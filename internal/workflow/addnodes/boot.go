@@ -132,9 +132,7 @@ func (r run) survey(ctx context.Context, client *kube.Client) (rollout.Site, err
 	var nodes []kube.Node
 	err := client.List(ctx, kube.Nodes, &nodes)
 	for _, node := range nodes {
-		found.Nodes = append(found.Nodes, rollout.Node{
-			Name: node.Metadata.Name, UUID: node.Status.NodeInfo.SystemUUID, Addresses: site.ParseAddresses(node.IPs()),
-		})
+		found.Nodes = append(found.Nodes, monitor.GateNode(node))
 	}
 	return found, client.ReadError(kube.Nodes, "", err)
 }

@@ -51,6 +51,11 @@ func (r Recipe) baseLocation() (location, origin string) {
 	return "", "the release"
 }
 
+// IsFile reports whether the option BaseISO names one that needs no release and no download.
+func IsFile(location string) bool {
+	return location != "" && location != fromRelease && !release.IsURL(location)
+}
+
 // RememberBase keeps the option BaseISO for later commands with the same release.
 func RememberBase(state *assetdir.State, location, releaseImage string) error {
 	switch {

@@ -76,7 +76,7 @@ func TestNoServerChangesWithoutConsent(t *testing.T) {
 	require.ErrorIs(t, r.createUntilBooted(), declined)
 	_, err = install.Boot(t.Context(), r.Options, r.boot, nil, false)
 	require.ErrorIs(t, err, declined)
-	_, err = install.DestroyCluster(t.Context(), r.Options, r.boot)
+	_, err = install.DestroyCluster(t.Context(), r.Options, r.boot, install.Removal{})
 	require.ErrorIs(t, err, declined)
 	assert.NotNil(t, r.state().Identity)
 	assert.Equal(t, []int{0, 0, 0}, r.Count(sitetest.Changes))
@@ -176,7 +176,7 @@ func TestDestroyPowersOffAndArchivesTheIdentity(t *testing.T) {
 		state.Nodes.Hosts = []assetdir.HostID{{Name: "foreign", MACs: []string{"52:54:00:aa:09:00"}}}
 	})
 
-	servers, err := install.DestroyCluster(t.Context(), r.Options, r.boot)
+	servers, err := install.DestroyCluster(t.Context(), r.Options, r.boot, install.Removal{})
 	require.NoError(t, err)
 	assert.Len(t, servers, 3)
 	assert.Contains(t, r.log.String(), "foreign is left as it is")

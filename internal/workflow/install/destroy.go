@@ -11,16 +11,22 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/rollout"
-	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/internal/workflow/provision"
-	"github.com/bareboot/bareboot/pkg/config"
+	"github.com/bareboot/bareboot/internal/workflow/wipe"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
+// Removal says how a cluster is destroyed.
+type Removal struct {
+	// Wipe is nil to leave the disks as they are.
+	Wipe     *wipe.Request
+	IsDryRun bool
+}
+
 // DestroyCluster ejects and powers off the hosts, the added ones too, and then archives the identity.
-func DestroyCluster(ctx context.Context, options workflow.Options, boot provision.Options) ([]status.Server, error) {
+func DestroyCluster(ctx context.Context, options workflow.Options, boot provision.Options, removal Removal) ([]status.Server, error) {
 	r, err := newRun(options, boot)
 	if err != nil {
 		return nil, err
@@ -31,42 +37,70 @@ func DestroyCluster(ctx context.Context, options workflow.Options, boot provisio
 	if r.Scope.IsServed() {
 		r.Warnf("A bareboot still serves this directory; stop it before the next install")
 	}
+	state, err := r.listMembers()
+	if err != nil {
+		return nil, err
+	}
+	step, stop := status.StepPowerOff, r.powerOff
+	if removal.Wipe != nil {
+		step, stop = status.StepWipe, r.wipe
+	}
 	var servers []status.Server
-	err = r.Step(status.StepPowerOff, func() (err error) {
-		servers, err = r.powerOff(ctx)
+	err = r.Step(step, func() (err error) {
+		defer r.Rollout.Close()
+		servers, err = stop(ctx, state, removal)
 		return err
 	})
-	if err != nil {
+	if err != nil || removal.IsDryRun {
 		return servers, err
+	}
+	if removal.Wipe == nil {
+		defer r.Infof("The disks are not erased: a host that is powered on starts the old cluster again")
 	}
 	return servers, r.Step(status.StepArchive, func() error { return r.archiveIdentity(ctx) })
 }
 
-func (r *run) powerOff(ctx context.Context) ([]status.Server, error) {
-	defer r.Rollout.Close()
+// listMembers adds the nodes that joined later to the targets.
+func (r *run) listMembers() (assetdir.State, error) {
 	state, err := r.Scope.Read()
-	if err != nil {
-		return nil, err
-	}
 	r.addNodes(state.Nodes.Rollout.Added, state.Nodes.Rollout.Cluster.Name, true)
 	r.addNodes(state.Nodes.Hosts, state.Nodes.Cluster, false)
 	for _, host := range state.Install.Hosts {
-		if !r.hasTarget(host) {
+		if !r.hasTarget(host) && !state.WasRemoved(host) {
 			r.Warnf("%s is left as it is: the config no longer lists it", host.Label())
 		}
 	}
+	return state, err
+}
+
+// spareOthers drops the nodes that never joined, or may have gone to another cluster since.
+func (r *run) spareOthers(batch *rollout.Batch, state assetdir.State) {
+	batch.Cases = slices.DeleteFunc(batch.Cases, func(c *rollout.Case) bool {
+		switch {
+		case state.WasRemoved(c.HostID): // a Node of its name may be its replacement
+			r.Warnf("%s is left as it is: it was removed from this cluster", c.Label())
+		case !c.IsListed && c.Err != nil && (!c.WasAdded || c.Server.MAC != "" && errors.As(c.Err, &rollout.RefusedError{})):
+			r.Warnf("%s is left as it is: nothing shows that it is a node of this cluster", c.Label())
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+func (r *run) powerOff(ctx context.Context, state assetdir.State, removal Removal) ([]status.Server, error) {
 	batch, err := r.Check(ctx, rollout.PowerOff, nil)
 	if err != nil {
 		return nil, err
 	}
-	// A node may never have joined, or may have gone to another cluster since.
-	batch.Cases = slices.DeleteFunc(batch.Cases, func(c *rollout.Case) bool {
-		isUnproven := !c.IsListed && c.Err != nil && (!c.WasAdded || c.Server.MAC != "" && errors.As(c.Err, &rollout.RefusedError{}))
-		if isUnproven {
-			r.Warnf("%s is left as it is: nothing shows that it is a node of this cluster", c.Label())
+	if r.spareOthers(batch, state); removal.IsDryRun {
+		for _, c := range batch.Cases {
+			if c.IsAllowed() {
+				c.Result = "would be powered off"
+			}
 		}
-		return isUnproven
-	})
+		return r.Servers(batch), provision.Failures(ctx, batch)
+	}
 	if len(batch.Cases) == 0 || batch.HasWork() {
 		if err := r.Confirm(ctx, batch); err != nil {
 			return nil, err
@@ -93,31 +127,13 @@ func (r *run) addNodes(nodes []assetdir.HostID, cluster string, wereBooted bool)
 		case cluster != r.Rollout.Cluster.Name:
 			r.Warnf("%s is left as it is: it was meant for cluster %s", node.Label(), cluster)
 		default:
-			target := r.NewTarget(r.findNode(node))
+			target := r.NewTarget(r.FindAddedHost(node))
 			target.HostID = node
 			target.IsListed = false
 			target.WasAdded = wereBooted
 			r.Rollout.Targets = append(r.Rollout.Targets, target)
 		}
 	}
-}
-
-// findNode finds a node's BMC, although nodes-config.yaml may have been rewritten for later nodes.
-func (r *run) findNode(node assetdir.HostID) site.Host {
-	sources := []config.SingleNode{{}}
-	for _, mac := range node.MACs {
-		sources = append(sources, config.SingleNode{MACAddress: mac, Hostname: node.Name})
-	}
-	var found site.Host
-	for _, source := range sources {
-		spec, _ := site.LoadNodes(site.Dir(r.Dir), source).Spec() // only manifests can fail to load
-		for _, host := range spec.Hosts {
-			if node.SharesMAC(host.ID().MACs) && found.BMC.Address == "" {
-				found = host
-			}
-		}
-	}
-	return found
 }
 
 // archiveIdentity saves the copies before it removes the originals.
@@ -127,7 +143,6 @@ func (r *run) archiveIdentity(ctx context.Context) error {
 		return err
 	}
 	defer dir.Close()
-	defer r.Infof("The disks are not erased: a host that is powered on starts the old cluster again")
 	if id := dir.State.Identity; id != nil {
 		name := fmt.Sprintf("%s-%.8s", time.Now().UTC().Format("20060102-150405"), id.InfraEnvID)
 		archive := path.Join(assetdir.Folder, "destroyed", name)

@@ -29,7 +29,19 @@ func (c *checker) checkDisks(ctx context.Context, client *redfish.Client, host s
 		checks = append(checks, about.warning("the operator "+operator+" needs a second disk, and the BMC lists only one",
 			"add an empty disk, unless the host has one that its BMC does not show")...)
 	}
-	return append(checks, c.checkPartitions(host, storage.Disks)...)
+	return slices.Concat(checks, checkWipeDisks(about, host, storage.Disks), c.checkPartitions(host, storage.Disks))
+}
+
+// checkWipeDisks only warns: the host looks again, and installs whether or not it finds the disk.
+func checkWipeDisks(about subject, host site.Host, disks []redfish.Disk) (checks []status.Check) {
+	for _, named := range host.WipeDisks {
+		isIt := func(disk redfish.Disk) bool { return named.Is(site.DiskOf(disk)) }
+		if !named.IsOptional && !slices.ContainsFunc(disks, isIt) {
+			checks = append(checks, about.warning("wipeDisks names "+named.Name()+", which the BMC does not list"+
+				listing("The BMC lists:", disks, describeDisk), "correct it, unless Linux shows the disk under that name")...)
+		}
+	}
+	return checks
 }
 
 func judgeDisks(about subject, storage redfish.Storage, hints config.RootDeviceHints, minimumGB int) []status.Check {

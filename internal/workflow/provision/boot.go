@@ -15,7 +15,7 @@ import (
 func (r *Run) Launch(ctx context.Context, batch *rollout.Batch) error {
 	defer r.StopFollowing()
 	return r.Rollout.Launch(ctx, batch, rollout.Image{URL: r.url, Sum: r.sums.Image, Inputs: r.sums.Inputs, Base: r.sums.Base}, func() {
-		r.reportReaders()
+		r.ReportReaders()
 		r.StartFollowing(ctx)
 	})
 }

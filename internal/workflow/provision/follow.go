@@ -89,7 +89,8 @@ func (r *Run) OnPoll(ctx context.Context, poll monitor.Poll) {
 	for _, target := range r.Rollout.Targets {
 		r.warnIfStalled(target, poll)
 	}
-	r.reportReaders()
+	r.reportWipes(ctx, poll)
+	r.ReportReaders()
 }
 
 // warnIfStalled warns, once each, of a host that has lost its media, has not appeared, or has not come back.

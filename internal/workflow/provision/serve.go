@@ -134,7 +134,8 @@ func (r *Run) Readers() []string {
 	return r.Rollout.Saved().Holders(r.url)
 }
 
-func (r *Run) reportReaders() {
+// ReportReaders tells OnReaders which hosts need this run's server now.
+func (r *Run) ReportReaders() {
 	if r.server == nil || r.Boot.OnReaders == nil {
 		return
 	}
@@ -148,7 +149,7 @@ func (r *Run) WatchReaders(ctx context.Context) {
 	defer r.LogInsertedMedia()
 	for {
 		r.Rollout.Refresh()
-		r.reportReaders()
+		r.ReportReaders()
 		if wait.Sleep(ctx, PollInterval) != nil {
 			return
 		}

@@ -34,14 +34,14 @@ type targetDetails struct {
 	byHand error
 	// bmcHost is the BMC's name or address.
 	bmcHost string
-	disk    string
+	host    site.Host
 }
 
 // NewTarget gives a host the way to its BMC.
 func (r *Run) NewTarget(host site.Host) *rollout.Target {
-	target := &rollout.Target{HostID: host.ID(), IsListed: true}
+	target := &rollout.Target{HostID: host.ID(), IsListed: true, ReadsDisks: len(host.WipeDisks) > 0}
 	target.IsConfirmed = slices.ContainsFunc(r.Boot.ConfirmedHosts, func(name string) bool { return isNamed(target, name) })
-	details := targetDetails{disk: describeDisk(host.RootDeviceHints)}
+	details := targetDetails{host: host}
 
 	endpoint, err := r.Endpoint(host.BMC)
 	switch {
@@ -64,6 +64,9 @@ func (r *Run) NewTarget(host site.Host) *rollout.Target {
 	r.details[target] = details
 	return target
 }
+
+// HostOf returns what a target was made from.
+func (r *Run) HostOf(target *rollout.Target) site.Host { return r.details[target].host }
 
 func describeDisk(hints config.RootDeviceHints) string {
 	var byKey map[string]any
@@ -138,13 +141,18 @@ func (r *Run) Check(ctx context.Context, change rollout.Change, names []string) 
 
 // Confirm asks before the allowed hosts are changed.
 func (r *Run) Confirm(ctx context.Context, batch *rollout.Batch) error {
+	return r.ConfirmServers(ctx, r.Servers(batch))
+}
+
+// ConfirmServers is Confirm for a workflow that has more to say of them.
+func (r *Run) ConfirmServers(ctx context.Context, servers []status.Server) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if r.Boot.Confirm == nil {
 		return ErrNotConfirmed
 	}
-	servers := slices.DeleteFunc(r.Servers(batch), func(server status.Server) bool { return server.Verdict == rollout.Skip.String() })
+	servers = slices.DeleteFunc(servers, func(server status.Server) bool { return server.Verdict == rollout.Skip.String() })
 	r.callbacks.Lock()
 	defer r.callbacks.Unlock()
 	return r.Boot.Confirm(servers)
@@ -157,7 +165,10 @@ func (r *Run) Servers(batch *rollout.Batch) []status.Server {
 		server := c.View()
 		server.Cluster = r.Rollout.Cluster.Name
 		if batch.Change.Erases() {
-			server.Disk = r.details[c.Target].disk
+			server.Disk = describeDisk(r.HostOf(c.Target).RootDeviceHints)
+			if wipe, list := WipeOf(r.NamedDisks(batch, c)); list != "" {
+				server.Wipe, server.Disk = wipe, server.Disk+"; also wipes "+list
+			}
 		}
 		servers = append(servers, server)
 	}

@@ -21,7 +21,7 @@ is_repaired() {
 }
 
 # assisted-installer finds coreos-installer on the host by the standard PATH,
-# which starts here. A host that nobody repairs never gets the link.
+# which starts here. Only a host that is repaired, or has disks to wipe, gets the link.
 intercept_installer() {
   if [[ ! -e /usr/local/sbin/coreos-installer ]]; then
     mkdir -p /usr/local/sbin
