@@ -23,7 +23,7 @@ import (
 )
 
 // Standin is a fake API server for the holders of the admin signer's certificates. Clients can get and list its
-// objects, and approve its CSRs.
+// objects, patch them, create ConfigMaps, and approve its CSRs.
 type Standin struct {
 	*http.Server
 
@@ -164,6 +164,8 @@ func (s *Standin) answer(r *http.Request) (code int, reply Object) {
 		return failure(http.StatusForbidden, "Forbidden", resource+" is forbidden")
 	case r.Method == http.MethodPatch && resource == "certificatesigningrequests/approval":
 		return s.patchApproval(r)
+	case isMerge(r), r.Method == http.MethodPost && resource == "configmaps":
+		return s.write(r)
 	case r.Method != http.MethodGet:
 		return failure(http.StatusMethodNotAllowed, "MethodNotAllowed", "the fake does not support "+r.Method+" on "+resource)
 	case s.objects[r.URL.Path] != nil:
@@ -180,7 +182,7 @@ func (s *Standin) answer(r *http.Request) (code int, reply Object) {
 func (s *Standin) list(collection string) []Object {
 	items := []Object{}
 	for _, name := range slices.Sorted(maps.Keys(s.objects)) {
-		if path.Dir(name) == collection {
+		if path.Dir(name) == collection || inAnyNamespace(path.Dir(name)) == collection {
 			items = append(items, s.objects[name])
 		}
 	}
