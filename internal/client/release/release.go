@@ -60,6 +60,8 @@ type Release struct {
 	IsMulti    bool              `json:"multi,omitempty"`
 	Components map[string]string `json:"components"`
 	BaseISO    BaseISO           `json:"baseISO"`
+	// Previous lists the versions that may upgrade to this one. The lock does not keep it.
+	Previous []string `json:"-"`
 }
 
 // BaseISO is what a release says about its live ISO. Only Path is always known.

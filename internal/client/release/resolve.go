@@ -116,8 +116,12 @@ func (r *Release) fill(files payload, versionLabel string, components map[string
 	if json.Unmarshal(files.references, &references) != nil {
 		return errors.New("it has no readable release-manifests/image-references")
 	}
-	var metadata struct{ Version string }
+	var metadata struct {
+		Version  string
+		Previous []string
+	}
 	_ = json.Unmarshal(files.metadata, &metadata) // there are two more places to look
+	r.Previous = metadata.Previous
 	r.Version, err = version.Parse(cmp.Or(metadata.Version, references.Metadata.Name, versionLabel))
 	if err != nil {
 		return err

@@ -32,6 +32,8 @@ var Tags = []string{
 // Release describes a fake release.
 type Release struct {
 	Version string
+	// Previous lists the versions that may upgrade to it.
+	Previous []string
 	// ISOs holds the path of a base ISO for each architecture, as in x86_64. More than one make a multi release.
 	ISOs map[string]string
 	// ListedSHA256 replaces the true checksum of the ISOs.
@@ -94,11 +96,15 @@ func (r Release) Push(host string) (Pushed, error) {
 		"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": object{"name": r.Version}, "spec": object{"tags": tags},
 	}
 	bootImages := object{"kind": "ConfigMap", "data": r.bootImages(stream)}
+	metadata := object{"kind": "cincinnati-metadata-v0", "version": r.Version}
+	if r.Previous != nil {
+		metadata["previous"] = r.Previous
+	}
 	var err error
 	pushed.Digest, err = r.push(pushed.ByTag, func(architecture string) (v1.Image, error) {
 		return Image(arch.OCI(architecture), v1.Config{Labels: map[string]string{"io.openshift.release": r.Version}}, []File{
 			{Path: "release-manifests/image-references", Text: asJSON(references)},
-			{Path: "release-manifests/release-metadata", Text: asJSON(object{"kind": "cincinnati-metadata-v0", "version": r.Version})},
+			{Path: "release-manifests/release-metadata", Text: asJSON(metadata)},
 			{Path: "release-manifests/0000_50_installer_coreos-bootimages.yaml", Text: asJSON(bootImages)},
 		})
 	})
