@@ -18,7 +18,7 @@ func (a *app) cluster() *cobra.Command {
 refuse a cluster that is not this directory's.`,
 		Example: `  bareboot cluster configure --dry-run`,
 	}
-	return group(command, a.clusterConfigure())
+	return group(command, a.clusterConfigure(), a.clusterUpgrade())
 }
 
 func (a *app) clusterConfigure() *cobra.Command {

@@ -22,7 +22,7 @@ var flagOf = map[option.Name]string{
 	option.SignatureStores: "signature-store", option.PrintUnit: "print-unit",
 
 	option.Kubeconfig: "kubeconfig", option.MACAddress: "mac-address", option.OutputName: "output-name",
-	option.Approve: "approve", option.IPAddresses: "ip-addresses",
+	option.Approve: "approve", option.IPAddresses: "ip-addresses", option.Acknowledge: "acknowledge",
 
 	option.Sheet: "hosts", option.Gateway: "gateway", option.DNS: "dns", option.PrefixLength: "prefix-length",
 	option.VLAN: "vlan", option.Bond: "bond", option.Ports: "ports", option.RendezvousIP: "rendezvous-ip",

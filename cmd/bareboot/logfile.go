@@ -16,7 +16,7 @@ var loggedCommands = []string{
 	"agent create cluster", "agent destroy cluster", "agent boot", "agent eject", "agent serve", "agent apply",
 	"agent wait-for bootstrap-complete", "agent wait-for install-complete",
 	"node-image create", "node-image monitor", "node-image eject",
-	"cluster configure", "fleet create cluster", "fleet serve", "fleet configure",
+	"cluster configure", "cluster upgrade", "fleet create cluster", "fleet serve", "fleet configure",
 }
 
 func isLogged(command *cobra.Command) bool {

@@ -84,6 +84,8 @@ func TestCommandsThatEraseSaySoFirst(t *testing.T) {
 			want = `^Erase `
 		case slices.Contains(ofImages, path):
 			want = ` erases? the .*hosts`
+		case path == "bareboot cluster upgrade": // it asks, and erases nothing
+			continue
 		case path == "bareboot agent apply":
 			want = ` erase the disks`
 		default:

@@ -37,6 +37,10 @@ const (
 	CheckBMCClock          = "bmc-clock"
 	CheckHardware          = "hardware"
 
+	CheckClusterHealth  = "cluster-health"
+	CheckUpgradePath    = "upgrade-path"
+	CheckRunningRelease = "running-release"
+
 	CheckFleetMAC     = "fleet-mac"
 	CheckFleetBooted  = "fleet-booted"
 	CheckFleetBMC     = "fleet-bmc"
@@ -51,6 +55,7 @@ func CheckIDs() []string {
 		CheckDNS, CheckRegistryDNS, CheckGateway, CheckNTP, CheckReleaseImages, CheckReleaseSignatures, CheckAddressInUse,
 		CheckBMCLogin, CheckBMCMACs, CheckBMCLink, CheckBMCDisks, CheckBMCTPM, CheckBMCMedia, CheckBMCClock, CheckHardware,
 		CheckTang, CheckBMCPartitions, CheckFleetMAC, CheckFleetBooted, CheckFleetBMC, CheckFleetName, CheckFleetAddress,
+		CheckClusterHealth, CheckUpgradePath, CheckRunningRelease,
 	)
 }
 

@@ -53,6 +53,8 @@ const (
 	Approve     Name = "AddNodes.Approve"
 	IPAddresses Name = "AddNodes.IPAddresses"
 
+	Acknowledge Name = "Upgrade.Acknowledge"
+
 	Sheet        Name = "Discover.Sheet"
 	Gateway      Name = "Discover.Gateway"
 	DNS          Name = "Discover.DNS"
