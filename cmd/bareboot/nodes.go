@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -91,7 +92,10 @@ serves the image, boots the hosts through their BMCs, follows them, and ejects t
 Run it again to resume: it never reboots a host that it has booted.
 
 The release, pull secret, proxy and mirrors come from the cluster. The image expires after
-48 hours.`,
+48 hours.
+
+A host with "role: master" replaces a dead control-plane node. The command checks the control
+plane, and prints the steps for etcd, which you run.`,
 		Example: `  # Write the ISO for the hosts of nodes-config.yaml, or for a single host.
   bareboot node-image create
   bareboot node-image create --mac-address 52:54:00:00:05:00 --hostname worker-0
@@ -130,6 +134,12 @@ func (n *nodeApp) runCreate(command *cobra.Command, _ []string) error {
 	}
 	ctx := command.Context()
 	request := addnodes.Request{Options: n.options, Single: n.single, Registry: registry, Connect: n.connect}
+	var steps []addnodes.Step
+	request.OnSteps = func(given []addnodes.Step) {
+		steps = given
+		n.out.showSteps(steps)
+	}
+	defer func() { n.out.addSteps(steps) }()
 	if n.withBoot {
 		limited, cancel := wait.WithTimeout(ctx, n.timeout)
 		defer cancel()
@@ -171,7 +181,11 @@ func readCredentials(path string) (pullsecret.Secret, error) {
 // printJoined prints the last report: after a failure, only as JSON.
 func (n *nodeApp) printJoined(report status.Report, err error) error {
 	if err == nil {
-		return n.out.result(report, "Every new node is Ready.")
+		lines := []string{"Every new node is Ready."}
+		if slices.ContainsFunc(report.Hosts, func(host status.Host) bool { return host.Role == config.RoleMaster }) {
+			lines = append(lines, "The master may not be in etcd yet: do the last steps that `bareboot node-image create` printed.")
+		}
+		return n.out.result(report, lines...)
 	}
 	// The other exit codes are for the phases of an install.
 	failure := exitError{exitFailure, err}

@@ -28,13 +28,15 @@ import (
 type RunningCluster struct {
 	ID, ReleaseImage      string
 	UserManagedNetworking bool
-	// IgnitionURL serves the workers' config, under a CA in base64. Both may be empty.
+	// IgnitionURL serves the config of the hosts' role, under a CA in base64. Both may be empty.
 	IgnitionURL, IgnitionCA string
-	// Chrony is the workers' chrony.conf, if they have their own.
+	// Chrony is that role's chrony.conf, if it has its own.
 	Chrony []byte
 	Nodes  []kube.Node
-	// WorkerSettings is the spec of the workers' MachineConfig from bareboot.yaml. It is nil unless that has some, and the cluster too.
-	WorkerSettings map[string]any
+	// RoleSettings is the spec of that role's MachineConfig from bareboot.yaml. It is nil unless that has some, and the cluster too.
+	RoleSettings map[string]any
+	// ControlPlane is nil unless the host to add is a master.
+	ControlPlane *ControlPlane
 }
 
 // FromCluster is the loader for a running cluster. It completes the Spec of LoadNodes, and changes nothing in the cluster.
@@ -43,7 +45,7 @@ func FromCluster(ctx context.Context, client *kube.Client, nodes Spec, log *slog
 	for _, read := range []func(context.Context) error{
 		r.readVersion, r.readInfrastructure, r.readProxy, r.readPullSecret, r.readTrustBundle, r.readNodes,
 		r.readMirrors, r.readIgnitionEndpoint, r.readSSHKey, r.readFIPS, r.readChrony, r.readOSImageStream,
-		r.readWorkerSettings, r.readTang,
+		r.readRoleSettings, r.readTang, r.readControlPlane,
 	} {
 		if err := read(ctx); err != nil {
 			return Spec{}, RunningCluster{}, err
@@ -69,13 +71,15 @@ type clusterReader struct {
 	spec    Spec
 	running RunningCluster
 
-	platform                       string
+	platform, topology             string
 	currentVersion, initialVersion version.Version
 	// proxyCA names the ConfigMap of the CAs that the proxy needs.
 	proxyCA string
 	// installConfig is the one that the cluster keeps, once it was needed.
 	installConfig *config.InstallConfig
 }
+
+func (r *clusterReader) role() string { return r.spec.JoiningRole() }
 
 type reference struct{ Name string }
 
@@ -142,17 +146,13 @@ var apiHost = regexp.MustCompile(`^api\.[^.]+\.[^.]`)
 func (r *clusterReader) readInfrastructure(ctx context.Context) error {
 	var infrastructure struct {
 		Spec   struct{ PlatformSpec struct{ Type string } }
-		Status struct{ APIServerURL, Platform string }
+		Status struct{ APIServerURL, Platform, ControlPlaneTopology string }
 	}
 	if err := r.required(ctx, openshiftConfig("infrastructures"), "cluster", &infrastructure); err != nil {
 		return err
 	}
+	r.topology = infrastructure.Status.ControlPlaneTopology
 	r.platform = cmp.Or(infrastructure.Spec.PlatformSpec.Type, infrastructure.Status.Platform)
-	if !slices.Contains(slices.Collect(maps.Values(ztp.PlatformTypes)), r.platform) {
-		return hint.Errorf("Infrastructure cluster has platform %q", r.platform).
-			WithHint("nodes can be added from an image on BareMetal, None, External, VSphere and Nutanix, " +
-				"and elsewhere by scaling a MachineSet")
-	}
 	apiURL := infrastructure.Status.APIServerURL
 	api, err := url.Parse(apiURL)
 	if err != nil || !apiHost.MatchString(api.Hostname()) {
@@ -162,6 +162,11 @@ func (r *clusterReader) readInfrastructure(ctx context.Context) error {
 	cluster.Name, cluster.BaseDomain, _ = strings.Cut(strings.TrimPrefix(api.Hostname(), "api."), ".")
 	// Nothing reads the namespace. It is part of the format that `oc adm node-image` writes.
 	cluster.Namespace = "cluster0"
+	if !slices.Contains(slices.Collect(maps.Values(ztp.PlatformTypes)), r.platform) {
+		return hint.Errorf("Infrastructure cluster has platform %q", r.platform).
+			WithHint("nodes can be added from an image on BareMetal, None, External, VSphere and Nutanix, " +
+				"and elsewhere by scaling a MachineSet")
+	}
 	r.running.UserManagedNetworking = r.platform == "None" || r.platform == "External"
 	return nil
 }
@@ -217,7 +222,7 @@ func (r *clusterReader) readNodes(ctx context.Context) error {
 
 func (r *clusterReader) readIgnitionEndpoint(ctx context.Context) error {
 	var stored secret
-	if err := r.optional(ctx, secretsIn("openshift-machine-api"), "worker-user-data-managed", &stored); err != nil {
+	if err := r.optional(ctx, secretsIn("openshift-machine-api"), r.role()+"-user-data-managed", &stored); err != nil {
 		return err
 	}
 	var userData struct {

@@ -12,31 +12,31 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// readWorkerSettings finds out whether the cluster gives its workers what bareboot.yaml has for them.
-func (r *clusterReader) readWorkerSettings(ctx context.Context) error {
-	isForWorkers := func(entry config.NodeSettings) bool {
-		return entry.AppliesTo(config.RoleWorker, "") && len(entry.KernelArguments)+len(entry.Partitions) > 0
+// readRoleSettings finds out whether the cluster gives the hosts' role what bareboot.yaml has for it.
+func (r *clusterReader) readRoleSettings(ctx context.Context) error {
+	isForRole := func(entry config.NodeSettings) bool {
+		return entry.AppliesTo(r.role(), "") && len(entry.KernelArguments)+len(entry.Partitions) > 0
 	}
-	if !slices.ContainsFunc(r.spec.Settings.Nodes, isForWorkers) {
+	if !slices.ContainsFunc(r.spec.Settings.Nodes, isForRole) {
 		return nil
 	}
 	var present struct{ Spec map[string]any }
-	if err := r.optional(ctx, machineConfigs, RoleSettingsName(config.RoleWorker), &present); err != nil {
+	if err := r.optional(ctx, machineConfigs, RoleSettingsName(r.role()), &present); err != nil {
 		return r.warnIfForbidden(err,
-			"The hosts get a worker's kernel arguments and partitions only if the cluster was installed with them")
+			"The hosts get a "+r.role()+"'s kernel arguments and partitions only if the cluster was installed with them")
 	}
-	r.running.WorkerSettings, r.spec.Cluster.LacksWorkerSettings = present.Spec, present.Spec == nil
+	r.running.RoleSettings, r.spec.Cluster.LacksRoleSettings = present.Spec, present.Spec == nil
 	return nil
 }
 
-// readTang lets the cluster say whether its workers need their network in the initramfs. It encrypts them, whatever bareboot.yaml says.
+// readTang lets the cluster say whether the hosts need their network in the initramfs. It encrypts them, whatever bareboot.yaml says.
 func (r *clusterReader) readTang(ctx context.Context) error {
 	wanted := r.spec.Settings.DiskEncryption
-	if !wanted.Covers(config.RoleWorker) && !slices.ContainsFunc(r.spec.Hosts, func(host Host) bool { return host.NetworkConfig != nil }) {
+	if !wanted.Covers(r.role()) && !slices.ContainsFunc(r.spec.Hosts, func(host Host) bool { return host.NetworkConfig != nil }) {
 		return nil
 	}
 	var tang, tpm machineConfig
-	err := errors.Join(r.optional(ctx, machineConfigs, "worker-tang", &tang), r.optional(ctx, machineConfigs, "worker-tpm", &tpm))
+	err := errors.Join(r.optional(ctx, machineConfigs, r.role()+"-tang", &tang), r.optional(ctx, machineConfigs, r.role()+"-tpm", &tpm))
 	if errors.Is(err, kube.ErrForbidden) { // an older role may not read them, so bareboot.yaml stands
 		return nil
 	}
@@ -49,8 +49,8 @@ func (r *clusterReader) readTang(ctx context.Context) error {
 	switch {
 	case len(found.Servers) > 0:
 		r.spec.Settings.DiskEncryption = found
-	case err == nil && wanted.Covers(config.RoleWorker) && len(tpm.Spec.Config.Storage.Luks) == 0:
-		r.log.Warn("diskEncryption is not carried to these hosts: the cluster was installed without it for its workers")
+	case err == nil && wanted.Covers(r.role()) && len(tpm.Spec.Config.Storage.Luks) == 0:
+		r.log.Warn("diskEncryption is not carried to these hosts: the cluster was installed without it for its " + r.role() + "s")
 	}
 	return err
 }

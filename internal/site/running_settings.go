@@ -86,7 +86,7 @@ func (r *clusterReader) readSSHKey(ctx context.Context) error {
 		return nil
 	}
 	var ssh machineConfig
-	err := r.optional(ctx, machineConfigs, "99-worker-ssh", &ssh)
+	err := r.optional(ctx, machineConfigs, "99-"+r.role()+"-ssh", &ssh)
 	if users := ssh.Spec.Config.Passwd.Users; len(users) > 0 && len(users[0].SSHAuthorizedKeys) > 0 {
 		live.SSHKeys = strings.TrimSpace(string(users[0].SSHAuthorizedKeys[0]))
 	}
@@ -95,13 +95,13 @@ func (r *clusterReader) readSSHKey(ctx context.Context) error {
 
 func (r *clusterReader) readFIPS(ctx context.Context) error {
 	var fips machineConfig
-	err := r.optional(ctx, machineConfigs, "99-worker-fips", &fips)
+	err := r.optional(ctx, machineConfigs, "99-"+r.role()+"-fips", &fips)
 	r.spec.Cluster.FIPS = fips.Spec.FIPS
 	return r.orInstallConfig(ctx, err, func(install *config.InstallConfig) { r.spec.Cluster.FIPS = install.FIPS })
 }
 
 func (r *clusterReader) readChrony(ctx context.Context) error {
-	const name = "50-workers-chrony-configuration"
+	name := "50-" + r.role() + "s-chrony-configuration"
 	var chrony machineConfig
 	if err := r.optional(ctx, machineConfigs, name, &chrony); err != nil {
 		return r.warnIfForbidden(err, "The hosts get no time servers from the cluster")
@@ -119,7 +119,7 @@ func (r *clusterReader) readChrony(ctx context.Context) error {
 	return nil
 }
 
-// readOSImageStream finds the OS that the workers run, which an upgrade does not change.
+// readOSImageStream finds the OS that the nodes of the hosts' role run, which an upgrade does not change.
 func (r *clusterReader) readOSImageStream(ctx context.Context) error {
 	if !r.currentVersion.HasOSImageStream() || r.currentVersion.IsOKD() {
 		return nil
@@ -130,17 +130,17 @@ func (r *clusterReader) readOSImageStream(ctx context.Context) error {
 	var streams struct {
 		Spec, Status struct{ DefaultStream string }
 	}
-	poolErr := r.optional(ctx, machineConfiguration("machineconfigpools"), "worker", &pool)
+	poolErr := r.optional(ctx, machineConfiguration("machineconfigpools"), r.role(), &pool)
 	streamsErr := r.optional(ctx, machineConfiguration("osimagestreams"), "cluster", &streams)
 	stream := cmp.Or(
 		pool.Spec.OSImageStream.Name, streams.Status.DefaultStream, streams.Spec.DefaultStream, r.initialVersion.DefaultOSImageStream())
 	if stream != "rhel-9" && stream != "rhel-10" {
-		r.log.Warn(fmt.Sprintf("The workers follow the OS stream %q, which this bareboot does not know, "+
-			"so the hosts boot the release's default; use %s to give them another", stream, option.BaseISO))
+		r.log.Warn(fmt.Sprintf("The %ss follow the OS stream %q, which this bareboot does not know, "+
+			"so the hosts boot the release's default; use %s to give them another", r.role(), stream, option.BaseISO))
 		return nil
 	}
 	r.spec.Cluster.OSImageStream = stream
-	consequence := "The workers' OS stream is assumed to be " + stream
+	consequence := "The " + r.role() + "s' OS stream is assumed to be " + stream
 	return cmp.Or(r.warnIfForbidden(poolErr, consequence), r.warnIfForbidden(streamsErr, consequence))
 }
 

@@ -52,8 +52,8 @@ type Cluster struct {
 	IsExternal       bool
 	ExternalProvider string
 
-	// LacksWorkerSettings is set for a running cluster that has no MachineConfig with what bareboot.yaml gives its workers.
-	LacksWorkerSettings bool
+	// LacksRoleSettings is set for a running cluster that has no MachineConfig with what bareboot.yaml gives the added hosts' role.
+	LacksRoleSettings bool
 
 	// The rest is zero for a running cluster.
 

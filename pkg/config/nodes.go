@@ -118,8 +118,11 @@ func (c *checker) checkNodes() {
 	c.checkSSHKeys(inNodes("sshKey"), c.Nodes.SSHKey)
 	c.checkBaseURL(inNodes("bootArtifactsBaseURL"), c.Nodes.BootArtifactsBaseURL)
 	for _, host := range c.Hosts {
-		if host.Role == RoleMaster || host.Role == RoleArbiter {
-			c.fail(idValue, host.at.key("role"), fmt.Sprintf("%q is not allowed: added nodes are workers", host.Role), "remove it")
+		switch at := host.at.key("role"); {
+		case host.Role == RoleArbiter:
+			c.fail(idValue, at, "an arbiter cannot be added: added nodes are workers, or replace a master", "remove it")
+		case host.Role == RoleMaster && len(c.Hosts) > 1:
+			c.fail(idValue, at, "a master must be the only host, since etcd takes one new member at a time", "add the others afterwards")
 		}
 	}
 }

@@ -38,7 +38,8 @@ func TestSingleNode(t *testing.T) {
 func TestNodesConfig(t *testing.T) {
 	for text, want := range map[string]string{
 		"hosts: []": "error required hosts",
-		"hosts: [{role: master, interfaces: [{macAddress: 5254000000aa}]}]": "error value hosts[0].role",
+		"hosts: [{role: arbiter, interfaces: [{macAddress: 5254000000aa}]}]":                                            "error value hosts[0].role",
+		"hosts: [{role: master, interfaces: [{macAddress: 5254000000aa}]}, {interfaces: [{macAddress: 5254000000ab}]}]": "error value hosts[0].role",
 	} {
 		found := config.LoadNodesFS(files{config.NodesConfigFile: text}.fs(), config.SingleNode{}).Validate(version.Version{})
 		assert.Equal(t, []string{want}, summary(found))

@@ -76,7 +76,7 @@ func TestRolesGetMachineConfigsAndHostsTheirOwnSettings(t *testing.T) {
 	assert.Equal(t, []string{"--append-karg", "console=ttyS1"}, hosts[0].InstallerArgs)
 	assert.Empty(t, parseIgnition(t, hosts[0].Ignition).Storage.Filesystems)
 
-	s.Cluster.LacksWorkerSettings = true
+	s.Cluster.LacksRoleSettings = true
 	added, err := day1.ForHost(s, site.Host{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"--append-karg", "hugepagesz=1G", "--append-karg", "hugepages=4"}, added.InstallerArgs)

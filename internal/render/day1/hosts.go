@@ -37,11 +37,11 @@ func Hosts(s site.Spec) (hosts []Host, err error) {
 	return hosts, nil
 }
 
-// ForHost adds a worker's settings to those of an added host, if its cluster has no MachineConfig with them.
+// ForHost adds its role's settings to those of an added host, if its cluster has no MachineConfig with them.
 func ForHost(s site.Spec, host site.Host) (Host, error) {
 	arguments, partitions := collect(s.Settings, func(entry config.NodeSettings) bool {
 		if entry.Hostname == "" {
-			return s.Cluster.LacksWorkerSettings && entry.AppliesTo(config.RoleWorker, "")
+			return s.Cluster.LacksRoleSettings && entry.AppliesTo(cmp.Or(host.Role, config.RoleWorker), "")
 		}
 		return entry.AppliesTo("", host.Name)
 	})
@@ -54,7 +54,7 @@ func ForHost(s site.Spec, host site.Host) (Host, error) {
 	for _, argument := range append(network, arguments...) {
 		settings.InstallerArgs = append(settings.InstallerArgs, "--append-karg", argument)
 	}
-	if !s.Cluster.LacksWorkerSettings {
+	if !s.Cluster.LacksRoleSettings {
 		partitions = withFillingOfRole(partitions, s.Settings, cmp.Or(host.Role, config.RoleWorker))
 	}
 	var files []object

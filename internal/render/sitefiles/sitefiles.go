@@ -15,7 +15,7 @@ import (
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
-// newNode is the role of a host of nodes-config.yaml.
+// newNode is the role of a worker of nodes-config.yaml.
 const newNode = "new"
 
 // EarlierNode is the role of an added node that the file no longer lists. It is in DNS alone.
@@ -38,7 +38,7 @@ func newLayout(spec site.Spec, added []site.Host, loadBalancers []netip.Addr) (l
 	l.addInstalled(spec.Hosts)
 	unlisted = l.cluster.HostCounts.Total() - len(l.hosts)
 	for _, host := range added {
-		if host.Role != EarlierNode {
+		if host.Role != EarlierNode && host.Role != config.RoleMaster {
 			host.Role = newNode
 		}
 		l.add(host, host.Role)

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -44,7 +45,7 @@ type target struct {
 
 func newTarget(host assetdir.HostID) *target {
 	t := &target{HostID: host, dns: net.DefaultResolver, seen: missingHost(host)}
-	t.seen.Role = config.RoleWorker
+	t.seen.Role = cmp.Or(host.Role, config.RoleWorker)
 	t.learn([]string{host.Name}, t.seen.Addresses)
 	return t
 }

@@ -39,6 +39,8 @@ type Request struct {
 	Registry Registry
 	// Connect is called once the files are known to be valid.
 	Connect func() (*kube.Client, error)
+	// OnSteps, if set, gets what the user must do when the host is a master.
+	OnSteps func([]Step)
 }
 
 // connect also reaches the API from a machine that does not ask the site's own DNS server. TLS verifies the name either way.
@@ -134,6 +136,11 @@ func readCluster(ctx context.Context, request Request, assets workflow.Assets, n
 	spec, running, err := site.FromCluster(ctx, client, nodes, assets.Logger)
 	if err != nil {
 		return cluster{}, err
+	}
+	if running.ControlPlane != nil {
+		if err := checkReplacement(request, running, spec.Hosts[0], len(booted) > 0); err != nil {
+			return cluster{}, err
+		}
 	}
 	nodeUsing := map[string]string{}
 	for _, node := range running.Nodes {

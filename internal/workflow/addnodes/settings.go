@@ -13,23 +13,24 @@ import (
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
-// explainSettings says how a worker's settings reach the hosts, where that is not by the cluster's MachineConfig.
+// explainSettings says how their role's settings reach the hosts, where that is not by the cluster's MachineConfig.
 func explainSettings(options workflow.Options, target cluster) {
-	if target.spec.Cluster.LacksWorkerSettings {
-		options.Infof("The cluster was installed without a worker's kernel arguments and partitions, so each host gets them as its own")
+	role := target.spec.JoiningRole()
+	if target.spec.Cluster.LacksRoleSettings {
+		options.Infof("The cluster was installed without a %s's kernel arguments and partitions, so each host gets them as its own", role)
 	}
-	if target.WorkerSettings == nil {
+	if target.RoleSettings == nil {
 		return
 	}
-	wanted, present := day1.MachineConfigSpec(target.spec.Settings, config.RoleWorker), target.WorkerSettings
+	wanted, present := day1.MachineConfigSpec(target.spec.Settings, role), target.RoleSettings
 	summary := func(spec map[string]any) string {
 		ignition, _ := spec["config"].(map[string]any)
 		text, _ := json.Marshal([]any{spec["kernelArguments"], ignition["storage"], ignition["systemd"]}) // it was JSON, or is plain
 		return string(text)
 	}
 	if summary(wanted) != summary(present) {
-		options.Warnf("What %s now has for all workers is not carried: the hosts get MachineConfig %s as the cluster has it; "+
-			"put the difference in entries for their hostnames", config.SettingsFile, site.RoleSettingsName(config.RoleWorker))
+		options.Warnf("What %s now has for all %ss is not carried: the hosts get MachineConfig %s as the cluster has it; "+
+			"put the difference in entries for their hostnames", config.SettingsFile, role, site.RoleSettingsName(role))
 	}
 }
 

@@ -83,7 +83,7 @@ func (d *discovery) isNew(host sheet.Host, listed map[string]string) bool {
 		d.options.Infof("Skipping %s, which is a host of the install", host.Hostname)
 	case host.Role != "" && host.Role != config.RoleWorker:
 		d.sheet.Fail(host.Line, d.sheet.Title(sheet.Role), "only workers can be added, and this is no host of the directory's install",
-			"list only the new hosts, which are erased")
+			"list only the new hosts, which are erased; write a master's replacement in "+config.NodesConfigFile+" by hand")
 	case file != "" && !d.isForced:
 		d.options.Infof("Skipping %s, which is in %s already; %s replaces its entries", host.Hostname, file, option.Force)
 	default:
