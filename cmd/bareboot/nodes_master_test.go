@@ -42,7 +42,7 @@ func TestAMasterIsReplaced(t *testing.T) {
 	assert.Len(t, refused.Steps, 6)
 
 	require.NoError(t, api.Apply(members(object{"a0": "127.0.111.20", "b1": "127.0.111.21"})))
-	s.ok("node-image create").says("Turn the quorum guard on again").omits("member remove")
+	s.ok("node-image create").says("node-image monitor --approve", "Turn the quorum guard on again").omits("member remove")
 	files := s.systemOf(nodeISO).files
 	assert.Equal(t, "master", files["/etc/assisted/hostconfig/master-2/role"])
 	assert.Contains(t, files["/etc/assisted/clusterconfig/worker-ignition-endpoint.json"], ":22623/config/master")

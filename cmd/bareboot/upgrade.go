@@ -32,7 +32,8 @@ requests the release without force, and follows the operators and every pool to 
 An interrupt or a timeout does not stop an upgrade that the cluster has accepted. Run the
 command again to follow it.`,
 		Example: `  bareboot cluster upgrade --release 4.20.5 --dry-run
-  bareboot cluster upgrade --release 4.21 --acknowledge ack-4.20-sigstore-in-4.21`,
+  bareboot cluster upgrade --release 4.21 \
+    --acknowledge ack-4.20-sigstore-in-4.21`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.runUpgrade(command.Context(), request) },
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -59,7 +60,7 @@ func (r replacement) stepsBefore() []Step {
 	case member != "":
 		steps = append(steps, Step{
 			fmt.Sprintf("If the list still has member %s at %s, and it is the unhealthy one, remove it.", member, r.Members[member]),
-			[]string{list, r.etcdctl("endpoint health --cluster"), r.etcdctl("member remove " + member)},
+			[]string{list, r.etcdctl("endpoint health"), r.etcdctl("member remove " + member)},
 		})
 	case len(r.Members) == 0:
 		steps = append(steps, Step{"If the list has the dead member, remove it by its id.", []string{list, r.etcdctl("member remove ID")}})
@@ -108,7 +109,9 @@ func machineStep(machine site.Machine) Step {
 }
 
 func bootStep(host site.Host) Step {
-	return Step{"Boot " + host.Label() + " from the image, and approve its two CSRs.", []string{"bareboot node-image monitor --approve"}}
+	return Step{"Boot " + host.Label() + " from the image, and approve its two CSRs.", []string{
+		"bareboot node-image monitor " + string(option.Approve),
+	}}
 }
 
 func (r replacement) stepsAfter() (steps []Step) {

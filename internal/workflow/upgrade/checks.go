@@ -183,9 +183,10 @@ func (r *run) checkPath() {
 		return
 	}
 	detail := "it does not list " + r.From + " among the releases that can upgrade to it"
-	near := slices.DeleteFunc(slices.Clone(r.target.Previous), func(v string) bool { return !strings.HasPrefix(v, r.running.MajorMinor()+".") })
+	minor := r.running.MajorMinor()
+	near := slices.DeleteFunc(slices.Clone(r.target.Previous), func(v string) bool { return !strings.HasPrefix(v, minor+".") })
 	if len(near) == 0 {
-		about.fail(detail+", nor any other of "+r.running.MajorMinor(), "name another release")
+		about.fail(detail+", nor any other of "+minor, "name another release")
 		return
 	}
 	about.fail(detail+"; it lists "+abridge(near), "upgrade to one of those first, or name a newer release")

@@ -12,7 +12,8 @@ import (
 func (r *run) notes() (notes []string) {
 	for _, each := range r.Progress.Pools {
 		if !each.IsDone && each.IsPaused {
-			notes = append(notes, fmt.Sprintf("Pool %s is paused, so its nodes are not upgraded; run %s, and this command again to follow them",
+			notes = append(notes, fmt.Sprintf(
+				"Pool %s is paused, so its nodes are not upgraded; run %s, and this command again to follow them",
 				each.Name, unpause(each.Name)))
 		}
 	}

@@ -75,7 +75,8 @@ func (p Progress) isDone() bool {
 func progressOf(s snapshot, target string) Progress {
 	p := Progress{Operators: len(s.operators), IsControlPlaneDone: s.isComplete() && s.Status.Desired.Version == target}
 	if s.Status.Conditions.Is("Failing") {
-		p.Problems = append(p.Problems, withMessage("The cluster reports a failure, which may pass", s.Status.Conditions.Find("Failing").Message))
+		failure := s.Status.Conditions.Find("Failing").Message
+		p.Problems = append(p.Problems, withMessage("The cluster reports a failure, which may pass", failure))
 	}
 	for _, each := range s.operators {
 		if each.isAt(target) {

@@ -31,7 +31,7 @@ func (r *run) chooseTarget(ctx context.Context) (isResumed bool, err error) {
 		r.resume(heading)
 		return true, nil
 	case s.isPending():
-		return false, hint.Errorf("nothing was changed: cluster %s has a request for release %s, which it has not accepted", r.Cluster, heading).
+		return false, hint.Errorf("nothing was changed: the cluster has a request for release %s, which it has not accepted", heading).
 			WithHint("see `oc adm upgrade`, and withdraw that request with `oc adm upgrade --clear`")
 	case isBusy:
 		return false, hint.Errorf("nothing was changed: cluster %s is still upgrading to %s", r.Cluster, heading).
