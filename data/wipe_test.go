@@ -129,14 +129,14 @@ func TestADeviceLosesItsSignaturesAndEveryLabel(t *testing.T) {
 		_, err := file.WriteAt([]byte(label), offset)
 		require.NoError(t, err)
 	}
-	const clear = `source "$LIB/wipe.sh"; clear_device "$ROOT/disk" && echo cleared`
+	const script = `source "$LIB/wipe.sh"; clear_device "$ROOT/disk" && echo cleared`
 
 	// A controller may say that it has written, and not have.
 	h.fake("dd", `[[ $* == *of=* ]] || PATH=${PATH#*fake:} dd "$@"`)
-	assert.Regexp(t, "still has data at byte 0$", h.run(clear))
+	assert.Regexp(t, "still has data at byte 0$", h.run(script))
 	require.NoError(t, os.Remove(h.root+"/fake/dd"))
 
-	assert.Equal(t, "cleared", h.run(clear))
+	assert.Equal(t, "cleared", h.run(script))
 	read := func(offset int64) string {
 		text := make([]byte, len(label))
 		_, err := file.ReadAt(text, offset)

@@ -243,5 +243,7 @@ func TestADeadWorkerIsRemovedAndItsServerThenLeftAlone(t *testing.T) {
 	l.ok(removeYes + " --skip-power-off").says("Node worker-0 is removed")
 	assert.Len(t, l.state().Members(), 3)
 	l.ok("agent destroy cluster --yes").says("worker-0 is left as it is: it was removed")
+	l.bmc.Change(func() { l.bmc.System()["PowerState"] = "Off" })
+	l.run(wipeYes).exits(1).says("worker-0 is left as it is: it was removed")
 	assert.Empty(t, l.bmc.State().Changes)
 }

@@ -150,7 +150,7 @@ func TestAWipeResumesWithTheHostsThatAreLeft(t *testing.T) {
 	require.Eventually(t, func() bool {
 		return slices.Equal(r.state().Wipe.Holders(""), []string{"master-2"}) && r.state().Wipe.Records[rackMAC(0)].State == assetdir.Wiped
 	}, time.Minute, 50*time.Millisecond)
-	require.NoError(t, first.Process.Signal(os.Interrupt))
+	require.NoError(t, first.Signal(os.Interrupt))
 	output := first.finish().exits(exitInterrupt).says("master-1: not wiped: serial firstSN1", "is still in master-2").all()
 	var document struct{ Servers []status.Server }
 	require.NoError(t, json.Unmarshal([]byte(output[strings.Index(output, "\n{"):]), &document))
@@ -161,6 +161,14 @@ func TestAWipeResumesWithTheHostsThatAreLeft(t *testing.T) {
 	assert.Equal(t, []int{0, 0, 1}, r.counts(images))
 	stopFailed()
 	stopStranger()
+
+	// A host that is still starting must not get a list that the user has yet to confirm.
+	asking, answers := r.startOnTerminal("agent destroy cluster --wipe")
+	asking.await("secondSN0")
+	code, _ := fetch(t, http.MethodHead, r.bmcs[2].State().Images[0])
+	assert.Equal(t, http.StatusNotFound, code)
+	fmt.Fprintln(answers, "n")
+	asking.finish().exits(1)
 	r.run(wipeYes+" --keep-disk secondSN0 --timeout 1s").exits(1).says("master-1, master-2: it has neither reported nor powered off", "the identity is kept")
 
 	// The cluster is gone, and with it what told the hosts' addresses. A server that is off shows no drives.

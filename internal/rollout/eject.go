@@ -53,7 +53,10 @@ func (r *Rollout) EndWipe(ctx context.Context, b *Batch, isWiped bool) error {
 func (r *Rollout) eject(ctx context.Context, c *Case, controller Controller, anyImage bool, extraURL string) error {
 	state := r.cache.snapshot()
 	key, record := r.find(*r.Store.Rollout(&state), c.Target)
-	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, state.Wipe.Serving.URL, extraURL}
+	ours := []string{record.URL, r.Store.Rollout(&state).Serving.URL, extraURL}
+	for _, wiping := range state.Wipe.Records {
+		ours = append(ours, wiping.URL)
+	}
 	if c.WasAdded {
 		ours = append(ours, state.Nodes.Rollout.Serving.URL)
 	}

@@ -67,10 +67,18 @@ func (s State) LastRemoved(name string) (HostID, bool) {
 	return HostID{}, false
 }
 
-// WasRemoved reports whether a host has left the cluster, and was not booted to join it again.
+// WasRemoved reports whether a host has left the cluster, and was not booted since, for this one or the next.
 func (s State) WasRemoved(host HostID) bool {
 	isIt := func(other HostID) bool { return other.SharesMAC(host.MACs) }
-	return slices.ContainsFunc(s.Removed, isIt) && !slices.ContainsFunc(s.Nodes.Rollout.Added, isIt)
+	if !slices.ContainsFunc(s.Removed, isIt) || slices.ContainsFunc(s.Nodes.Rollout.Added, isIt) {
+		return false
+	}
+	for _, record := range s.Rollout.Records {
+		if isIt(record.Host) {
+			return false
+		}
+	}
+	return true
 }
 
 // Forget drops a host's record.

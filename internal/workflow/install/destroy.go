@@ -154,7 +154,10 @@ func (r *run) archiveIdentity(ctx context.Context) error {
 		r.Infof("The identity and auth/ are now in %s. Images built before belong to them", dir.Path(archive))
 	}
 	old := dir.State
-	dir.State = assetdir.State{Format: old.Format, BaseISO: old.BaseISO, Generated: old.Generated, Written: old.Written, Former: old.Former}
+	dir.State = assetdir.State{
+		Format: old.Format, BaseISO: old.BaseISO, Generated: old.Generated, Written: old.Written, Former: old.Former,
+		Removed: slices.DeleteFunc(slices.Clone(old.Removed), func(host assetdir.HostID) bool { return !old.WasRemoved(host) }),
+	}
 	return dir.Commit()
 }
 

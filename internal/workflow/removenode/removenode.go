@@ -208,7 +208,7 @@ func (r *run) await(ctx context.Context, remedy string, poll func(context.Contex
 		}
 		if last = awaited; wait.Sleep(limited, pollInterval) != nil {
 			timeout := hint.Errorf("timed out after %v, waiting for %s", r.Timeout, last)
-			return cmp.Or(ctx.Err(), error(timeout.WithHint("%s, or use a longer %s", remedy, option.Timeout)))
+			return cmp.Or(ctx.Err(), timeout.WithHint("%s, or use a longer %s", remedy, option.Timeout))
 		}
 	}
 }

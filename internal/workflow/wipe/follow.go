@@ -44,7 +44,7 @@ func (r *Run) follow(ctx context.Context) {
 		})
 	}
 	group.Wait()
-	if holders := r.Readers(); len(holders) > 0 {
+	if holders := r.Rollout.Saved().Holders(""); len(holders) > 0 {
 		r.Warnf("The wipe image is no longer served, and is still in %s; run this again to finish", strings.Join(holders, ", "))
 	}
 }

@@ -136,6 +136,14 @@ func (r *Run) Serve(ctx context.Context, spec site.Spec, resolve func() (workflo
 	compose := func(*assetdir.Dir) (ignition.Part, identity.Tokens, error) {
 		return ignition.Compose(network, ignition.Wipe(resolved.Site, r.tokens, time.Now())), r.tokens, nil
 	}
+	// A host that an earlier run left starting must not boot this list before the user has seen it.
+	err = r.Scope.Update(ctx, func(state *assetdir.State) error {
+		state.Wipe.Serving.Token, state.Wipe.Serving.URL = "", ""
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	return r.Run.Serve(ctx, provision.Image{Recipe: image.Recipe{Assets: r.assets, Site: resolved, Prefix: "wipe", Compose: compose}})
 }
 
