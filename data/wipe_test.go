@@ -67,6 +67,17 @@ func TestWhichDisksAreWiped(t *testing.T) {
 			listed: `{"serial": "S3Z9"}`, disks: []device{disk("sda", device{"serial": "5000c500a1b2c3d4", "tran": "sas"})},
 			files: map[string]string{"/sys/block/sda/device/vpd_pg80": "\x00\x80\x00\x28  S3Z9\x00"}, wiped: "sda",
 		},
+		"kept under another name": {
+			listed: `{"wwns": ["51"]}, {"serial": "SDA", "kept": true}`, disks: []device{disk("sda", device{"wwn": "0x51"})}, says: "you keep it",
+		},
+		"a kept one that is not found": {
+			listed: `{"wwns": ["51"]}, {"serial": "SDB", "bytes": 100000000000}, {"serial": "X", "kept": true}`,
+			disks:  []device{disk("sda", device{"wwn": "0x51"}), disk("sdb", nil)}, wiped: "sdb", says: "it may be the one that you keep",
+		},
+		"a kept system": {
+			listed: sda, wiped: "sda", says: "PROBLEM: kept: serial SDB, 100 GB, sdb: it is not listed. It can still start CoreOS",
+			disks: []device{disk("sda", nil), disk("sdb", nil, on("part", "sdb2", device{"label": "EFI-SYSTEM"}), on("part", "sdb3", device{"label": "boot"}))},
+		},
 		"twins":          {listed: sda, disks: []device{disk("sda", nil), disk("sdb", device{"serial": "SDA"})}, says: "another disk has its serial number"},
 		"USB":            {listed: sda, disks: []device{disk("sda", device{"tran": "usb"})}, says: "on USB"},
 		"removable":      {listed: sda, disks: []device{disk("sda", device{"rm": true})}, says: "removable"},
@@ -176,6 +187,7 @@ func TestTheWipeImageWorksOnlyOnItsHostsAndInTime(t *testing.T) {
 	for filter, want := range map[string]string{
 		"del(.hosts[1])": "not one of those to wipe", ".expires -= 7200": "has expired", ".validFrom += 7200": "clock is wrong",
 		"del(.expires)": "has expired", `.hosts[1].disks[0].serial = "SDZ"`: "1 of the listed disks are not wiped",
+		`.hosts[1].disks = [{serial: "SDZ", optional: true}]`: "nothing is wiped",
 	} {
 		status, isTouched, isOff := run(edit(filter))
 		assert.Contains(t, status, want)
@@ -190,9 +202,17 @@ func TestAnInstallWipesItsDataDisksAndGoesOn(t *testing.T) {
 	h := wipingHost(t, `{"serial": "SDA"}, {"serial": "SDB"}`, disk("sda", nil), disk("sdb", device{"tran": "fc"}))
 	h.fake("coreos-installer", "")
 	h.write("/sda", "")
-	h.run(`bareboot-coreos-installer --version`)
+	h.fake("addpart", "")
+	for _, name := range []string{"sda/sda1", "sdb/sdb1"} {
+		for file, text := range map[string]string{"partition": "1", "start": "2048", "size": "4096"} {
+			h.write("/sys/block/"+name+"/"+file, text)
+		}
+	}
+	h.run(`source "$LIB/wipe.sh"; note_partitions; bareboot-coreos-installer --version`)
 	assert.NotContains(t, h.read("/calls"), "lsblk")
 	output := h.run(`bareboot-coreos-installer install -i host.ign "$ROOT/sda"`)
 	assert.Regexp(t, `^left to the installer: serial SDA.*\nPROBLEM: not wiped: serial SDB.*SAN\n`, output)
 	assert.Contains(t, h.read("/calls"), "coreos-installer install -i host.ign")
+	assert.Contains(t, h.read("/calls"), "addpart /dev/sdb 1 2048 4096")
+	assert.NotContains(t, h.read("/calls"), "addpart /dev/sda")
 }

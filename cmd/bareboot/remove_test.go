@@ -225,6 +225,35 @@ func TestARemovalTakesItsOwnMachineAndNoOther(t *testing.T) {
 	assert.Equal(t, []bool{false, false, true}, []bool{l.has("/api/v1/nodes/worker-0"), l.has(inMachines + "machines/m0"), l.has(inMachines + "machines/m1")})
 }
 
+func TestARemovalScalesNoSetThatSomeoneElseHasScaled(t *testing.T) {
+	t.Parallel()
+	l := newLeaver(t)
+	setOf := func(replicas int) object {
+		return kubetest.New(machinesAPI, "MachineSet", "openshift-machine-api/workers", object{"spec": object{"replicas": replicas}})
+	}
+	machineOf := func(node string) object {
+		fields := object{"status": object{"nodeRef": object{"name": node}}}
+		return ownedBy(kubetest.New(machinesAPI, "Machine", "openshift-machine-api/"+node, fields), "MachineSet", "workers")
+	}
+	l.apply(setOf(4), machineOf("worker-0"), machineOf("worker-1"), machineOf("worker-2"))
+	l.run(removeYes).exits(1).says("wants 4 Machines, and has 3")
+
+	// The set's controller may have deleted the marked Machine by then, or not yet.
+	for i, node := range []string{"worker-0", "worker-1"} {
+		l.apply(setOf(3 - i))
+		pod := l.runPod("web", node, "ReplicaSet")
+		removal := l.start("node remove --yes", node)
+		removal.await("Waiting for the end of shop/web")
+		l.apply(setOf(2 - i))
+		if i == 0 {
+			require.NoError(t, l.kube.Call(http.MethodDelete, inMachines+"machines/"+node, nil, nil))
+		}
+		l.endPod(pod)
+		removal.finish().exits(0)
+		assert.Equal(t, 2-i, l.get(inMachines+"machinesets/workers").Spec.Replicas)
+	}
+}
+
 func TestADeadWorkerIsRemovedAndItsServerThenLeftAlone(t *testing.T) {
 	t.Parallel()
 	l := newLeaver(t)

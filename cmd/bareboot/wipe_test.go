@@ -42,7 +42,9 @@ func (s system) disksToWipe(t testing.TB) map[string][]string {
 	names := map[string][]string{}
 	for _, host := range list.Hosts {
 		for _, disk := range host.Disks {
-			names[host.MACs[0]] = append(names[host.MACs[0]], disk.Name())
+			if !disk.IsKept {
+				names[host.MACs[0]] = append(names[host.MACs[0]], disk.Name())
+			}
 		}
 	}
 	return names
@@ -138,6 +140,7 @@ func TestAWipeResumesWithTheHostsThatAreLeft(t *testing.T) {
 	assert.Equal(t, map[string][]string{
 		rackMAC(0): {"firstSN0"}, rackMAC(1): {"firstSN1", "secondSN1"}, rackMAC(2): {"firstSN2", "secondSN2"},
 	}, booted.disksToWipe(t))
+	assert.Contains(t, booted.files[wipeList], `{"serial":"secondSN0","bytes":128849018880,"kept":true}`)
 	assert.True(t, booted.isEnabled("bareboot-wipe.service"))
 	assert.False(t, booted.isEnabled("bareboot-agent.service"))
 	assert.Nil(t, booted.Passwd.Users[0].PasswordHash)
@@ -164,27 +167,52 @@ func TestAWipeResumesWithTheHostsThatAreLeft(t *testing.T) {
 
 	// A host that is still starting must not get a list that the user has yet to confirm.
 	asking, answers := r.startOnTerminal("agent destroy cluster --wipe")
-	asking.await("secondSN0")
+	asking.await("secondSN2")
 	code, _ := fetch(t, http.MethodHead, r.bmcs[2].State().Images[0])
 	assert.Equal(t, http.StatusNotFound, code)
 	fmt.Fprintln(answers, "n")
 	asking.finish().exits(1)
-	r.run(wipeYes+" --keep-disk secondSN0 --timeout 1s").exits(1).says("master-1, master-2: it has neither reported nor powered off", "the identity is kept")
+	r.run(wipeYes+" --timeout 1s").exits(1).says("master-1, master-2: it has neither reported nor powered off", "the identity is kept",
+		"master-0 keeps secondSN0")
 
 	// The cluster is gone, and with it what told the hosts' addresses. A server that is off shows no drives.
 	r.bmcs[1].Change(func() { r.bmcs[1].Resources[bmctest.SystemPath+"/Storage/1"]["Drives"] = []object{} })
-	second := r.start(wipeYes + " --keep-disk secondSN0")
+	second := r.start(wipeYes)
 	second.await("Serving the wipe image")
 	booted = r.bootedSystem(r.bmcs[1])
 	assert.Equal(t, map[string][]string{rackMAC(1): {"firstSN1", "secondSN1"}, rackMAC(2): {"firstSN2", "secondSN2"}}, booted.disksToWipe(t))
 	reportWipe(t, booted, addresses[1], rackMAC(1), "wiped", allDone)
 	r.bmcs[2].Change(func() { r.bmcs[2].System()["PowerState"] = "Off" })
-	second.finish().exits(0).says("master-1: wiped: serial secondSN1", "ready for reuse", "off, without a report").omits("disks are not erased")
-	assert.Equal(t, []int{1, 3, 3}, r.counts(boots))
+	second.finish().exits(1).says("master-1: wiped: serial secondSN1", "ready for reuse", "master-2: it went off too soon")
+
+	// This machine cannot reach the last host.
+	third := r.start(wipeYes)
+	third.await("Serving the wipe image")
+	r.backdateWipe(rackMAC(2), 4*time.Minute)
+	r.bmcs[2].Change(func() { r.bmcs[2].System()["PowerState"] = "Off" })
+	third.finish().exits(0).says("off, without a report").omits("disks are not erased")
+	assert.Equal(t, []int{1, 3, 4}, r.counts(boots))
 	assert.Equal(t, []int{0, 0, 0}, r.counts(images))
 	assert.Nil(t, r.state().Identity)
 	assert.Empty(t, r.state().Wipe.Records)
 	r.hasNoSessions()
+}
+
+func (s *site) backdateWipe(mac string, age time.Duration) {
+	s.editState(func(state *assetdir.State) {
+		record := state.Wipe.Records[mac]
+		record.Time = record.Time.Add(-age)
+		state.Wipe.Records[mac] = record
+	})
+}
+
+func TestAWipeImageLeftInAServerProvesNothingForLong(t *testing.T) {
+	t.Parallel()
+	r, api, _ := runningRack(t)
+	r.run(wipeYes + " --timeout 1s").exits(1)
+	api.Close()
+	r.backdateWipe(rackMAC(1), 25*time.Hour)
+	r.changesNothing(wipeYes).says("master-1: it is on, and this directory's cluster does not show it running").omits("master-0: it is on")
 }
 
 func TestWipeDisksAreInTheQuestionAndTheImage(t *testing.T) {

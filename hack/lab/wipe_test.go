@@ -114,7 +114,7 @@ func TestWipeClearsTheListedDisksAndNoOther(t *testing.T) {
 
 		s.must(s.Set("bareboot.yaml", lab.Object{"nodes": []lab.Object{{"hostname": "master-0", "wipeDisks": []lab.Object{{"serialNumber": "usb1"}}}}}))
 		s.contains(s.fails(1, "agent", "destroy", "cluster", "--wipe", "--yes"),
-			"wiped: serial first1, 128 GB", "wiped: serial second1", "it is removable, or on USB", "kept: serial unlisted1", "the identity is kept")
+			"master-0: wiped: serial first1, 128 GB", "master-0: wiped: serial second1", "it is removable, or on USB", "kept: serial unlisted1", "the identity is kept")
 		s.isBlank(guest, lab.FirstDisk, lab.SecondDisk)
 		s.isOffAndEmpty(controller)
 
@@ -126,12 +126,15 @@ func TestWipeClearsTheListedDisksAndNoOther(t *testing.T) {
 	})
 }
 
+// labelAsBlueStore makes a partition at 1 GiB and a bit, and labels that.
 func (s scene) labelAsBlueStore(guest *lab.Guest, name string) {
+	const start = 1100 << 20
+	s.must(exec.Command("sgdisk", "--new=1:1100M:0", guest.DiskFile(name)).Run())
 	file, err := os.OpenFile(guest.DiskFile(name), os.O_WRONLY, 0)
 	s.must(err)
 	defer file.Close()
 	for _, gibibytes := range []int64{0, 1, 10, 100} {
-		_, err := file.WriteAt([]byte(blueStoreLabel), gibibytes<<30)
+		_, err := file.WriteAt([]byte(blueStoreLabel), start+gibibytes<<30)
 		s.must(err)
 	}
 }
@@ -152,14 +155,14 @@ func TestManyStepsOfAClustersLife(t *testing.T) {
 		s.must(s.Lease(machine.MAC(0), workerAddress))
 		api, worker := s.addNode(machine, lab.Object{"hostname": "worker-0", "interfaces": []lab.Object{{"name": "eth0", "macAddress": machine.MAC(0)}}})
 		s.labelAsBlueStore(worker, lab.SecondDisk)
-		s.contains(s.bareboot("node", "remove", "worker-0", "--wipe", "--yes"), "wiped: serial second5", "Node worker-0 is removed")
+		s.contains(s.bareboot("node", "remove", "worker-0", "--wipe", "--yes"), "worker-0: wiped: serial second5", "Node worker-0 is removed")
 		s.isBlank(worker, lab.FirstDisk, lab.SecondDisk)
 		if worker.IsOn() || api.Call(http.MethodGet, "/api/v1/nodes/worker-0", nil, nil) == nil {
 			t.Error("the worker is still on, or still a Node")
 		}
 
-		s.labelAsBlueStore(master, lab.FirstDisk)
-		s.contains(s.bareboot("agent", "destroy", "cluster", "--wipe", "--yes"), "wiped: serial first1", "ready for reuse")
+		s.labelAsBlueStore(master, lab.SecondDisk)
+		s.contains(s.bareboot("agent", "destroy", "cluster", "--wipe", "--yes"), "sno-0: wiped: serial first1", "ready for reuse")
 		s.isBlank(master, lab.FirstDisk, lab.SecondDisk)
 		s.isOffAndEmpty(controller)
 		if boots := worker.History().LiveBoots; boots != 2 {

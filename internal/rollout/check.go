@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/render/ignition"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/pkg/status"
@@ -190,7 +191,8 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 	c.Server.IsOutdated = r.Store.Rollout(&state).IsOutdated(c.MACs)
 	// Some BMCs show only the file's name.
 	isOurs := func(image string) bool { return path.Base(image) == path.Base(c.Server.Record.URL) }
-	c.Server.HoldsWipeImage = c.Server.Record.HasMedia() && slices.ContainsFunc(c.images, isOurs)
+	c.Server.HoldsWipeImage = c.Server.Record.HasMedia() && slices.ContainsFunc(c.images, isOurs) &&
+		r.Now().Sub(c.Server.Record.Time) < ignition.WipeLifetime
 	seen := b.Observe(c.Server.Host)
 	c.Server.IsReported = seen.Reported != assetdir.Untouched || seen.HasJoined
 	c.Server.Node = seen.Node

@@ -34,7 +34,7 @@ type Server struct {
 	Node Node
 	// IsOutdated is set if it runs an image with values that have changed since, and that only a boot can change.
 	IsOutdated bool
-	// HoldsWipeImage is set if this directory gave it one, and its BMC still shows that.
+	// HoldsWipeImage is set if this directory gave it one that has not expired, and its BMC still shows that.
 	HoldsWipeImage bool
 	// FormerCluster is the cluster under another name that the server was installed for, if any.
 	FormerCluster string

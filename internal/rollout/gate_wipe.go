@@ -9,6 +9,7 @@ import (
 // judgeWipe asks more than judgePowerOff: that a server was once booted from here does not show whose data it has now.
 func judgeWipe(server Server, site Site) Verdict {
 	foreign, hasForeign := site.answerOf(Foreign)
+	_, isMember := site.memberWith(server.Host.MACs)
 	// A Node outlives its server's use in the cluster.
 	mayBeStale := server.Node.Name != "" && !server.Node.IsReady
 	switch {
@@ -24,10 +25,12 @@ func judgeWipe(server Server, site Site) Verdict {
 		return refuse(checkOwnership, "it is on, and this directory's cluster does not show it running")
 	case server.FormerCluster != "":
 		return refuse(checkOwnership, "it belongs to cluster %s", server.FormerCluster)
-	case !server.IsListed && server.Record.State == assetdir.Untouched:
-		return refuse(checkOwnership, "it is off, and nothing shows that it is still a node of this cluster")
+	case server.Record.State != assetdir.Untouched:
+		return allow("an earlier run began to wipe it")
+	case isMember && (site.HasBegun || site.IsInstalled):
+		return allow("it is off, and this directory installed it")
 	}
-	return allow("it is off, and this directory lists it")
+	return refuse(checkOwnership, "it is off, and nothing shows that it is a node of this directory's cluster")
 }
 
 // judgeLeaving asks whether a server is the Node that leaves. Names and addresses count only where no UUID tells.
@@ -40,14 +43,14 @@ func judgeLeaving(server Server, site Site) Verdict {
 	other := slices.IndexFunc(site.Nodes, func(node Node) bool { return node.mayMatch(server.Host, "") })
 	var verdict Verdict
 	switch {
+	case leaving.contradicts(server):
+		verdict = refuse(remedy+", or if it is that server use "+override,
+			"its BMC shows the system UUID %s, and the Node has %s", server.UUID, leaving.UUID)
 	case server.IsOn && !leaving.IsReady && !server.HoldsWipeImage:
 		verdict = refuse("look at its console; if it is that Node, and hangs, use "+override,
 			"it is on, but no Node that is ready runs on it, so it may have been put to other use")
 	case isSameUUID(leaving.UUID, server.UUID):
 		return allow("it has that Node's system UUID")
-	case leaving.contradicts(server):
-		verdict = refuse(remedy+", or if it is that server use "+override,
-			"its BMC shows the system UUID %s, and the Node has %s", server.UUID, leaving.UUID)
 	case other >= 0:
 		verdict = refuse(remedy, "Node %s has its name or address too", site.Nodes[other].Name)
 	default:

@@ -31,7 +31,9 @@ func TestTheGateBeforeAWipeOrARemoval(t *testing.T) {
 		reason  string
 	}{
 		{Wipe, []fact{asNode(ready)}, Allow, "runs this directory's cluster"},
-		{Wipe, []fact{off}, Allow, "it is off"},
+		{Wipe, []fact{off, member, installed}, Allow, "installed it"},
+		{Wipe, []fact{off, member}, Refuse, "nothing shows"},
+		{Wipe, []fact{off, recorded(assetdir.Booting)}, Allow, "an earlier run"},
 		{Wipe, []fact{off, asNode(dead)}, Allow, "runs this directory's cluster"},
 		{Wipe, []fact{wiping}, Allow, "an earlier run"},
 		{Wipe, []fact{wiping, unlisted}, Allow, "an earlier run"},
@@ -41,7 +43,7 @@ func TestTheGateBeforeAWipeOrARemoval(t *testing.T) {
 		{Wipe, []fact{off, answering(Foreign)}, Refuse, "another identity"},
 		{Wipe, []fact{wiping, answering(Foreign)}, Refuse, "another identity"},
 		{Wipe, []fact{off, former}, Refuse, "belongs to cluster"},
-		{Wipe, []fact{off, unlisted, added}, Refuse, "still a node"},
+		{Wipe, []fact{off, unlisted, added}, Refuse, "nothing shows"},
 		{Wipe, []fact{withOverride}, Allow, "overridden"},
 		{Wipe, []fact{off, withOverride, unlisted}, Refuse, "does not list it"},
 		{Wipe, []fact{off, withOverride, otherMACs}, Refuse, "MAC mismatch"},
@@ -57,6 +59,7 @@ func TestTheGateBeforeAWipeOrARemoval(t *testing.T) {
 		{Wipe, []fact{leaving(dead), wiping}, Allow, "system UUID"},
 		{Wipe, []fact{leaving(Node{Name: "w0"})}, Refuse, "other use"},
 		{Wipe, []fact{leaving(elsewhere), off}, Refuse, "and the Node has"},
+		{Wipe, []fact{leaving(Node{Name: "w0", UUID: otherUUID})}, Refuse, "and the Node has"},
 		{RemoveNode, []fact{leaving(elsewhere), withOverride}, Allow, "overridden"},
 		{RemoveNode, []fact{leaving(ready), withNode(Node{Name: "m", UUID: ownUUID}), withOverride}, Refuse, "it is Node m"},
 		{RemoveNode, []fact{leaving(ready), withNode(Node{Name: "m", Addresses: []netip.Addr{hostAddress}})}, Refuse, "Node m has"},

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 )
 
@@ -41,6 +42,26 @@ func startInstaller(next instruction) error {
 	}
 	// The real one wipes the disk at this point.
 	log.Print("installer: began")
+	return formatOtherDisks(next.Disk)
+}
+
+// formatOtherDisks zeroes the first sector of each that looks bootable, as any with a partition table does.
+func formatOtherDisks(target string) error {
+	target, _ = filepath.EvalSymlinks(target)
+	paths, _ := filepath.Glob("/dev/sd?")
+	for _, path := range paths {
+		disk, err := os.OpenFile(path, os.O_RDWR, 0)
+		if err != nil {
+			continue // a stick may be read-only
+		}
+		sector := make([]byte, 512)
+		if _, err = disk.ReadAt(sector, 0); err == nil && path != target && string(sector[510:]) == "\x55\xaa" {
+			_, err = disk.WriteAt(make([]byte, 512), 0)
+		}
+		if err := errors.Join(err, disk.Close()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

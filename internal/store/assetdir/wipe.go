@@ -15,6 +15,8 @@ type DiskToWipe struct {
 	Bytes int64 `json:"bytes,omitempty"`
 	// IsOptional is set for one that was named for several hosts, of which one has it.
 	IsOptional bool `json:"optional,omitempty"`
+	// IsKept is set for one that the user spares, whatever else names it. Such disks end a list.
+	IsKept bool `json:"kept,omitempty"`
 }
 
 // NewDiskToWipe takes WWNs as people and BMCs write them, and drops those that stand for none.

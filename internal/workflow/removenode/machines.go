@@ -22,8 +22,6 @@ const (
 	deleteMark      = "machine.openshift.io/delete-machine"
 	olderDeleteMark = "machine.openshift.io/cluster-api-delete-machine"
 	detachMark      = "baremetalhost.metal3.io/detached"
-	// scaledMark has the UID of the Machine for which a set was last scaled down, so that a second run does not do it again.
-	scaledMark = "bareboot/scaled-down-for"
 )
 
 type machine struct {
@@ -84,17 +82,22 @@ func (r *run) findMachines(ctx context.Context) error {
 	return r.checkSiblings(all)
 }
 
+// isInSet leaves out a Machine that is being deleted, as the set itself does.
+func (r *run) isInSet(m machine) bool {
+	kind, name := m.Metadata.controller()
+	return kind == "MachineSet" && name == r.machines.set && m.Metadata.DeletionTimestamp.IsZero()
+}
+
 // checkSiblings looks for a Machine that its set would as soon delete as the marked one.
 func (r *run) checkSiblings(all []machine) error {
 	for _, each := range all {
-		_, set := each.Metadata.controller()
-		if set == "" || set != r.machines.set || each.Metadata.UID == r.machines.machine.UID || !each.Metadata.DeletionTimestamp.IsZero() {
+		if !r.isInSet(each) || each.Metadata.UID == r.machines.machine.UID {
 			continue
 		}
 		marks := each.Metadata.Annotations
 		if marks[deleteMark]+marks[olderDeleteMark]+each.Status.ErrorReason+each.Status.ErrorMessage != "" {
 			return hint.Errorf("MachineSet %s might delete Machine %s in place of this Node's, since that has failed or is marked for it",
-				set, each.Metadata.Name).WithHint("remove that Machine first, or its annotation %s", deleteMark)
+				r.machines.set, each.Metadata.Name).WithHint("remove that Machine first, or its annotation %s", deleteMark)
 		}
 	}
 	return nil
@@ -155,19 +158,33 @@ func (r *run) detachHost(ctx context.Context) error {
 	})
 }
 
+// scaleDown leaves the set wanting one Machine fewer than it has with ours. So it can be repeated, and does nothing
+// if someone else has scaled the set meanwhile.
 func (r *run) scaleDown(ctx context.Context, isDryRun bool) error {
 	var set struct {
 		Metadata metadata
 		Spec     struct{ Replicas int }
 	}
-	m := r.machines
-	exists, err := r.client.Get(ctx, setResource, m.set, &set)
-	if !exists || set.Spec.Replicas == 0 || set.Metadata.Annotations[scaledMark] == m.machine.UID || !m.machine.DeletionTimestamp.IsZero() {
+	var all []machine
+	exists, err := r.client.Get(ctx, setResource, r.machines.set, &set)
+	if err := cmp.Or(err, r.client.List(ctx, machineResource, &all)); err != nil || !exists {
 		return err
 	}
-	return r.client.Merge(ctx, setResource, m.set, object{
-		"metadata": object{"resourceVersion": set.Metadata.ResourceVersion, "annotations": object{scaledMark: m.machine.UID}},
-		"spec":     object{"replicas": set.Spec.Replicas - 1},
+	members := slices.DeleteFunc(all, func(m machine) bool { return !r.isInSet(m) })
+	switch {
+	case !slices.ContainsFunc(members, func(m machine) bool { return m.Metadata.UID == r.machines.machine.UID }):
+		return nil
+	case set.Spec.Replicas < len(members):
+		return nil
+	case set.Spec.Replicas > len(members):
+		return hint.Errorf("MachineSet %s wants %d Machines, and has %d", r.machines.set, set.Spec.Replicas, len(members)).
+			WithHint("let it make the others first, or scale it to that")
+	}
+	if err := r.checkSiblings(members); err != nil {
+		return err
+	}
+	return r.client.Merge(ctx, setResource, r.machines.set, object{
+		"metadata": object{"resourceVersion": set.Metadata.ResourceVersion}, "spec": object{"replicas": len(members) - 1},
 	}, isDryRun)
 }
 

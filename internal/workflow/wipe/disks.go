@@ -21,28 +21,32 @@ var localProtocols = []string{"", "SATA", "SAS", "NVMe", "PCIe", "AHCI"}
 var errNoDisks = hint.New("no disk of it is left to wipe, or its BMC lists none",
 	"many list them only while the server is on; or name them under wipeDisks in "+config.SettingsFile)
 
-// listDisks gives each allowed host its disks, and skips one that an earlier run has wiped.
+// listDisks gives each allowed host its disks, and skips one that an earlier run has wiped. What that kept stays kept.
 func (r *Run) listDisks() error {
 	unmatched := slices.Clone(r.request.KeepDisks)
 	for _, c := range r.batch.Cases {
-		disks, kept := r.disksOf(c)
+		disks, others := r.disksOf(c)
+		var kept []assetdir.DiskToWipe
 		for _, disk := range disks {
 			isIt := func(name string) bool { return disk.Is(assetdir.NewDiskToWipe(name, name)) }
-			if slices.ContainsFunc(r.request.KeepDisks, isIt) {
+			wasKept := func(earlier assetdir.DiskToWipe) bool { return earlier.IsKept && earlier.Is(disk) }
+			disk.IsKept = slices.ContainsFunc(r.request.KeepDisks, isIt) || slices.ContainsFunc(c.Server.Record.Disks, wasKept)
+			if disk.IsKept {
 				unmatched = slices.DeleteFunc(unmatched, isIt)
-				kept = append(kept, disk.Name()+": you keep it")
+				kept, others = append(kept, disk), append(others, disk.Name()+": you keep it")
 			} else {
 				c.Disks = append(c.Disks, disk)
 			}
 		}
 		r.views[c], _ = provision.WipeOf(c.Disks)
-		r.views[c].Kept = kept
+		r.views[c].Kept = others
 		switch {
 		case len(c.Disks) == 0:
 			c.Err = errNoDisks
 		case wasWiped(c):
 			c.Verdict, c.Result = rollout.Verdict{Outcome: rollout.Skip, Reason: "it was wiped before"}, readyForReuse
 		}
+		c.Disks = append(c.Disks, kept...)
 	}
 	if len(unmatched) > 0 { // a slip of the finger must not cost that disk
 		return hint.Errorf("%s names none of the disks", option.KeepDisks.Is(unmatched[0])).
@@ -67,8 +71,10 @@ func (r *Run) disksOf(c *rollout.Case) (disks []assetdir.DiskToWipe, kept []stri
 		kept = append(kept, "any that the BMC leaves out: "+c.Storage.Gap)
 	}
 	named := r.NamedDisks(r.batch, c)
-	if c.Storage.Gap != "" || len(c.Storage.Disks) == 0 { // an earlier run has powered it off
-		named = append(named, c.Server.Record.Disks...)
+	for _, earlier := range c.Server.Record.Disks {
+		if earlier.IsKept || c.Storage.Gap != "" || len(c.Storage.Disks) == 0 { // an earlier run has powered it off
+			named = append(named, earlier)
+		}
 	}
 	for _, disk := range named {
 		if !slices.ContainsFunc(disks, disk.Is) && !slices.ContainsFunc(foreign, disk.Is) {

@@ -23,6 +23,8 @@ const (
 	// Each poll starts a process on the host, and some log in to its BMC.
 	pollInterval  = 3 * time.Second
 	pollsPerPower = 4
+	// lingerTime is how long bareboot-wipe keeps a host on after its success.
+	lingerTime = 3 * time.Minute
 )
 
 func (r *Run) follow(ctx context.Context) {
@@ -77,11 +79,14 @@ func isOff(ctx context.Context, c *rollout.Case) (isOff bool) {
 func (r *Run) finish(ctx context.Context, c *rollout.Case, report provision.WipeReport) error {
 	r.LogWipeReport(c.Label(), report)
 	r.keepReport(c, report)
+	r.Rollout.Refresh()
 	var failure error
 	problem, hasFailed := report.Outcome.Problem()
 	switch {
 	case hasFailed:
 		failure = hint.Errorf("%s", problem).WithHint("correct that and run this again, or spare a disk with %s", option.KeepDisks)
+	case report.Outcome.Text == "" && time.Since(r.Rollout.Record(c.Target).Time) < lingerTime:
+		failure = hint.New("it went off too soon to have been wiped", "see why in its BMC's log, and run this again")
 	case report.Outcome.Text == "":
 		c.Result = "off, without a report"
 		r.Warnf("%s is off, and this machine could not read its report. The image powers a host off only once all its listed disks "+
@@ -91,7 +96,7 @@ func (r *Run) finish(ctx context.Context, c *rollout.Case, report provision.Wipe
 	}
 	batch, err := r.Rollout.Check(ctx, rollout.EndWipe, []*rollout.Target{c.Target})
 	if err == nil {
-		err = cmp.Or(r.Rollout.EndWipe(ctx, batch, !hasFailed), batch.Cases[0].Err)
+		err = cmp.Or(r.Rollout.EndWipe(ctx, batch, c.Result == readyForReuse), batch.Cases[0].Err)
 		c.Power = batch.Cases[0].Power
 	}
 	r.ReportReaders()

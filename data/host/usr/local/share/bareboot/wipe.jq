@@ -1,5 +1,5 @@
 # Decides which disks may be wiped. The input is lsblk's tree.
-#   $listed:  the disks to wipe, each with a serial or wwns, and bytes if known
+#   $listed:  the disks to wipe, each with a serial or wwns, and bytes if known; one that is "kept" wins
 #   $facts:   for each disk what lsblk lacks: paths, fabrics and unitSerial
 #   $groups:  the volume group of each physical volume, "" for none
 #   $spared:  the device that is being installed on, or ""
@@ -44,12 +44,20 @@ def spread:
   | if map(select(.isWiped | not)) == $kept then . else spread end;
 
 ([.blockdevices[] | select(.type == "disk" and .size > 0 and (.kname | test("^(zram|nbd)") | not))] | unique_by(.kname)) as $disks
-| [$listed[] as $entry | [$disks[] | select(is_named_by($entry))] as $named
+| [$listed[] | select(.kept) as $entry | [$disks[] | select(is_named_by($entry)).kname]] as $keptByUser
+| [$listed[] | select(.kept | not) as $entry | [$disks[] | select(is_named_by($entry))] as $named
     | $entry + {named: $named, found: [$named[] | select(has_size($entry)).kname]}] as $entries
 | ($disks | map(.kname as $name
     | .isListed = any($entries[]; .found | IN(.[]; $name))
     | .isSpared = any(tree; .kname == $spared)
-    | .why = (why_not_local($disks) // if any($entries[].found; length > 1 and IN(.[]; $name)) then "another disk has its serial number and size" else null end)
+    | .isKept = any($keptByUser[][]; . == $name)
+    | .why = (why_not_local($disks) //
+        if .isKept then "you keep it"
+        elif any($entries[].found; length > 1 and IN(.[]; $name)) then "another disk has its serial number and size"
+        # The BMC has listed the others apart from the one to keep.
+        elif .isListed and any($keptByUser[]; . == []) and (any($entries[]; .bytes and IN(.found[]; $name)) | not)
+        then "it may be the one that you keep, which this host knows by another name"
+        else null end)
     | .isWiped = (.isListed and .why == null and (.isSpared | not))
     | .ties = ties) | spread) as $judged
 | ($entries | to_entries[] | .key as $key | .value as $entry
@@ -57,9 +65,12 @@ def spread:
     | "\(.value | if .serial then "serial \(.serial)" else "wwn \(.wwns[0])" end)" as $name
     | if $disk.isWiped then ["wipe", $key, $disk.kname, ($disk | description)]
       elif $disk.isSpared then ["note", $key, $disk.kname, "left to the installer: \($disk | description)"]
+      elif $disk.isKept then ["note", $key, $disk.kname, "kept: \($disk | description): you keep it"]
       elif $disk then ["refuse", $key, $disk.kname, "\($disk | description): \($disk.why)"]
       elif $entry.named != [] then ["refuse", $key, "-", "\($entry.named[0] | description): it was listed with \($entry.bytes | gigabytes)"]
       elif $entry.optional then ["note", $key, "-", "not on this host: \($name)"]
       else ["missing", $key, "-", "\($name): this host has no such disk"] end),
-  ($judged[] | select((.isListed or .isSpared) | not) | ["note", "kept-\(.kname)", .kname, "kept: \(description): \(.why // "it is not listed")"])
+  ($judged[] | select((.isListed or .isSpared) | not) | "kept: \(description): \(.why // "it is not listed")" as $text
+    | ["note", "kept-\(.kname)", .kname,
+        if [.children[]?.label] | IN(.[]; "boot") and IN(.[]; "EFI-SYSTEM") then "PROBLEM: \($text). It can still start CoreOS" else $text end])
 | map(tostring | gsub("[[:cntrl:]]"; " ")) | join("\t")

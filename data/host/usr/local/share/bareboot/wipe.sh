@@ -19,7 +19,7 @@ topic_of() {
 
 # Newer releases hide every device from LVM that its devices file does not list.
 run_lvm() {
-  lvm "$1" --devicesfile '' "${@:2}"
+  LVM_SUPPRESS_FD_WARNINGS=1 lvm "$1" --devicesfile '' "${@:2}"
 }
 
 volume_groups() {
@@ -45,7 +45,7 @@ disk_facts() {
 # decide ENTRY SPARED prints the lines of wipe.jq.
 decide() {
   udevadm settle --timeout=60
-  lsblk --json --bytes --output NAME,KNAME,TYPE,SIZE,SERIAL,WWN,TRAN,RM,RO,FSTYPE,UUID,MOUNTPOINT |
+  lsblk --json --bytes --output NAME,KNAME,TYPE,SIZE,SERIAL,WWN,TRAN,RM,RO,FSTYPE,LABEL,UUID,MOUNTPOINT |
     jq -r --argjson listed "$(jq .disks <<<"$1")" --argjson facts "$(disk_facts)" --argjson groups "$(volume_groups)" \
       --arg spared "$2" --from-file "$wipe_rules"
 }
@@ -103,18 +103,17 @@ release_holders() {
     swapoff "/dev/$name" 2>/dev/null
     [[ $type != part ]] || [[ $name == dm-* || $name == md* ]] || continue
     clear_device "/dev/$name" --force || echo "Cannot clear the volume $name; going on with what is below it"
-    udevadm settle --timeout=60
     case $name in
-      dm-*) dmsetup remove --retry "$(<"/sys/class/block/$name/dm/name")" ;;
+      dm-*) dmsetup remove --retry --noudevsync "$(<"/sys/class/block/$name/dm/name")" ;;
       md*p*) ;;
       md*) mdadm --stop "/dev/$name" ;;
     esac
   done < <(stack "$1")
   umount --quiet --all-targets "/dev/$1" 2>/dev/null
   swapoff "/dev/$1" 2>/dev/null
-  udevadm settle --timeout=60
-  if stack "$1" | grep -v '^part '; then
-    echo "that still holds $1" >&2
+  name=$(stack "$1" | grep -v '^part ' | tail -n 1)
+  if [[ -n $name ]]; then
+    echo "it is still held by the $name" >&2
     return 1
   fi
 }
@@ -127,24 +126,23 @@ wipe_disk() {
   done
   # Without --force, wipefs refuses a disk that anything still uses.
   clear_device "/dev/$1" || return
-  udevadm settle --timeout=60
   [[ -z $(stack "$1") ]] || blockdev --rereadpt "/dev/$1"
 }
 
-# udev may put an array together again while it is taken apart.
+# A device can be busy for a moment after it is written.
 wipe_and_report() {
   local topic=$1 disk=$2 description=$3 output
   report "$topic" "wiping: $description"
   for _ in 1 2 3; do
     if output=$(wipe_disk "$disk" 2>&1); then
-      echo "$output"
+      [[ -z $output ]] || echo "$output"
       report "$topic" "wiped: $description"
       return
     fi
     echo "$output"
     sleep 2
   done
-  report "$topic" "PROBLEM: not wiped: $description: $(tail -n 2 <<<"$output" | paste -sd' ')"
+  report "$topic" "PROBLEM: not wiped: $description: $(tail -n 1 <<<"$output")"
   return 1
 }
 
@@ -161,6 +159,8 @@ wipe_listed() {
   while IFS=$'\t' read -r -u 3 action key disk text; do
     [[ $action != wipe ]] || activate_groups "$disk"
   done 3<<<"$lines"
+  # udev would put an array together again as soon as it is stopped.
+  udevadm control --stop-exec-queue
   while IFS=$'\t' read -r -u 3 action key disk text; do
     case $action in
       wipe) wipe_and_report "$topic-$key" "$disk" "$text" ;;
@@ -168,9 +168,35 @@ wipe_listed() {
       *) report "$topic-$key" "PROBLEM: not wiped: $text" && false ;;
     esac || ((++failures))
   done 3<<<"$lines"
+  udevadm control --start-exec-queue
+  udevadm settle --timeout=60
   if ((failures > 0)); then
     report "$topic-outcome" "PROBLEM: $failures of the listed disks are not wiped"
-    return 1
+  elif [[ -z ${2-} ]] && ! grep -q ^wipe <<<"$lines"; then
+    report "$topic-outcome" "PROBLEM: it has none of the listed disks, so nothing is wiped"
+  else
+    report "$topic-outcome" "The listed disks are ready for reuse"
+    return 0
   fi
-  report "$topic-outcome" "The listed disks are ready for reuse"
+  return 1
+}
+
+# Before it calls coreos-installer, the installer zeroes the first sector of every disk that has partitions. Linux then
+# forgets them, and so what they hold and what they are tied to.
+note_partitions() {
+  local path
+  for path in /sys/block/*/*/partition; do
+    path=${path%/*}
+    [[ -e $path/start ]] || continue
+    echo "$(basename "${path%/*}") $(<"$path/partition") $(<"$path/start") $(<"$path/size")"
+  done >>"$run_dir/partitions"
+}
+
+# restore_partitions SPARED tells only the kernel, and writes to no disk. It fails harmlessly for one that is still known.
+restore_partitions() {
+  local disk number start size
+  udevadm settle --timeout=60
+  while read -r disk number start size; do
+    [[ $disk == "$1" ]] || addpart "/dev/$disk" "$number" "$start" "$size" 2>/dev/null
+  done <"$run_dir/partitions"
 }
