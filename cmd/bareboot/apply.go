@@ -52,8 +52,8 @@ until it has booted one; "create cluster" then boots only that host, and resumes
 			return cmp.Or(a.out.result(plan, lines...), err)
 		},
 	}
-	command.Flags().BoolVar(&isDryRun, "dry-run", false, "show the difference, and change nothing")
-	command.Flags().BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation")
+	dryRunFlag(command.Flags(), &isDryRun)
+	a.yesFlag(command.Flags())
 	return withFlags(command, a.releaseFlag, a.bundleFlag, a.allowSourceFlag, a.skipCheckFlag, a.outputFlag)
 }
 

@@ -74,8 +74,8 @@ neither, this command serves it until every host is ejected.`,
 			return a.printServers(servers, err)
 		},
 	}
-	command.Flags().BoolVar(&isDryRun, "dry-run", false, "check and show the servers, and change nothing")
-	command.Flags().DurationVar(&timeout, "timeout", 0, servingTimeoutUsage)
+	dryRunFlag(command.Flags(), &isDryRun)
+	timeoutFlag(command.Flags(), &timeout, 0, waitingAndServing)
 	return withFlags(command, a.mediaFlags, a.serveFlags, a.imageURLFlag, a.confirmFlags, a.outputFlag)
 }
 

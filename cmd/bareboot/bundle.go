@@ -30,8 +30,8 @@ or "push" copies it into the site's own.`,
 
 func accessFlags(flags *pflag.FlagSet, access *bundles.Access) {
 	flags.StringVar(&access.PullSecretFile, "pull-secret", "", "the `file` with the registry logins (default: those of podman or docker)")
-	flags.StringVar(&access.CAFile, "certificate-authority", "", "also trust the CAs in this PEM `file`")
-	flags.BoolVar(&access.Insecure, "insecure", false, "allow plain HTTP, and skip TLS verification")
+	flags.StringVar(&access.CAFile, "certificate-authority", "", "also trust the CAs in this PEM `file` for the registry")
+	flags.BoolVar(&access.Insecure, "insecure", false, "skip TLS verification for the registry, and allow plain HTTP")
 }
 
 func signatureKeyFlag(flags *pflag.FlagSet, files *[]string) {

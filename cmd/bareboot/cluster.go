@@ -22,7 +22,7 @@ func (a *app) createCluster() *cobra.Command {
 It runs the preflight checks, shows each server and the disk to erase, and asks for
 confirmation. Then it serves the image, boots the hosts, ejects each after its reboot, waits
 for the install, does what "bareboot cluster configure" does, and prints the credentials.
-The BMCs are those of bmc.yaml or hosts[].bmc.
+The BMCs are those of bmc.yaml or hosts[].bmc. "boot --dry-run" only shows the servers.
 
 Run it again to resume after an interruption: it never reboots a host that it has booted,
 unless "apply" found that it needs a new image.
@@ -55,7 +55,7 @@ It also runs the services of "bareboot site serve", if the site has some that do
 			return a.printAccess()
 		},
 	}
-	command.Flags().DurationVar(&timeout, "timeout", 0, servingTimeoutUsage)
+	timeoutFlag(command.Flags(), &timeout, 0, waitingAndServing)
 	return withFlags(command, a.mediaFlags, a.serveFlags, a.imageURLFlag, a.confirmFlags, a.outputFlag)
 }
 

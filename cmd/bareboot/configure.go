@@ -13,7 +13,7 @@ import (
 func (a *app) cluster() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cluster",
-		Short: "Change a running cluster",
+		Short: "Configure or upgrade a running cluster",
 		Long: `Change a running cluster. These commands use auth/kubeconfig, unless you name another, and
 refuse a cluster that is not this directory's.`,
 		Example: `  bareboot cluster configure --dry-run`,
@@ -58,7 +58,7 @@ waits for a kind or a namespace that is not there yet. It deletes no object.`,
 
 func configureFlags(request *configure.Request) func(*pflag.FlagSet) {
 	return func(flags *pflag.FlagSet) {
-		flags.BoolVar(&request.IsDryRun, "dry-run", false, "have the server check each object, and change nothing")
-		flags.DurationVar(&request.Timeout, "timeout", configure.DefaultTimeout, "stop waiting after this long; 0 means no limit")
+		dryRunFlag(flags, &request.IsDryRun)
+		timeoutFlag(flags, &request.Timeout, configure.DefaultTimeout, "waiting")
 	}
 }

@@ -20,11 +20,11 @@ func (a *app) create() *cobra.Command {
 and print their paths. None changes or deletes your input files.`,
 		Example: `  bareboot agent create image --release 4.20.2`,
 	}
-	return group(command,
-		a.createCluster(), a.createImage(), a.createPXEFiles(), a.createConfigImage(), a.createUnconfiguredIgnition(),
-		a.createClusterManifests(), a.createAgentConfigTemplate(), a.createCertificates(),
-		a.createHubManifests(), a.createSiteFiles(),
-	)
+	job(command, "Install", a.createCluster())
+	job(command, "Write boot media", a.createImage(), a.createPXEFiles(), a.createConfigImage(), a.createUnconfiguredIgnition())
+	job(command, "Write other files",
+		a.createAgentConfigTemplate(), a.createClusterManifests(), a.createCertificates(), a.createHubManifests(), a.createSiteFiles())
+	return command
 }
 
 // writeFiles runs a workflow whose result is the paths of the files that it wrote.

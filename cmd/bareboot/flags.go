@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -84,13 +86,26 @@ func (a *app) confirmHostFlag(flags *pflag.FlagSet) {
 
 // confirmFlags are for commands that ask before they change servers.
 func (a *app) confirmFlags(flags *pflag.FlagSet) {
-	flags.BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation before changing the servers")
+	a.yesFlag(flags)
 	a.confirmHostFlag(flags)
 }
 
+func (a *app) yesFlag(flags *pflag.FlagSet) {
+	flags.BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation")
+}
+
+func dryRunFlag(flags *pflag.FlagSet, isDryRun *bool) {
+	flags.BoolVar(isDryRun, "dry-run", false, "check and show what would be done, and change nothing")
+}
+
+// timeoutFlag takes what stops at the timeout, such as "waiting".
+func timeoutFlag(flags *pflag.FlagSet, timeout *time.Duration, usual time.Duration, activity string) {
+	flags.DurationVar(timeout, "timeout", usual, "stop "+activity+" after this long; 0 means no limit")
+}
+
 const (
-	servingTimeoutUsage = "time out after this long, which also stops serving the image; 0 means no limit"
-	anyImageUsage       = "also eject an image that this directory did not build"
+	waitingAndServing = "waiting, and serving the image,"
+	anyImageUsage     = "also eject an image that this directory did not build"
 )
 
 // hideIgnored hides flags that a command must accept, because they are released, although they have no effect on it.

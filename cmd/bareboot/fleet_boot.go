@@ -96,7 +96,7 @@ separately. Each site keeps its own log.`,
 		}
 		return r.printRows(ctx)
 	})
-	command.Flags().DurationVar(&timeout, "timeout", 0, servingTimeoutUsage)
+	timeoutFlag(command.Flags(), &timeout, 0, waitingAndServing)
 	withFlags(command, a.resolveFlags, a.baseISOFlag, a.serveFlags, a.confirmFlags)
 	command.Flags().Lookup("confirm-host").Usage = "the `SITE/HOST` whose BMC lists no MACs, and that you know to be the right server"
 	return command

@@ -26,6 +26,18 @@ func group(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command
 	return command
 }
 
+// job adds subcommands that help lists under a heading of their own.
+func job(command *cobra.Command, heading string, subcommands ...*cobra.Command) {
+	command.AddGroup(&cobra.Group{ID: heading, Title: heading})
+	for _, subcommand := range subcommands {
+		subcommand.GroupID = heading
+	}
+	group(command, subcommands...)
+}
+
+// Help lists commands in the order of their use, which is that in which they are added.
+func init() { cobra.EnableCommandSorting = false }
+
 func runGroup(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return command.Help()
@@ -90,13 +102,6 @@ func printUsage(command *cobra.Command) error {
 	if command.HasSubCommands() {
 		usage = command.CommandPath() + " COMMAND"
 	}
-	var subcommands []string
-	for _, child := range command.Commands() {
-		if !child.Hidden {
-			name := child.NamePadding() + 2
-			subcommands = append(subcommands, rowLines([]string{"", child.Name(), child.Short}, []int{0, name - 2, width - name - 2})...)
-		}
-	}
 	own, kubectl := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if _, ok := flag.Annotations[isKubeFlag]; ok {
@@ -107,10 +112,26 @@ func printUsage(command *cobra.Command) error {
 	})
 	add("Usage", "  "+usage)
 	add("Examples", command.Example)
-	add("Available Commands", strings.Join(subcommands, "\n"))
+	others := "Commands"
+	for _, job := range command.Groups() {
+		add(job.Title, commandRows(command, job.ID, width))
+		others = "Other commands"
+	}
+	add(others, commandRows(command, "", width))
 	add("Flags", own.FlagUsagesWrapped(width))
 	add("Flags that choose the cluster, as in oc", kubectl.FlagUsagesWrapped(width))
 	add("Global Flags", command.InheritedFlags().FlagUsagesWrapped(width))
 	_, err := io.WriteString(command.OutOrStderr(), strings.Join(sections, "\n"))
 	return err
+}
+
+func commandRows(parent *cobra.Command, job string, width int) string {
+	var lines []string
+	for _, child := range parent.Commands() {
+		if !child.Hidden && child.GroupID == job {
+			name := child.NamePadding() + 2
+			lines = append(lines, rowLines([]string{"", child.Name(), child.Short}, []int{0, name - 2, width - name - 2})...)
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -64,7 +64,11 @@ func (a *app) root() *cobra.Command {
 bareboot works in an asset directory that holds install-config.yaml and agent-config.yaml.
 It checks them, builds the boot media, boots the servers by Redfish, and follows the install.
 A server that boots one of its images is erased.`,
-		Example: `  bareboot agent validate --release 4.20.2
+		Example: `  # From a sheet of servers and their BMCs.
+  bareboot init --hosts hosts.csv
+  bareboot agent create cluster
+
+  # From your two files, with a USB drive.
   bareboot agent create image --release 4.20.2
   bareboot agent wait-for install-complete`,
 		SilenceErrors: true,
@@ -80,8 +84,10 @@ A server that boots one of its images is erased.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetHelpFunc(printHelp)
 	root.SetUsageFunc(printUsage)
-	group(root, a.initialize(), a.agent(), a.nodeImage(), a.node(), a.cluster(), a.fleet(),
-		a.release(), a.bundle(), a.site(), a.cache(), a.schema(), a.version())
+	job(root, "Prepare a site", a.initialize(), a.release(), a.bundle(), a.site())
+	job(root, "Install", a.agent(), a.fleet())
+	job(root, "Change a running cluster", a.nodeImage(), a.node(), a.cluster())
+	group(root, a.cache(), a.schema(), a.version())
 	addBuiltinCommands(root)
 	return root
 }
@@ -89,7 +95,7 @@ A server that boots one of its images is erased.`,
 func (a *app) agent() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
-		Short: "Install a cluster from install-config.yaml and agent-config.yaml",
+		Short: "Check, install, repair or destroy one cluster",
 		Long: `Install a cluster from install-config.yaml and agent-config.yaml.
 
 These commands replace "openshift-install agent". With BMCs, "create cluster" does the whole
@@ -97,8 +103,9 @@ install. Without them, boot the hosts from the ISO of "create image", and run "w
 		Example: `  bareboot agent create image --release 4.20.2
   bareboot agent wait-for install-complete`,
 	}
-	return group(command,
-		a.discover(), a.validate(), a.preflight(), a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject(),
-		a.waitFor(), a.status(), a.apply(), a.credentials(), a.gather(), a.destroy(),
-	)
+	job(command, "Prepare", a.discover(), a.validate(), a.preflight())
+	job(command, "Build and boot", a.create(), a.inspect(), a.serve(), a.bootHosts(), a.eject())
+	job(command, "Follow and repair", a.waitFor(), a.status(), a.apply(), a.gather())
+	job(command, "After the install", a.credentials(), a.destroy())
+	return command
 }

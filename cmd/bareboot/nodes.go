@@ -37,7 +37,7 @@ func (a *app) nodeImage() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "node-image",
 		Short: "Add nodes to a running cluster",
-		Long: `Add workers to a running cluster of 4.17 or later, however it was installed.
+		Long: `Add nodes to a running cluster of 4.17 or later, however it was installed.
 
 These commands replace "oc adm node-image". The image is built on this machine, and erases the
 hosts that boot it. Nothing runs in the cluster, and only --approve and the labels of
@@ -52,7 +52,7 @@ bareboot.yaml write to it.`,
 func (n *nodeApp) registryFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&n.registryConfig, "registry-config", "a", "",
 		"a `file` with registry credentials in addition to the cluster's (default: REGISTRY_AUTH_FILE)")
-	flags.StringVar(&n.registryCA, "certificate-authority", "", "a `file` with additional CAs to trust for the registry")
+	flags.StringVar(&n.registryCA, "certificate-authority", "", "also trust the CAs in this PEM `file` for the registry")
 	flags.BoolVar(&n.insecure, "insecure", false, "skip TLS verification for the registry, and allow plain HTTP")
 	flags.Bool("skip-verification", false, "")
 	hideIgnored(flags, "skip-verification") // every download is checked against its digest
@@ -60,7 +60,7 @@ func (n *nodeApp) registryFlags(flags *pflag.FlagSet) {
 
 func (n *nodeApp) followFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&n.approve, "approve", false, "approve the CSRs of the expected hosts, after checking them")
-	flags.DurationVar(&n.timeout, "timeout", 90*time.Minute, "stop following the hosts after this long; 0 means no limit")
+	timeoutFlag(flags, &n.timeout, 90*time.Minute, "waiting")
 }
 
 func (n *nodeApp) macAddressFlag(flags *pflag.FlagSet) {
@@ -83,8 +83,8 @@ func (n *nodeApp) singleNodeFlags(flags *pflag.FlagSet) {
 func (n *nodeApp) createNodes() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "create",
-		Short: "Erase hosts and add them as workers (--boot), or write the image that does",
-		Long: `Erase the disks of the hosts in nodes-config.yaml and add them as workers: at once with --boot,
+		Short: "Erase hosts and add them as nodes (--boot), or write the image that does",
+		Long: `Erase the disks of the hosts in nodes-config.yaml and add them as nodes: at once with --boot,
 or else when you boot them from the node.<arch>.iso that this command writes.
 
 With --boot it shows each server and the disk to erase, and asks for confirmation. Then it

@@ -30,8 +30,8 @@ type removalFlags struct {
 func (r *removalFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.wipes, "wipe", false, "erase the local disks too, by booting an image that does only that")
 	flags.StringSliceVar(&r.keepDisks, "keep-disk", nil, "with --wipe, spare the disk with this `serial` number or WWN")
-	flags.BoolVar(&r.isDryRun, "dry-run", false, "show what would be done, and change nothing")
-	flags.DurationVar(&r.timeout, "timeout", wipe.DefaultTimeout, "stop each wait after this long; 0 means no limit")
+	dryRunFlag(flags, &r.isDryRun)
+	timeoutFlag(flags, &r.timeout, wipe.DefaultTimeout, "each wait")
 	r.serveFlags(flags)
 	r.baseISOFlag(flags)
 	r.bundleFlag(flags)

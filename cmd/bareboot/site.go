@@ -12,7 +12,7 @@ import (
 func (a *app) site() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "site",
-		Short:   "Run what a bare site lacks",
+		Short:   "Be the registry, DNS and NTP server of a site that lacks them",
 		Long:    `Run what a bare site lacks: a registry, DNS and NTP. siteServer in bareboot.yaml says which, and where.`,
 		Example: `  bareboot site serve`,
 	}

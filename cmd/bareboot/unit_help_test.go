@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -25,6 +27,35 @@ func TestEveryCommandHasHelpThatFitsTheScreen(t *testing.T) {
 			if !strings.Contains(line, "\t") { // a command in one of cobra's own texts
 				assert.LessOrEqual(t, len(line), pipeWidth, "%s: %s", path, line)
 			}
+		}
+	}
+}
+
+func TestHelpGroupsTheCommandsByJob(t *testing.T) {
+	root := newApp().root()
+	assert.Regexp(t, `(?s)Prepare a site:\n  init .*\nInstall:\n  agent .*\nChange a running cluster:\n  node-image .*\nOther commands:\n  cache `,
+		root.UsageString())
+	for _, parent := range commandTree(root) {
+		for _, child := range parent.Commands() {
+			assert.Equal(t, 1, strings.Count(parent.UsageString(), "\n  "+child.Name()+"  "), child.CommandPath())
+		}
+	}
+}
+
+func TestAFlagMeansOneThingInEveryCommand(t *testing.T) {
+	// These say what they apply to.
+	varies := []string{"all", "arch", "base-iso", "certificate-authority", "confirm-host", "force", "insecure", "mac-address", "mirror",
+		"prefix-length", "pull-secret", "release", "timeout"}
+	first := map[string]*pflag.Flag{}
+	for _, command := range commandTree(newApp().root()) {
+		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if !flag.Hidden && !slices.Contains(varies, flag.Name) {
+				first[flag.Name] = cmp.Or(first[flag.Name], flag)
+				assert.Equal(t, first[flag.Name].Usage+first[flag.Name].DefValue, flag.Usage+flag.DefValue, command.CommandPath())
+			}
+		})
+		if !command.HasSubCommands() && !slices.Contains([]string{"help", "schema"}, command.Name()) && command.Parent().Name() != "completion" {
+			assert.NotNil(t, command.Flags().Lookup("output"), command.CommandPath())
 		}
 	}
 }

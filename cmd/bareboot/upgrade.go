@@ -39,9 +39,9 @@ command again to follow it.`,
 	}
 	flags := command.Flags()
 	flags.StringSliceVar(&request.Acknowledge, "acknowledge", nil, "acknowledge the admin gate with this `name`, which --yes never does")
-	flags.BoolVar(&request.IsDryRun, "dry-run", false, "run the checks, show the changes, and make none")
-	flags.DurationVar(&request.Timeout, "timeout", upgrade.DefaultTimeout, "stop following after this long; 0 means no limit")
-	flags.BoolVarP(&a.isConfirmed, "yes", "y", false, "do not ask for confirmation before upgrading")
+	dryRunFlag(flags, &request.IsDryRun)
+	timeoutFlag(flags, &request.Timeout, upgrade.DefaultTimeout, "waiting")
+	a.yesFlag(flags)
 	return withFlags(command, a.resolveFlags, target.kubeFlags, a.outputFlag)
 }
 

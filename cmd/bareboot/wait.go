@@ -72,7 +72,7 @@ func (a *app) waitsFor(command *cobra.Command, goal status.Phase, timeout time.D
 		configure.RemindOfWork(a.options)
 		return a.printInstalled(report)
 	}
-	command.Flags().DurationVar(&timeout, "timeout", timeout, "time out after this long; 0 means no limit")
+	timeoutFlag(command.Flags(), &timeout, timeout, "waiting")
 	return withFlags(command, a.outputFlag)
 }
 
