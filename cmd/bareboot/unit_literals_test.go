@@ -18,7 +18,7 @@ import (
 func TestNoLibraryNamesAFlag(t *testing.T) {
 	// The diagnostics of config.SingleNode have its flags as their released JSON fields.
 	singleNode := []string{"mac-address", "hostname", "root-device-hint", "network-config-path", "cpu-architecture", "ssh-key-path"}
-	otherProgram := regexp.MustCompile(`\b(oc|oc-mirror|podman|nmstatectl|journalctl|initrd) [^\x60\n]*`)
+	otherProgram := regexp.MustCompile(`\b(oc|oc-mirror|podman|nmstatectl|journalctl|initrd|lsblk) [^\x60\n]*`)
 	anyFlag := regexp.MustCompile(`(?:^|[^\w-])--([a-z][a-z-]*)`)
 	flags := allFlagNames()
 

@@ -28,7 +28,7 @@ func (c *checker) checkWipeDisks(entry NodeSettings, list field) {
 		switch {
 		case (disk.SerialNumber == "") == (disk.WWN == ""):
 			c.fail(idValue, at, "a disk is named by its serialNumber or by its wwn",
-				"keep one; `bareboot agent preflight --all` lists the disks")
+				"keep one; the BMC, or `lsblk --output NAME,SERIAL,WWN` on the host, shows both")
 		case strings.HasPrefix(disk.SerialNumber, "/dev/") || disk.SerialNumber != "" && !diskSerial.MatchString(disk.SerialNumber):
 			c.fail(idValue, at.key("serialNumber"), fmt.Sprintf("%q is not a serial number", disk.SerialNumber),
 				"write it as `lsblk --output NAME,SERIAL` shows it")
