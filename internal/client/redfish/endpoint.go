@@ -36,6 +36,9 @@ type Endpoint struct {
 	IsImpatient bool
 	// Tick scales every pause and timeout. Zero means a second.
 	Tick time.Duration
+
+	// recorder is set by Record.
+	recorder *recorder
 }
 
 // NewEndpoint reads the password and the CA that an entry names. Relative paths start from dir.

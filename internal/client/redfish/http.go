@@ -32,10 +32,11 @@ func newHTTPClient(e Endpoint) *http.Client {
 		DisableKeepAlives:   true,
 		DisableCompression:  true, // a compressed reply has a weak ETag
 	}
-	return &http.Client{
-		Transport:     httplog.Transport(netcause.Transport(direct), func() *slog.Logger { return e.Logger }),
-		CheckRedirect: checkRedirect,
+	transport := httplog.Transport(netcause.Transport(direct), func() *slog.Logger { return e.Logger })
+	if e.recorder != nil {
+		e.recorder.next, transport = transport, e.recorder
 	}
+	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 }
 
 func checkRedirect(next *http.Request, before []*http.Request) error {

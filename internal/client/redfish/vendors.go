@@ -101,16 +101,23 @@ func (c *Client) importDellFirstDevice(ctx context.Context, device string, body 
 	return hint.New("this iDRAC offers no ImportSystemConfiguration", "update its firmware")
 }
 
-// endDellOverride undoes the import, which the system's Boot does not show.
-func (c *Client) endDellOverride(ctx context.Context) error {
-	const key = "ServerBoot.1.FirstBootDevice"
+type attributeSet struct {
+	link
+	Attributes map[string]any
+}
+
+// dellAttributes reads the settings of the iDRAC itself.
+func (c *Client) dellAttributes(ctx context.Context) ([]attributeSet, error) {
 	own := slices.DeleteFunc(slices.Clone(c.managers[0].Links.Oem.Dell.DellAttributes), func(l link) bool {
 		return path.Base(l.Path) != c.managers[0].ID
 	})
-	sets, err := readAll[struct {
-		link
-		Attributes map[string]any
-	}](ctx, c, own)
+	return readAll[attributeSet](ctx, c, own)
+}
+
+// endDellOverride undoes the import, which the system's Boot does not show.
+func (c *Client) endDellOverride(ctx context.Context) error {
+	const key = "ServerBoot.1.FirstBootDevice"
+	sets, err := c.dellAttributes(ctx)
 	if err != nil {
 		return err
 	}
