@@ -80,18 +80,24 @@ func (a *app) printAccess() error {
 
 func (a *app) gather() *cobra.Command {
 	ssh := gather.SSH{AgentSocket: os.Getenv("SSH_AUTH_SOCK")}
+	var withBMCs bool
 	command := &cobra.Command{
 		Use:   "gather",
 		Short: "Collect the logs of the service and the hosts in one archive",
 		Long: `Collect the logs of the assisted service and, over SSH, of every host in one archive.
 
 It also takes the log that bareboot's long commands keep. Secrets are masked. The archive is
-written to the asset directory, and lists what could not be collected.`,
+written to the asset directory, and lists what could not be collected.
+
+With --bmc it also records the replies of each BMC in bmc.yaml, which is then the only file that
+it needs. It changes no server. The recordings, in the archive's bmc/, have pseudonyms for serial
+numbers, addresses and names. The rest of the archive has the real ones.`,
 		Example: `  bareboot agent gather
-  bareboot agent gather --key ~/.ssh/id_ed25519 --host 192.168.111.23`,
+  bareboot agent gather --key ~/.ssh/id_ed25519 --host 192.168.111.23
+  bareboot agent gather --bmc`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			path, err := gather.Write(command.Context(), a.options, ssh)
+			path, err := gather.Write(command.Context(), a.options, ssh, withBMCs)
 			if path == "" {
 				return err
 			}
@@ -100,5 +106,6 @@ written to the asset directory, and lists what could not be collected.`,
 	}
 	command.Flags().StringArrayVar(&ssh.Keys, "key", nil, "a private SSH key `file` (default: the SSH agent's keys and those in ~/.ssh)")
 	command.Flags().StringSliceVar(&ssh.Hosts, "host", nil, "the `address` of an additional host")
+	command.Flags().BoolVar(&withBMCs, "bmc", false, "add a redacted recording of each BMC's replies, for a bug report")
 	return withFlags(command, a.outputFlag)
 }

@@ -42,9 +42,10 @@ func newArchive(root string, mask func(string) string, logger *slog.Logger) *arc
 	return a
 }
 
-// add leaves any error for finish to return.
-func (a *archive) add(name, content string) {
-	content = a.mask(content)
+func (a *archive) add(name, content string) { a.addUnmasked(name, a.mask(content)) }
+
+// addUnmasked leaves any error for finish to return.
+func (a *archive) addUnmasked(name, content string) {
 	header := &tar.Header{Name: path.Join(a.root, name), Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()

@@ -3,6 +3,7 @@ package gather
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"strings"
 	"time"
@@ -17,46 +18,66 @@ import (
 	"github.com/bareboot/bareboot/internal/util/httplog"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow"
+	"github.com/bareboot/bareboot/pkg/config"
 	"github.com/bareboot/bareboot/pkg/status"
 )
 
 // Write writes one archive in the asset directory, and returns its path. If no host answers, there is an error too.
-func Write(ctx context.Context, options workflow.Options, ssh SSH) (string, error) {
+// withBMCs adds a recording of each BMC, and then the directory needs nothing but bmc.yaml.
+func Write(ctx context.Context, options workflow.Options, ssh SSH, withBMCs bool) (string, error) {
 	options = options.WithDefaults()
 	install, err := monitor.NewInstall(options.Dir, options.Logger)
-	if err != nil {
+	if err != nil && (!withBMCs || !errors.Is(err, monitor.ErrNoImage)) {
 		return "", err
 	}
-	id := install.State.Identity
-	secrets := append(redact.InDirectory(options.Dir, options.Getenv), id.KubeadminPassword, id.KubeadminHash)
+	secrets := redact.InDirectory(options.Dir, options.Getenv)
+	if install != nil {
+		secrets = append(secrets, install.State.Identity.KubeadminPassword, install.State.Identity.KubeadminHash)
+	}
 	name := "agent-gather-" + time.Now().UTC().Format("20060102-150405")
 	a := newArchive(name, redact.Masker(secrets), options.Logger)
 
-	report := install.Poll(ctx).Report
-	a.addService(ctx, install.Service)
-	a.addKubernetes(ctx, install.Kube)
-	if err := a.addHosts(ctx, ssh, hostAddresses(report, ssh.Hosts, install.State.Install.RendezvousIP)); err != nil {
-		return "", err
+	var hasBMCAnswered bool
+	if withBMCs {
+		if hasBMCAnswered, err = a.addBMCs(ctx, options); err != nil {
+			return "", err
+		}
+	}
+	recordings := a.fileCount
+	var report status.Report
+	if install != nil {
+		report = install.Poll(ctx).Report
+		a.addService(ctx, install.Service)
+		a.addKubernetes(ctx, install.Kube)
+		if err := a.addHosts(ctx, ssh, hostAddresses(report, ssh.Hosts, install.State.Install.RendezvousIP)); err != nil {
+			return "", err
+		}
 	}
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	isSiteSilent := a.fileCount == 0
+	isSiteSilent := a.fileCount == recordings && !hasBMCAnswered
 	a.addLog(options.Dir)
 	const byHand = "on a host's console, log in as core with the kubeadmin password and run agent-gather"
-	if a.fileCount == 0 {
+	if a.fileCount == 0 && !withBMCs {
 		return "", hint.New("nothing could be gathered", byHand)
 	}
-	a.addStatus(report)
+	if install != nil {
+		a.addStatus(report)
+	}
 	content, err := a.finish()
 	if err != nil {
 		return "", err
 	}
 	path, err := commit(ctx, options, name+".tar.gz", content)
-	if err == nil && isSiteSilent {
-		return path, hint.Errorf("nothing could be gathered from the hosts, so %s has only bareboot's own log", path).WithHint(byHand)
+	switch {
+	case err != nil || !isSiteSilent:
+		return path, err
+	case withBMCs:
+		return path, hint.Errorf("no BMC has answered, so %s only says why", path).
+			WithHint("correct %s as the warnings say; if it is right, send the recordings as they are", config.BMCFile)
 	}
-	return path, err
+	return path, hint.Errorf("nothing could be gathered from the hosts, so %s has only bareboot's own log", path).WithHint(byHand)
 }
 
 // addLog adds what the long commands have logged on this machine.

@@ -90,7 +90,7 @@ func newSite(t *testing.T, files map[string]string) *testSite {
 }
 
 func (s *testSite) write(ctx context.Context) (string, error) {
-	return Write(ctx, workflow.Options{Dir: s.dir, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}, s.ssh)
+	return Write(ctx, workflow.Options{Dir: s.dir, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}, s.ssh, false)
 }
 
 // gather returns the files of a new archive. None may name an option, which only the command line's output translates.
@@ -246,7 +246,7 @@ func TestErrorsLeaveNoArchive(t *testing.T) {
 	assert.Contains(t, advice, "leave out "+string(option.SSHKeys))
 
 	assert.Equal(t, before, s.paths())
-	_, err = Write(t.Context(), workflow.Options{Dir: t.TempDir()}, SSH{})
+	_, err = Write(t.Context(), workflow.Options{Dir: t.TempDir()}, SSH{}, false)
 	assert.ErrorContains(t, err, "no image")
 }
 
