@@ -276,3 +276,19 @@ func TestADeadWorkerIsRemovedAndItsServerThenLeftAlone(t *testing.T) {
 	l.run(wipeYes).exits(1).says("worker-0 is left as it is: it was removed")
 	assert.Empty(t, l.bmc.State().Changes)
 }
+
+func TestARemovalThatResumesWipesNothingAgain(t *testing.T) {
+	t.Parallel()
+	l := newLeaver(t)
+	machine := kubetest.New(machinesAPI, "Machine", "openshift-machine-api/m0", object{"status": object{"nodeRef": object{"name": "worker-0"}}})
+	machine["metadata"].(object)["finalizers"] = []string{"example.com/slow"}
+	l.apply(machine)
+	first := l.start(removeYes + " --wipe --keep-disk secondW")
+	reportWipe(t, l.bootedSystem(l.bmc), l.address, workerMAC, "wiped", allDone)
+	require.Eventually(t, func() bool { return l.get(inMachines+"machines/m0").Metadata.DeletionTimestamp != "" }, time.Minute, 50*time.Millisecond)
+	require.NoError(t, first.Signal(os.Interrupt))
+	first.finish().exits(exitInterrupt)
+
+	l.run(removeYes + " --wipe --timeout 1s").exits(1).says("timed out")
+	assert.Len(t, l.bmc.State().Boots, 1)
+}

@@ -228,3 +228,40 @@ func TestWipeDisksAreInTheQuestionAndTheImage(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(oneLine(asked.all()), "also wipes secondSN1"), asked.all())
 	r.ok("agent create hub-manifests").says("wipeDisks is not carried over")
 }
+
+func TestARebuildMakesNoServerAMember(t *testing.T) {
+	t.Parallel()
+	r, api, _ := runningRack(t)
+	r.ok("agent wait-for install-complete")
+	api.Close()
+	r.set("install-config.yaml", "compute", []object{{"name": "worker", "replicas": 1}})
+	r.replace("agent-config.yaml", "hosts:\n", "hosts:\n- {hostname: worker-0, role: worker, interfaces: [{name: eth0, macAddress: '"+workerMAC+"'}]}\n")
+	r.replace("bmc.yaml", "hosts:\n", "hosts:\n- {hostname: worker-0, address: '"+serveBMC(t, bmctest.Plain("W", workerMAC))+"'}\n")
+	r.build()
+	r.build()
+	r.changesNothing(wipeYes).says("worker-0: it is off, and nothing shows")
+}
+
+func TestDestroyNamesTheNodesThatItLeaves(t *testing.T) {
+	t.Parallel()
+	r, api, _ := runningRack(t)
+	require.NoError(t, api.Apply(kubetest.Node("master-3", "master", "127.0.0.9")))
+	r.ok("agent destroy cluster --dry-run").says("Node master-3 is left as it is").omits("Node master-2 is left")
+}
+
+func TestADiskStaysKeptAfterABootThatFails(t *testing.T) {
+	t.Parallel()
+	r, _, _ := runningRack(t)
+	b := r.bmcs[1]
+	b.Change(func() {
+		b.Intercept = func(w http.ResponseWriter, request *http.Request, next http.HandlerFunc) {
+			if strings.Contains(request.URL.Path, "InsertMedia") {
+				w.WriteHeader(http.StatusBadRequest)
+			} else {
+				next(w, request)
+			}
+		}
+	})
+	r.run(wipeYes + " --keep-disk secondSN1 --timeout 1s").exits(1)
+	r.ok("agent destroy cluster --wipe --dry-run").says("master-1 keeps secondSN1")
+}

@@ -53,6 +53,16 @@ type Batch struct {
 // HasWork reports whether the change may be made to any host.
 func (b *Batch) HasWork() bool { return slices.ContainsFunc(b.Cases, (*Case).IsAllowed) }
 
+// OtherNodes returns the names of the cluster's Nodes that are none of the hosts.
+func (b *Batch) OtherNodes() (names []string) {
+	for _, node := range b.Site.Nodes {
+		if !slices.ContainsFunc(b.Cases, func(c *Case) bool { return node.mayMatch(c.Server.Host, c.Server.UUID) }) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
 // Check gathers the evidence for a change, and asks the gate about each host. It changes no server.
 func (r *Rollout) Check(ctx context.Context, change Change, hosts []*Target) (*Batch, error) {
 	r.Refresh()
@@ -139,7 +149,7 @@ func (r *Rollout) withRecorded(site Site, state assetdir.State) Site {
 	saved := r.Store.Rollout(&state)
 	site.Cluster = r.Cluster
 	site.IsOverridden = r.IsOverridden
-	site.Members = state.Install.Hosts
+	site.Members = state.Install.Members()
 	site.IsResumed = saved.MayHaveBooted()
 	site.HasBegun = state.Rollout.HasBegun
 	site.IsInstalled = state.IsInstalled()
@@ -189,6 +199,7 @@ func (r *Rollout) addHistory(b *Batch, c *Case) {
 	_, c.Server.Record = r.find(*r.Store.Rollout(&state), c.Target)
 	c.Server.Host = withRecord(c.Target, c.Server.Record)
 	c.Server.IsOutdated = r.Store.Rollout(&state).IsOutdated(c.MACs)
+	c.Server.WasRemoved = state.WasRemoved(c.HostID)
 	// Some BMCs show only the file's name.
 	isOurs := func(image string) bool { return path.Base(image) == path.Base(c.Server.Record.URL) }
 	c.Server.HoldsWipeImage = c.Server.Record.HasMedia() && slices.ContainsFunc(c.images, isOurs) &&

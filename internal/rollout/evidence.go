@@ -17,6 +17,8 @@ type Server struct {
 	Host assetdir.HostID
 	// IsListed is set if the config of the workflow at hand lists the host, and WasAdded if this directory added it as a node.
 	IsListed, WasAdded bool
+	// WasRemoved is set if this directory took it out of its cluster, and has not booted it since.
+	WasRemoved bool
 	// IsJoining is set for an added node that still holds our image.
 	IsJoining bool
 	// MAC is the host's MAC that the BMC lists for that system. Mismatch is set if it lists only others.
@@ -61,9 +63,10 @@ type Site struct {
 	IsOverridden bool
 }
 
-func (s Site) isInstalling() bool {
-	return s.Phase != "" && s.Phase != status.Unreachable && s.Phase != status.Waiting
-}
+func (s Site) isInstalling() bool { return s.isAnswering() && s.Phase != status.Waiting }
+
+// isAnswering reports whether this directory's service or cluster says which hosts it has.
+func (s Site) isAnswering() bool { return s.Phase != "" && s.Phase != status.Unreachable }
 
 func (s Site) answerOf(owner Owner) (Answer, bool) {
 	for _, answer := range s.Answers {

@@ -257,8 +257,13 @@ func judgeBoot(change Change, server Server, site Site) Verdict {
 
 // judgeErase adds the server's own history to a verdict on the site.
 func judgeErase(server Server, site Site, verdict Verdict) Verdict {
-	if verdict.Outcome == Allow && server.FormerCluster != "" && !server.wasBooted() {
+	switch {
+	case verdict.Outcome != Allow || server.wasBooted():
+	case server.FormerCluster != "":
 		return overridden(refuse(checkOwnership, "it belongs to cluster %s", server.FormerCluster), site)
+	case server.WasRemoved && server.IsOn:
+		remedy := "take it out of the config, or to erase it and use it again, power it off first"
+		return overridden(refuse(remedy, "it was removed from the cluster, and is on, so it may have been put to other use"), site)
 	}
 	return verdict
 }
@@ -290,6 +295,8 @@ func judgePowerOff(server Server, site Site) Verdict {
 	switch {
 	case !server.IsOn:
 		return allow("it is off already")
+	case server.Node.contradicts(server):
+		return refuse(checkOwnership, "by its system UUID it is not Node %s", server.Node.Name)
 	case server.IsReported:
 		return allow("it runs this directory's cluster")
 	case hasForeign:

@@ -27,6 +27,8 @@ func judgeWipe(server Server, site Site) Verdict {
 		return refuse(checkOwnership, "it belongs to cluster %s", server.FormerCluster)
 	case server.Record.State != assetdir.Untouched:
 		return allow("an earlier run began to wipe it")
+	case site.isAnswering():
+		return refuse(checkOwnership, "it is off, and this directory's cluster runs without it")
 	case isMember && (site.HasBegun || site.IsInstalled):
 		return allow("it is off, and this directory installed it")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/pkg/status"
 )
 
 const (
@@ -17,6 +18,7 @@ const (
 
 func asNode(node Node) fact  { return func(e *evidence) { e.IsReported, e.Node = true, node } }
 func leaving(node Node) fact { return func(e *evidence) { e.Leaving = &node } }
+func removed(e *evidence)    { e.WasRemoved = true }
 func wiping(e *evidence) {
 	e.HoldsWipeImage, e.Record = true, assetdir.Record{URL: "u", State: assetdir.Booting}
 }
@@ -32,6 +34,11 @@ func TestTheGateBeforeAWipeOrARemoval(t *testing.T) {
 	}{
 		{Wipe, []fact{asNode(ready)}, Allow, "runs this directory's cluster"},
 		{Wipe, []fact{off, member, installed}, Allow, "installed it"},
+		{Wipe, []fact{off, member, installed, inPhase(status.Installed)}, Refuse, "runs without it"},
+		{PowerOff, []fact{asNode(elsewhere)}, Refuse, "it is not Node w0"},
+		{AddNode, []fact{removed}, Refuse, "other use"},
+		{Start, []fact{removed}, Refuse, "other use"},
+		{AddNode, []fact{removed, off}, Allow, "not a Node"},
 		{Wipe, []fact{off, member}, Refuse, "nothing shows"},
 		{Wipe, []fact{off, recorded(assetdir.Booting)}, Allow, "an earlier run"},
 		{Wipe, []fact{off, asNode(dead)}, Allow, "runs this directory's cluster"},

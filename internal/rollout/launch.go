@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -125,7 +124,6 @@ func (r *Rollout) recordBoot(state *assetdir.State, b *Batch, c *Case, image Ima
 	if b.Change == Wipe {
 		return
 	}
-	state.Wipe.Records = maps.Clone(state.Wipe.Records)
 	state.Wipe.Forget(c.HostID)
 	saved := r.Store.Rollout(state)
 	if image.Sum != "" {
@@ -141,7 +139,7 @@ func (r *Rollout) recordBoot(state *assetdir.State, b *Batch, c *Case, image Ima
 	isRendezvous := c.Server.Record.IsRendezvous || slices.Contains(c.Server.Host.Addresses, state.Install.RendezvousIP)
 	if isRendezvous || b.Change != BootNamed || len(b.Cases) == len(r.Targets) {
 		saved.HasBegun, saved.InstallID = false, ""
-		state.Install.IngressCA, state.Install.ConsoleURL = "", ""
+		state.Install.IngressCA, state.Install.ConsoleURL, state.Install.Original = "", "", nil
 		for key, record := range saved.Records {
 			if b.Site.HasBegun && !record.AwaitsCheckIn {
 				record.InstallID = ""

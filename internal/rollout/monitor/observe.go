@@ -21,6 +21,8 @@ type Poll struct {
 	Events []status.Event
 	// Observe gives the rollout its view of each host.
 	Observe rollout.Observer
+	// Nodes are those of an install's cluster.
+	Nodes []rollout.Node
 	// ServiceErr is why the rendezvous host's service could not be read.
 	ServiceErr error
 
@@ -47,6 +49,13 @@ func (s installSnapshot) observe(host assetdir.HostID) rollout.Observation {
 		o.HasJoined, o.Node = true, GateNode(s.nodes[i])
 	}
 	return o
+}
+
+func gateNodes(nodes []kube.Node) (converted []rollout.Node) {
+	for _, node := range nodes {
+		converted = append(converted, GateNode(node))
+	}
+	return converted
 }
 
 // GateNode converts a Node to evidence for the gate.

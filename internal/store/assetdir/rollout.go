@@ -30,6 +30,8 @@ type Rollout struct {
 	Records map[string]Record `json:"launches,omitempty"`
 	// Added has every host that was booted to join Cluster. It is kept after their records are removed.
 	Added []HostID `json:"added,omitempty"`
+	// KeptDisks has those that the user spares from a wipe, by each host's first MAC. They outlast a boot that fails.
+	KeptDisks map[string][]DiskToWipe `json:"keptDisks,omitempty"`
 }
 
 // Cluster names a cluster. Only a running one has an ID.

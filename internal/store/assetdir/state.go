@@ -65,7 +65,7 @@ func (s State) IsInstalled() bool { return s.Install.IngressCA != "" }
 // Members returns the servers that may run the directory's cluster, whatever its files say now. One may be listed twice.
 func (s State) Members() (hosts []HostID) {
 	if s.Rollout.HasBegun || s.IsInstalled() {
-		hosts = slices.DeleteFunc(slices.Concat(s.Install.Hosts, s.Install.Dropped), s.WasRemoved)
+		hosts = slices.DeleteFunc(slices.Clone(s.Install.Members()), s.WasRemoved)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Rollout.Records)) {
 		hosts = append(hosts, s.Rollout.Records[key].Host)
@@ -113,8 +113,8 @@ type Install struct {
 	// DiskHints has the hints of the hosts that have any, by their first MAC. It is nil if the build did not record hints and VIPs.
 	DiskHints map[string]config.RootDeviceHints `json:"diskHints,omitzero"`
 	APIVIPs   []netip.Addr                      `json:"apiVIPs,omitempty"`
-	// Dropped has the hosts that left the files after the install had begun. They may still run the cluster.
-	Dropped []HostID `json:"dropped,omitempty"`
+	// Original has Hosts as they were when the install began, once a later build has replaced them.
+	Original []HostID `json:"original,omitzero"`
 	// KeptOut has the hosts that `apply` has removed, or whose earlier images it has outdated.
 	KeptOut []revision.Outdated `json:"keptOut,omitempty"`
 	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
@@ -122,6 +122,14 @@ type Install struct {
 	IngressCA  string `json:"ingressCA,omitempty"`
 	// IsConfigured is set once the installed cluster has had its labels, operators and post-install/.
 	IsConfigured bool `json:"configured,omitempty"`
+}
+
+// Members returns the hosts that the install began with, or would begin with. No later build changes them.
+func (i Install) Members() []HostID {
+	if i.Original != nil {
+		return i.Original
+	}
+	return i.Hosts
 }
 
 // HintsOf returns the disk hints of one of Hosts.

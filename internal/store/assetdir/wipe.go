@@ -2,6 +2,7 @@ package assetdir
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -50,7 +51,6 @@ func (d DiskToWipe) Is(other DiskToWipe) bool {
 // ForgetNode records that a host has left the cluster, so that no later command takes it for a member.
 func (s *State) ForgetNode(host HostID) {
 	isIt := func(other HostID) bool { return other.SharesMAC(host.MACs) }
-	s.Install.Dropped = slices.DeleteFunc(s.Install.Dropped, isIt)
 	s.Nodes.Hosts = slices.DeleteFunc(s.Nodes.Hosts, isIt)
 	s.Nodes.Rollout.Added = slices.DeleteFunc(s.Nodes.Rollout.Added, isIt)
 	s.Rollout.Forget(host)
@@ -83,11 +83,9 @@ func (s State) WasRemoved(host HostID) bool {
 	return true
 }
 
-// Forget drops a host's record.
+// Forget drops a host's record, and which of its disks are kept.
 func (r *Rollout) Forget(host HostID) {
-	for key, record := range r.Records {
-		if record.Host.SharesMAC(host.MACs) {
-			delete(r.Records, key)
-		}
-	}
+	r.Records, r.KeptDisks = maps.Clone(r.Records), maps.Clone(r.KeptDisks) // a snapshot may share them
+	maps.DeleteFunc(r.Records, func(_ string, record Record) bool { return record.Host.SharesMAC(host.MACs) })
+	maps.DeleteFunc(r.KeptDisks, func(mac string, _ []DiskToWipe) bool { return slices.Contains(host.MACs, mac) })
 }

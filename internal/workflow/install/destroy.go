@@ -65,7 +65,7 @@ func (r *run) listMembers() (assetdir.State, error) {
 	state, err := r.Scope.Read()
 	r.addNodes(state.Nodes.Rollout.Added, state.Nodes.Rollout.Cluster.Name, true)
 	r.addNodes(state.Nodes.Hosts, state.Nodes.Cluster, false)
-	for _, host := range state.Install.Hosts {
+	for _, host := range state.Install.Members() {
 		if !r.hasTarget(host) && !state.WasRemoved(host) {
 			r.Warnf("%s is left as it is: the config no longer lists it", host.Label())
 		}
@@ -86,6 +86,9 @@ func (r *run) spareOthers(batch *rollout.Batch, state assetdir.State) {
 		}
 		return true
 	})
+	for _, name := range batch.OtherNodes() {
+		r.Warnf("Node %s is left as it is: this directory does not know its server", name)
+	}
 }
 
 func (r *run) powerOff(ctx context.Context, state assetdir.State, removal Removal) ([]status.Server, error) {

@@ -4,7 +4,6 @@ package install
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/release"
@@ -158,9 +157,11 @@ func stageInstall(dir *assetdir.Dir, assets workflow.Assets, s site.Site) error 
 	if err := claimIdentity(state, s, assets.Options); err != nil {
 		return err
 	}
-	dropped := droppedHosts(*state, s)
+	earlier := *state
 	state.Install = s.Record(state.Install)
-	state.Install.Dropped = dropped
+	if earlier.Rollout.HasBegun || earlier.IsInstalled() {
+		state.Install.Original = append([]assetdir.HostID{}, earlier.Install.Members()...)
+	}
 	if err := image.RememberBase(state, assets.BaseISO, s.Release.Image); err != nil {
 		return err
 	}
@@ -171,22 +172,6 @@ func stageInstall(dir *assetdir.Dir, assets workflow.Assets, s site.Site) error 
 		return err
 	}
 	return stageAuth(dir)
-}
-
-// droppedHosts keeps a rebuild from forgetting a server of a running cluster, which a fleet must spare.
-func droppedHosts(state assetdir.State, s site.Site) []assetdir.HostID {
-	if !state.Rollout.HasBegun && !state.IsInstalled() {
-		return nil
-	}
-	isListed := map[string]bool{}
-	for _, host := range s.AllHosts() {
-		for _, nic := range host.NICs {
-			isListed[string(nic.MAC)] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Concat(state.Install.Dropped, state.Install.Hosts), func(host assetdir.HostID) bool {
-		return slices.ContainsFunc(host.MACs, func(mac string) bool { return isListed[mac] })
-	})
 }
 
 func stageLock(dir *assetdir.Dir, resolved *release.Release) error {

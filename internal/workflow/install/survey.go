@@ -25,7 +25,7 @@ func (r *run) survey(ctx context.Context, state assetdir.State) (rollout.Site, r
 	poll := install.Poll(ctx)
 	group.Wait()
 
-	found.Phase = poll.Report.Phase
+	found.Phase, found.Nodes = poll.Report.Phase, poll.Nodes
 	service := install.Service.Address
 	switch {
 	case poll.ServiceErr == nil: // the phase speaks for it
@@ -49,7 +49,7 @@ func (r *run) probe(state assetdir.State) rollout.Probe {
 	if state.Install.RendezvousIP.IsValid() {
 		probe.Addresses = append(probe.Addresses, state.Install.RendezvousIP)
 	}
-	for _, host := range state.Install.Hosts {
+	for _, host := range slices.Concat(state.Install.Hosts, state.Install.Original) {
 		probe.Addresses = append(probe.Addresses, host.Addresses...)
 	}
 	if cluster.HasUserLoadBalancer {

@@ -112,6 +112,9 @@ func (r *run) remove(ctx context.Context) error {
 			return err
 		}
 	}
+	if r.server.wipe != nil {
+		return r.server.wipe.Forget(ctx)
+	}
 	return nil
 }
 

@@ -29,8 +29,7 @@ func (r *Run) listDisks() error {
 		var kept []assetdir.DiskToWipe
 		for _, disk := range disks {
 			isIt := func(name string) bool { return disk.Is(assetdir.NewDiskToWipe(name, name)) }
-			wasKept := func(earlier assetdir.DiskToWipe) bool { return earlier.IsKept && earlier.Is(disk) }
-			disk.IsKept = slices.ContainsFunc(r.request.KeepDisks, isIt) || slices.ContainsFunc(c.Server.Record.Disks, wasKept)
+			disk.IsKept = slices.ContainsFunc(r.request.KeepDisks, isIt) || slices.ContainsFunc(r.keptBefore(c), disk.Is)
 			if disk.IsKept {
 				unmatched = slices.DeleteFunc(unmatched, isIt)
 				kept, others = append(kept, disk), append(others, disk.Name()+": you keep it")
@@ -70,11 +69,9 @@ func (r *Run) disksOf(c *rollout.Case) (disks []assetdir.DiskToWipe, kept []stri
 	if c.Storage.Gap != "" {
 		kept = append(kept, "any that the BMC leaves out: "+c.Storage.Gap)
 	}
-	named := r.NamedDisks(r.batch, c)
-	for _, earlier := range c.Server.Record.Disks {
-		if earlier.IsKept || c.Storage.Gap != "" || len(c.Storage.Disks) == 0 { // an earlier run has powered it off
-			named = append(named, earlier)
-		}
+	named := slices.Concat(r.NamedDisks(r.batch, c), r.keptBefore(c))
+	if c.Storage.Gap != "" || len(c.Storage.Disks) == 0 { // an earlier run has powered it off
+		named = append(named, c.Server.Record.Disks...)
 	}
 	for _, disk := range named {
 		if !slices.ContainsFunc(disks, disk.Is) && !slices.ContainsFunc(foreign, disk.Is) {
@@ -82,6 +79,25 @@ func (r *Run) disksOf(c *rollout.Case) (disks []assetdir.DiskToWipe, kept []stri
 		}
 	}
 	return disks, kept
+}
+
+func (r *Run) keptBefore(c *rollout.Case) (disks []assetdir.DiskToWipe) {
+	for _, mac := range c.MACs {
+		disks = append(disks, r.Rollout.Saved().KeptDisks[mac]...)
+	}
+	return disks
+}
+
+func (r *Run) saveKeptDisks(state *assetdir.State) error {
+	if state.Wipe.KeptDisks == nil {
+		state.Wipe.KeptDisks = map[string][]assetdir.DiskToWipe{}
+	}
+	for _, c := range r.batch.Cases {
+		if i := slices.IndexFunc(c.Disks, func(disk assetdir.DiskToWipe) bool { return disk.IsKept }); i >= 0 {
+			state.Wipe.KeptDisks[c.MACs[0]] = c.Disks[i:]
+		}
+	}
+	return nil
 }
 
 func whyKept(listed redfish.Disk, disk assetdir.DiskToWipe) string {

@@ -176,15 +176,20 @@ func (r *Run) noteAddresses() {
 func (r *Run) Wipe(ctx context.Context) error {
 	if r.HasWork() {
 		r.noteAddresses()
+		if err := r.Scope.Update(ctx, r.saveKeptDisks); err != nil {
+			return err
+		}
 		if err := r.Launch(ctx, r.batch); err != nil {
 			return err
 		}
 		r.follow(ctx)
 	}
-	if err := provision.Failures(ctx, r.batch); err != nil {
-		return err
-	}
 	r.Rollout.Close()
+	return provision.Failures(ctx, r.batch)
+}
+
+// Forget is for the end of the whole command. Until then, a second run wipes no host again, and keeps the same disks.
+func (r *Run) Forget(ctx context.Context) error {
 	return r.Scope.Update(ctx, func(state *assetdir.State) error {
 		for _, c := range r.batch.Cases {
 			state.Wipe.Forget(c.HostID)
