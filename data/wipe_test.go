@@ -40,6 +40,7 @@ func wipingHost(t *testing.T, listed string, disks ...device) host {
 	h.write("/lsblk.json", string(tree))
 	h.fake("lsblk", `case $1 in --nodeps) jq -r '.blockdevices[].kname' ;; *) cat ;; esac <"$ROOT/lsblk.json"`)
 	h.fake("lvm", `printf '%b' "${PVS-}"`)
+	h.fake("flock", `shift 3; "$@"`)
 	h.fake("udevadm", `[[ ${3-} != /dev/sda ]] || echo "${LINKS-}"`)
 	h.write("/etc/bareboot/wipe.json", fmt.Sprintf(`{"validFrom": %d, "expires": %d, "hosts": [{"macs": ["52:54:00:00:09:00"], "disks": [{"serial": "SDZ"}]},
 		{"macs": ["52:54:00:00:01:01"], "disks": [%s]}]}`, time.Now().Unix()-3600, time.Now().Unix()+3600, listed))

@@ -148,7 +148,7 @@ func TestManyStepsOfAClustersLife(t *testing.T) {
 		install := s.inBackground("agent", "create", "cluster", "--yes")
 		s.must(<-s.BecomeCluster(master))
 		s.must(errors.Join(install.Wait(), s.API.Close()))
-		s.contains(install.output(), "second1 (128 GB)", "sno-0: wiped: serial second1, 128 GB")
+		s.contains(install.output(), "also wipes second1", "sno-0: wiped: serial second1, 128 GB")
 		s.isBlank(master, lab.SecondDisk)
 
 		machine := lab.Machine{Number: 5, HasDiskFiles: true}

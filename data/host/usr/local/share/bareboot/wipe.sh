@@ -129,12 +129,18 @@ wipe_disk() {
   [[ -z $(stack "$1") ]] || blockdev --rereadpt "/dev/$1"
 }
 
+# The lock keeps udev from reading the partition table again, as it does after a mere swapoff. That would drop restored partitions.
+wipe_under_lock() {
+  # shellcheck disable=SC2016
+  flock --timeout 60 "/dev/$1" bash -c 'source "$0" && wipe_disk "$1"' "${BASH_SOURCE[0]}" "$1"
+}
+
 # A device can be busy for a moment after it is written.
 wipe_and_report() {
   local topic=$1 disk=$2 description=$3 output
   report "$topic" "wiping: $description"
   for _ in 1 2 3; do
-    if output=$(wipe_disk "$disk" 2>&1); then
+    if output=$(wipe_under_lock "$disk" 2>&1); then
       [[ -z $output ]] || echo "$output"
       report "$topic" "wiped: $description"
       return
