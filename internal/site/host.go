@@ -50,16 +50,13 @@ type Host struct {
 func newHost(server config.Server) Host {
 	host := Host{
 		Name: server.Hostname, Role: server.Role, BootMAC: NewMAC(server.BootMACAddress), RootDeviceHints: server.RootDeviceHints,
-		NetworkConfig: server.NetworkConfig, Network: &nmstate.State{}, Addresses: server.StaticAddresses(),
+		NetworkConfig: server.NetworkConfig, Network: cmp.Or(server.Network(), &nmstate.State{}), Addresses: server.StaticAddresses(),
 		BMC: server.Controller, ClusterBMC: server.BMC,
 	}
 	for _, each := range server.Interfaces {
 		nic := NIC{Name: each.Name, MAC: NewMAC(each.MACAddress)}
 		host.NICs = append(host.NICs, nic)
 		host.BootMAC = cmp.Or(host.BootMAC, nic.MAC)
-	}
-	if host.NetworkConfig != nil {
-		host.Network = nmstate.Parse(host.NetworkConfig)
 	}
 	return host
 }

@@ -48,7 +48,7 @@ func (h *Host) normalize() {
 	for i := range h.Interfaces {
 		h.Interfaces[i].MACAddress = macaddr.Normalize(h.Interfaces[i].MACAddress)
 	}
-	h.parsed = h.network()
+	h.parsed = h.Network()
 	h.NetworkConfig = nil
 	if h.parsed != nil {
 		h.NetworkConfig = h.parsed.JSON()
@@ -56,8 +56,8 @@ func (h *Host) normalize() {
 	h.parsedJSON = string(h.NetworkConfig)
 }
 
-// network returns the parsed NetworkConfig, or nil for DHCP.
-func (h *Host) network() *nmstate.State {
+// Network returns the parsed NetworkConfig, or nil for DHCP.
+func (h *Host) Network() *nmstate.State {
 	switch {
 	case h.parsed != nil && h.parsedJSON == string(h.NetworkConfig):
 		return h.parsed
@@ -94,7 +94,7 @@ func (c *Config) convertHost(from BareMetalHost, at field) Host {
 func isNIC(link nmstate.Interface) bool { return link.Type == "ethernet" }
 
 func (h *Host) links() []nmstate.Interface {
-	if network := h.network(); network != nil {
+	if network := h.Network(); network != nil {
 		return network.Interfaces()
 	}
 	return nil
@@ -122,7 +122,7 @@ func (h *Host) StaticAddresses() []netip.Addr {
 
 // DNSServers returns the resolvers of the host's networkConfig.
 func (h *Host) DNSServers() []string {
-	if network := h.network(); network != nil {
+	if network := h.Network(); network != nil {
 		return network.DNSServers()
 	}
 	return nil

@@ -97,7 +97,7 @@ func (c *loader) readNMStateConfigs(set *ztp.Set) {
 			nic := &network.Spec.Interfaces[j]
 			nic.MACAddress = macaddr.Normalize(nic.MACAddress)
 			nics = append(nics, Interface(*nic))
-			if known, ok := owners[nic.MACAddress]; ok && c.Hosts[known].network() == nil {
+			if known, ok := owners[nic.MACAddress]; ok && c.Hosts[known].Network() == nil {
 				owner = known
 			}
 		}

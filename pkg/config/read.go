@@ -92,8 +92,8 @@ const ignoreUnknownKeys Severity = ""
 
 // decode reports whether the document as a whole has the right type.
 func (c *loader) decode(name string, document *yamldoc.Document, into any, unknownKeys Severity) bool {
-	c.documents[name] = document
 	_, problems := document.Decode(into)
+	c.documents[name] = document.Outline()
 	for _, problem := range problems {
 		c.addProblem(fileOf(name), problem, unknownKeys)
 	}

@@ -127,10 +127,10 @@ func (c *checker) checkServerIsReachable(address netip.Addr) {
 func (c *checker) checkServerIsAsked(address netip.Addr) {
 	for i := range c.Hosts {
 		host := &c.Hosts[i]
-		if !host.isReadable() || len(host.network().DNSServers()) == 0 {
+		if !host.isReadable() || len(host.Network().DNSServers()) == 0 {
 			continue
 		}
-		if !slices.ContainsFunc(host.network().DNSServers(), func(text string) bool {
+		if !slices.ContainsFunc(host.Network().DNSServers(), func(text string) bool {
 			server, _ := netip.ParseAddr(text)
 			return server == address
 		}) {

@@ -74,7 +74,7 @@ func (c *checker) checkTang(encryption *DiskEncryption, at field) {
 		if c.Nodes != nil && role == "" {
 			role = RoleWorker
 		}
-		network := host.network()
+		network := host.Network()
 		if network == nil || !encryption.Covers(role) {
 			continue
 		}
@@ -92,5 +92,5 @@ func (c *checker) checkTang(encryption *DiskEncryption, at field) {
 
 // hasInvalidNetwork spares a second error for what has one.
 func hasInvalidNetwork(host Host) bool {
-	return slices.ContainsFunc(host.network().Problems(), func(p nmstate.Problem) bool { return p.Kind == nmstate.Invalid })
+	return slices.ContainsFunc(host.Network().Problems(), func(p nmstate.Problem) bool { return p.Kind == nmstate.Invalid })
 }

@@ -35,7 +35,7 @@ func (c *checker) checkHosts() {
 		c.oneOf(host.at.key("role"), host.Role, RoleMaster, RoleWorker, RoleArbiter)
 		c.checkInterfaces(host, macs)
 		c.checkHints(host.RootDeviceHints, host.at.key("rootDeviceHints"))
-		if host.network() != nil {
+		if host.Network() != nil {
 			c.checkNetworkConfig(host)
 			c.checkNICNames(host)
 		}
@@ -92,7 +92,7 @@ func (c *checker) checkInterfaces(host *Host, macs map[string]field) {
 					fmt.Sprintf("duplicate MAC address %q, first used in %s", nic.MACAddress, c.where(first)), "give each NIC its own MAC")
 			})
 		}
-		if host.network() == nil || !c.required(name, nic.Name) {
+		if host.Network() == nil || !c.required(name, nic.Name) {
 			continue
 		}
 		if strings.ContainsFunc(nic.Name, func(r rune) bool { return r <= ' ' || r == '=' || r == '\\' }) {
@@ -118,7 +118,7 @@ func (c *checker) mac(at field, text string) bool {
 }
 
 func (c *checker) checkNetworkConfig(host *Host) {
-	for _, p := range host.network().Problems() {
+	for _, p := range host.Network().Problems() {
 		at := host.at.key("networkConfig").key(p.Path)
 		switch p.Kind {
 		case nmstate.Invalid:
@@ -152,7 +152,7 @@ func (c *checker) checkUndeclared(host *Host, p nmstate.Problem, at field) {
 
 // serviceChecksNICNames reports whether the service gets this host's network, and wants a MAC or a predictable name for each NIC.
 func (c *checker) serviceChecksNICNames(host *Host) bool {
-	first := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.network() != nil })
+	first := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Network() != nil })
 	return c.release.RefusesUnmappedInterface() && (c.release.ReadsAllNMStateDocuments() || host == &c.Hosts[first])
 }
 
@@ -166,7 +166,7 @@ func (h *Host) nic(name string) *Interface {
 // checkNICNames compares interfaces, which finds NICs by MAC, with networkConfig, which sets them up by name.
 func (c *checker) checkNICNames(host *Host) {
 	used := map[string]bool{}
-	for _, p := range host.network().Problems() {
+	for _, p := range host.Network().Problems() {
 		used[p.Value] = true
 	}
 	for _, link := range host.links() {

@@ -102,7 +102,7 @@ func (c *checker) checkDiskEncryption(settings ztp.DiskEncryption, at field) {
 	if settings.Mode != "tang" || settings.EnableOn == "none" {
 		return
 	}
-	if c.Settings.DiskEncryption == nil && slices.ContainsFunc(c.Hosts, func(host Host) bool { return host.network() != nil }) {
+	if c.Settings.DiskEncryption == nil && slices.ContainsFunc(c.Hosts, func(host Host) bool { return host.Network() != nil }) {
 		c.mayFail(idEncryption, at.key("mode"), "a host with a networkConfig reaches Tang at its second boot only by kernel arguments",
 			"set diskEncryption in "+SettingsFile+", which adds them")
 	}

@@ -11,7 +11,7 @@ import (
 
 func (c *checker) checkRoutes(host *Host) {
 	at := host.at.key("networkConfig")
-	links, routes := host.links(), host.network().Routes()
+	links, routes := host.links(), host.Network().Routes()
 	for _, route := range routes {
 		i := slices.IndexFunc(links, func(link nmstate.Interface) bool { return link.Name == route.Interface })
 		needsSubnet := route.Gateway.IsValid() && !route.Gateway.IsUnspecified() && !route.Gateway.IsLinkLocalUnicast()
@@ -36,7 +36,7 @@ func (c *checker) checkRoutes(host *Host) {
 // checkDefaultRoutes counts a route as the service does: in the main table, and through a gateway.
 func (c *checker) checkDefaultRoutes(host *Host) {
 	const mainTable = 254
-	at, routes := host.at.key("networkConfig.routes"), host.network().Routes()
+	at, routes := host.at.key("networkConfig.routes"), host.Network().Routes()
 	hasDefault := func(is4 bool) bool {
 		return host.hasLink(func(link nmstate.Interface) bool {
 			return is4 && link.AutoGateway4 || !is4 && link.AutoGateway6
@@ -86,7 +86,7 @@ func (c *checker) checkGateway(gateway netip.Addr, link nmstate.Interface, at fi
 }
 
 func (c *checker) checkResolver(host *Host, vips map[netip.Addr]bool) {
-	at, servers := host.at.key("networkConfig.dns-resolver"), host.network().DNSServers()
+	at, servers := host.at.key("networkConfig.dns-resolver"), host.Network().DNSServers()
 	// Nothing answers on the host itself or at a VIP before the cluster exists.
 	isUsable := func(text string) bool {
 		server, _ := netip.ParseAddr(text)
@@ -100,7 +100,7 @@ func (c *checker) checkResolver(host *Host, vips map[netip.Addr]bool) {
 		return
 	}
 	apps := "apps." + c.Install.Metadata.Name + "." + c.Install.BaseDomain
-	for i, domain := range host.network().SearchDomains() {
+	for i, domain := range host.Network().SearchDomains() {
 		if strings.HasSuffix("."+normalizeHost(domain), "."+apps) {
 			c.mayFail(idServiceRefuses, at.key("config.search").index(i),
 				fmt.Sprintf("with this search domain every name resolves through *.%s, which the service refuses", apps), "remove it")

@@ -70,7 +70,7 @@ func (h *Host) addressAt(a nmstate.Address) field { return h.at.key("networkConf
 
 // isReadable reports whether the host has a static network that is known in full.
 func (h *Host) isReadable() bool {
-	return h.network() != nil && !slices.ContainsFunc(h.network().Problems(), func(p nmstate.Problem) bool {
+	return h.Network() != nil && !slices.ContainsFunc(h.Network().Problems(), func(p nmstate.Problem) bool {
 		return p.Kind == nmstate.Invalid || p.Kind == nmstate.Unsupported
 	})
 }
@@ -115,7 +115,7 @@ func (c *checker) checkRendezvousIP(machineNetworks []netip.Prefix) {
 	address, err := c.rendezvousIP()
 	if err != nil {
 		unreadable := c.loading.HasErrors() || slices.ContainsFunc(c.Hosts, func(h Host) bool {
-			return h.network() != nil && !h.isReadable()
+			return h.Network() != nil && !h.isReadable()
 		})
 		if c.Agent.RendezvousIP == "" && !unreadable && c.Install != nil {
 			c.add(Diagnostic{

@@ -57,7 +57,7 @@ type bondOptions struct {
 	XmitHashPolicy  string  `json:"xmit_hash_policy" enum:"layer2 layer3+4 layer2+3 encap2+3 encap3+4 vlan+srcmac" numbered:"" nm:""`
 }
 
-func (s *State) renderBond(p *profile) {
+func (s *renderer) renderBond(p *profile) {
 	b := cmp.Or(p.Bond, &bond{})
 	s.checkBond(p, b)
 	sec := p.file.section("bond")
@@ -82,7 +82,7 @@ func (s *State) renderBond(p *profile) {
 	}
 }
 
-func (s *State) checkBond(p *profile, b *bond) {
+func (s *renderer) checkBond(p *profile, b *bond) {
 	path := p.path + ".link-aggregation"
 	options := b.Options
 	inUse := func(interval *uint32) bool { return interval != nil && *interval > 0 }

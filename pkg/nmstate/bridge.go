@@ -68,7 +68,7 @@ type portVLAN struct {
 	} `json:"trunk-tags"`
 }
 
-func (s *State) renderBridge(p *profile) {
+func (s *renderer) renderBridge(p *profile) {
 	b := cmp.Or(p.Bridge, &bridge{})
 	sec := p.file.section("bridge")
 	sec.fill("", b.Options)
@@ -94,7 +94,7 @@ func (s *State) renderBridge(p *profile) {
 	sec.set("vlan-filtering", filtering)
 }
 
-func (s *State) portVLANs(v *portVLAN, path string) string {
+func (s *renderer) portVLANs(v *portVLAN, path string) string {
 	isTrunk := v.Mode == "trunk"
 	if isTrunk != (len(v.TrunkTags) > 0) || isTrunk && v.EnableNative != (v.Tag != 0) {
 		s.invalid(path, "the mode and the tags do not agree",

@@ -13,7 +13,7 @@ const (
 	firstDNSPriority = 40
 )
 
-func (s *State) renderDNS() {
+func (s *renderer) renderDNS() {
 	config := s.doc.DNS.Config
 	for _, word := range slices.Concat(config.Search, config.Options) {
 		if word == "" || strings.ContainsAny(word, "; ,\t\n") {
@@ -42,7 +42,7 @@ func (s *State) renderDNS() {
 
 // dnsServers splits the servers by family, and notes the interface that a
 // link-local one names.
-func (s *State) dnsServers() (order []family, servers [2][]string, zones [2]string) {
+func (s *renderer) dnsServers() (order []family, servers [2][]string, zones [2]string) {
 	for i, text := range s.doc.DNS.Config.Server {
 		path := fmt.Sprintf("%s.server[%d]", dnsPath, i)
 		server, err := netip.ParseAddr(text)
@@ -62,7 +62,7 @@ func (s *State) dnsServers() (order []family, servers [2][]string, zones [2]stri
 	return order, servers, zones
 }
 
-func (s *State) dnsOwner(f family, zone string) *profile {
+func (s *renderer) dnsOwner(f family, zone string) *profile {
 	usable := func(p *profile) bool { return p.Type != typeLoopback && p.isEnabled(f) }
 	if zone != "" {
 		return s.first(func(p *profile) bool { return usable(p) && p.Name == zone })
@@ -78,7 +78,7 @@ func (s *State) dnsOwner(f family, zone string) *profile {
 		s.first(func(p *profile) bool { return usable(p) && p.isDynamic(f) }))
 }
 
-func (s *State) renderSearchAlone(config dns) {
+func (s *renderer) renderSearchAlone(config dns) {
 	for _, qualifies := range []func(*profile, family) bool{(*profile).isDynamic, (*profile).isEnabled} {
 		for _, p := range s.profiles {
 			for _, f := range []family{ipv6, ipv4} {

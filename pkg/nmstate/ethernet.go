@@ -33,7 +33,7 @@ type virtualFunction struct {
 	IfaceName  reported `json:"iface-name"`
 }
 
-func (s *State) renderEthernet(p *profile) {
+func (s *renderer) renderEthernet(p *profile) {
 	if p.Type == typeInfiniBand || p.Type == typeLoopback {
 		return
 	}
@@ -62,7 +62,7 @@ func (s *State) renderEthernet(p *profile) {
 	}
 }
 
-func (s *State) renderMAC(p *profile, sec section) {
+func (s *renderer) renderMAC(p *profile, sec section) {
 	mac := s.keyfileMAC(p.MACAddress, p.path+".mac-address")
 	if p.CopyMACFrom != "" {
 		if source := s.byName[p.CopyMACFrom]; source != nil && source.MACAddress != "" {
@@ -82,7 +82,7 @@ func (s *State) renderMAC(p *profile, sec section) {
 	sec.set("mac-address", mac)
 }
 
-func (s *State) renderSRIOV(p *profile, settings *sriov) {
+func (s *renderer) renderSRIOV(p *profile, settings *sriov) {
 	if settings == nil || settings.TotalVFs != nil && *settings.TotalVFs == 0 {
 		return
 	}

@@ -78,7 +78,7 @@ var shortFeatureNames = map[string]string{
 	"tx-vlan-hw-insert": "txvlan", "tx-vlan-offload": "txvlan",
 }
 
-func (s *State) renderEthtool(p *profile) {
+func (s *renderer) renderEthtool(p *profile) {
 	e := p.Ethtool
 	if e == nil {
 		return

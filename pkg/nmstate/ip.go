@@ -43,7 +43,7 @@ func (p *profile) takesGateway(f family) bool {
 
 func (p *profile) takesDNS(f family) bool { return p.isDynamic(f) && isOn(p.ip(f).AutoDNS) }
 
-func (s *State) renderIP(p *profile) {
+func (s *renderer) renderIP(p *profile) {
 	for _, f := range families {
 		settings := p.ip(f)
 		path := p.path + "." + f.String()
@@ -70,7 +70,7 @@ func (s *State) renderIP(p *profile) {
 	}
 }
 
-func (s *State) checkFamily(p *profile, f family, path string) {
+func (s *renderer) checkFamily(p *profile, f family, path string) {
 	settings := p.ip(f)
 	switch {
 	case f == ipv4 && (settings.Autoconf || settings.DUID != "" || settings.Token != "" || settings.AddrGenMode != ""):
@@ -86,7 +86,7 @@ func (s *State) checkFamily(p *profile, f family, path string) {
 	}
 }
 
-func (s *State) renderAddresses(p *profile, f family, path string) {
+func (s *renderer) renderAddresses(p *profile, f family, path string) {
 	for i, a := range p.ip(f).Addresses {
 		at := fmt.Sprintf("%s.address[%d]", path, i)
 		parsed, err := netip.ParseAddr(a.IP)

@@ -40,7 +40,7 @@ type dot1X struct {
 }
 
 // renderLink writes all that lies below IP.
-func (s *State) renderLink(p *profile) {
+func (s *renderer) renderLink(p *profile) {
 	s.renderEthernet(p)
 	s.renderEthtool(p)
 	if p.Dot1X != nil {
@@ -65,7 +65,7 @@ func (s *State) renderLink(p *profile) {
 	}
 }
 
-func (s *State) renderVLAN(p *profile) {
+func (s *renderer) renderVLAN(p *profile) {
 	v := cmp.Or(p.VLAN, &vlan{})
 	if v.ID == nil {
 		s.invalid(p.path+".vlan.id", "a VLAN needs an id", "set it to the number that the switch uses")
@@ -81,7 +81,7 @@ func (s *State) renderVLAN(p *profile) {
 	sec.set("flags", flags)
 }
 
-func (s *State) renderInfiniBand(p *profile) {
+func (s *renderer) renderInfiniBand(p *profile) {
 	ib := cmp.Or(p.InfiniBand, &infiniBand{})
 	if ib.Mode == "" {
 		s.invalid(p.path+".infiniband.mode", "the mode is missing", "set it to datagram or connected")
@@ -98,7 +98,7 @@ func (s *State) renderInfiniBand(p *profile) {
 }
 
 // parent returns the device name of the interface that p is stacked on.
-func (s *State) parent(p *profile, name, path string) string {
+func (s *renderer) parent(p *profile, name, path string) string {
 	switch parent := s.byName[name]; {
 	case !validName.MatchString(name) || parent == p:
 		s.invalid(path, fmt.Sprintf("%q cannot be the base interface", name), "name the NIC or bond that this one is on")
@@ -111,7 +111,7 @@ func (s *State) parent(p *profile, name, path string) string {
 }
 
 // keyfileMAC checks a MAC of six octets and returns it in upper case.
-func (s *State) keyfileMAC(text, path string) string {
+func (s *renderer) keyfileMAC(text, path string) string {
 	mac, err := net.ParseMAC(text)
 	if text != "" && (err != nil || len(mac) != 6) {
 		s.invalid(path, fmt.Sprintf("%q is not a MAC address", text), "write six pairs of hex digits, as in 52:54:00:aa:bb:01")

@@ -103,17 +103,25 @@ type Route struct {
 
 // State is a parsed NMState document.
 type State struct {
-	normalized json.RawMessage
-	doc        document
-	profiles   []*profile
-	byName     map[string]*profile
-	routes     []Route
-	problems   []Problem
+	normalized             json.RawMessage
+	keyfiles               []Keyfile
+	interfaces             []Interface
+	routes                 []Route
+	servers, searchDomains []string
+	problems               []Problem
+}
+
+// renderer has what only Parse needs, which is several times the size of its result.
+type renderer struct {
+	State
+	doc      document
+	profiles []*profile
+	byName   map[string]*profile
 }
 
 // Parse reads a document in YAML or JSON. Problems lists all that is wrong with it.
 func Parse(text []byte) *State {
-	s := &State{byName: map[string]*profile{}}
+	s := &renderer{byName: map[string]*profile{}}
 	documents, problem := yamldoc.Parse(text)
 	switch {
 	case problem != nil:
@@ -124,12 +132,23 @@ func Parse(text []byte) *State {
 		s.decode(documents[0])
 		s.render()
 	}
-	return s
+	return s.result()
+}
+
+func (s *renderer) result() *State {
+	state := s.State
+	state.servers, state.searchDomains = s.doc.DNS.Config.Server, s.doc.DNS.Config.Search
+	for _, p := range s.profiles {
+		state.interfaces = append(state.interfaces, p.describe())
+		state.keyfiles = append(state.keyfiles, Keyfile{Name: p.id() + ".nmconnection", Data: p.file.bytes()})
+	}
+	slices.SortFunc(state.keyfiles, func(a, b Keyfile) int { return strings.Compare(a.Name, b.Name) })
+	return &state
 }
 
 var macField = regexp.MustCompile(`"mac-address":"[^"\\]*"`)
 
-func (s *State) decode(source *yamldoc.Document) {
+func (s *renderer) decode(source *yamldoc.Document) {
 	normalized, problems := source.Decode(&s.doc)
 	s.normalized = macField.ReplaceAllFunc(normalized, func(field []byte) []byte {
 		return fmt.Appendf(nil, `"mac-address":"%s"`, macaddr.Normalize(strings.Split(string(field), `"`)[3]))
@@ -146,7 +165,7 @@ func (s *State) decode(source *yamldoc.Document) {
 	}
 }
 
-func (s *State) render() {
+func (s *renderer) render() {
 	s.checkTags(&s.doc, "")
 	s.declareProfiles()
 	s.attachPorts()
@@ -179,43 +198,46 @@ func (s *State) Keyfiles() ([]Keyfile, error) {
 			return nil, problem
 		}
 	}
-	var files []Keyfile
-	for _, p := range s.profiles {
-		files = append(files, Keyfile{Name: p.id() + ".nmconnection", Data: p.file.bytes()})
+	files := slices.Clone(s.keyfiles)
+	for i := range files {
+		files[i].Data = slices.Clone(files[i].Data)
 	}
-	slices.SortFunc(files, func(a, b Keyfile) int { return strings.Compare(a.Name, b.Name) })
 	return files, nil
 }
 
 // Interfaces returns the interfaces in the document's order.
 func (s *State) Interfaces() []Interface {
-	var result []Interface
-	for _, p := range s.profiles {
-		result = append(result, Interface{
-			Path: p.path, Name: p.Name, Type: p.Type,
-			MAC: p.MACAddress, MatchesByMAC: p.Identifier == byMAC,
-			Addresses: slices.Concat(p.addresses[ipv4], p.addresses[ipv6]),
-			Dynamic4:  p.isDynamic(ipv4), Dynamic6: p.isDynamic(ipv6),
-			MTU: *cmp.Or(p.MTU, new(0)), Parent: cmp.Or(p.VLAN, &vlan{}).BaseIface,
-			Controller: cmp.Or(p.controller, &profile{}).Name, IsDown: p.State == "down",
-			AutoGateway4: p.takesGateway(ipv4), AutoGateway6: p.takesGateway(ipv6),
-			AutoDNS: p.takesDNS(ipv4) || p.takesDNS(ipv6),
-		})
+	interfaces := slices.Clone(s.interfaces)
+	for i := range interfaces {
+		interfaces[i].Addresses = slices.Clone(interfaces[i].Addresses)
 	}
-	return result
+	return interfaces
+}
+
+func (p *profile) describe() Interface {
+	return Interface{
+		Path: p.path, Name: p.Name, Type: p.Type,
+		MAC: p.MACAddress, MatchesByMAC: p.Identifier == byMAC,
+		Addresses: slices.Concat(p.addresses[ipv4], p.addresses[ipv6]),
+		Dynamic4:  p.isDynamic(ipv4), Dynamic6: p.isDynamic(ipv6),
+		MTU: *cmp.Or(p.MTU, new(0)), Parent: cmp.Or(p.VLAN, &vlan{}).BaseIface,
+		Controller: cmp.Or(p.controller, &profile{}).Name, IsDown: p.State == "down",
+		AutoGateway4: p.takesGateway(ipv4), AutoGateway6: p.takesGateway(ipv6),
+		AutoDNS: p.takesDNS(ipv4) || p.takesDNS(ipv6),
+	}
 }
 
 // Routes returns the static routes.
 func (s *State) Routes() []Route { return slices.Clone(s.routes) }
 
 // DNSServers returns the static name servers, as they were written.
-func (s *State) DNSServers() []string { return slices.Clone(s.doc.DNS.Config.Server) }
+func (s *State) DNSServers() []string { return slices.Clone(s.servers) }
 
 // SearchDomains returns the static search domains.
-func (s *State) SearchDomains() []string { return slices.Clone(s.doc.DNS.Config.Search) }
+func (s *State) SearchDomains() []string { return slices.Clone(s.searchDomains) }
 
-func (s *State) report(kind Kind, path, message, remedy string) {
+func (s *renderer) report(kind Kind, path, message, remedy string) {
 	s.problems = append(s.problems, Problem{Kind: kind, Path: path, Message: message, Remedy: remedy})
 }
 
-func (s *State) invalid(path, message, remedy string) { s.report(Invalid, path, message, remedy) }
+func (s *renderer) invalid(path, message, remedy string) { s.report(Invalid, path, message, remedy) }

@@ -72,7 +72,7 @@ func (p *profile) device() string {
 	return p.Name
 }
 
-func (s *State) declareProfiles() {
+func (s *renderer) declareProfiles() {
 	last := map[string]int{}
 	for i, entry := range s.doc.Interfaces {
 		last[entry.Name] = i
@@ -96,7 +96,7 @@ func (s *State) declareProfiles() {
 	}
 }
 
-func (s *State) declare(entry iface, path string) *profile {
+func (s *renderer) declare(entry iface, path string) *profile {
 	entry.Type = cmp.Or(entry.Type, typeEthernet)
 	entry.MACAddress = macaddr.Normalize(entry.MACAddress)
 	p := &profile{iface: entry, path: path, file: keyfile{}, counts: map[string]int{}}
@@ -124,7 +124,7 @@ func (s *State) declare(entry iface, path string) *profile {
 	return p
 }
 
-func (s *State) checkType(p *profile) {
+func (s *renderer) checkType(p *profile) {
 	switch {
 	case slices.Contains(otherTypes, p.Type):
 		// nmstatectl checks its keys.
@@ -150,7 +150,7 @@ func (s *State) checkType(p *profile) {
 	}
 }
 
-func (s *State) checkName(p *profile) {
+func (s *renderer) checkName(p *profile) {
 	const remedy = "use letters, digits, dots and dashes"
 	isNIC := p.Type == typeEthernet || p.Type == typeInfiniBand
 	switch {
@@ -195,7 +195,7 @@ func namesOf[Port interface{ name() string }](ports []Port) []string {
 	return names
 }
 
-func (s *State) attachPorts() {
+func (s *renderer) attachPorts() {
 	for _, p := range s.profiles {
 		names, listPath := p.portNames()
 		for i, name := range names {
@@ -220,7 +220,7 @@ func (s *State) attachPorts() {
 	}
 }
 
-func (s *State) attach(port, controller *profile, path string) {
+func (s *renderer) attach(port, controller *profile, path string) {
 	switch {
 	case port == controller:
 		s.invalid(path, fmt.Sprintf("%q cannot be its own port", port.Name), "list the NICs that it joins")
@@ -233,12 +233,12 @@ func (s *State) attach(port, controller *profile, path string) {
 	}
 }
 
-func (s *State) undeclared(path, name string) {
+func (s *renderer) undeclared(path, name string) {
 	s.problems = append(s.problems, Problem{Kind: Undeclared, Path: path, Value: name,
 		Message: fmt.Sprintf("interface %q is not declared", name), Remedy: s.nameRemedy(name)})
 }
 
-func (s *State) nameRemedy(name string) string {
+func (s *renderer) nameRemedy(name string) string {
 	var names []string
 	for _, p := range s.profiles[:min(len(s.profiles), 16)] {
 		names = append(names, p.Name)
@@ -247,7 +247,7 @@ func (s *State) nameRemedy(name string) string {
 }
 
 // loopback returns the profile of lo, which it adds if need be.
-func (s *State) loopback() *profile {
+func (s *renderer) loopback() *profile {
 	if p := s.byName["lo"]; p != nil {
 		return p
 	}

@@ -19,7 +19,7 @@ type renderedRoute struct {
 	source, value, options string
 }
 
-func (s *State) renderRoutes() {
+func (s *renderer) renderRoutes() {
 	var routes []renderedRoute
 	for i, r := range s.doc.Routes.Config {
 		if r.State == "absent" {
@@ -47,7 +47,7 @@ func (s *State) renderRoutes() {
 	}
 }
 
-func (s *State) readRoute(r route, path string) (renderedRoute, bool) {
+func (s *renderer) readRoute(r route, path string) (renderedRoute, bool) {
 	destination, ok := s.network(r.Destination, path+".destination")
 	if !ok {
 		return renderedRoute{}, false
@@ -81,7 +81,7 @@ func (s *State) readRoute(r route, path string) (renderedRoute, bool) {
 	}, owner != nil
 }
 
-func (s *State) routeOwner(r route, f family, path string) *profile {
+func (s *renderer) routeOwner(r route, f family, path string) *profile {
 	path += ".next-hop-interface"
 	switch owner := s.byName[r.Interface]; {
 	case r.Type != "" && (r.NextHop != "" || r.Interface != "" && r.Interface != "lo"):
@@ -101,7 +101,7 @@ func (s *State) routeOwner(r route, f family, path string) *profile {
 	return nil
 }
 
-func (s *State) renderRules() {
+func (s *renderer) renderRules() {
 	priority := int64(firstRulePriority)
 	for _, r := range s.doc.Rules.Config {
 		if r.Priority != nil && r.State != "absent" {
@@ -120,7 +120,7 @@ func (s *State) renderRules() {
 	}
 }
 
-func (s *State) renderRule(r rule, path string) {
+func (s *renderer) renderRule(r rule, path string) {
 	f, selectors, ok := s.ruleSelectors(r, path)
 	if !ok {
 		return
@@ -153,7 +153,7 @@ func (s *State) renderRule(r rule, path string) {
 }
 
 // ruleSelectors returns a rule's family and its " to … from …" text.
-func (s *State) ruleSelectors(r rule, path string) (f family, text string, ok bool) {
+func (s *renderer) ruleSelectors(r rule, path string) (f family, text string, ok bool) {
 	name := r.Family
 	for _, side := range [][2]string{{"to", r.To}, {"from", r.From}} {
 		if side[1] == "" {
@@ -179,7 +179,7 @@ func (s *State) ruleSelectors(r rule, path string) (f family, text string, ok bo
 
 // ruleOwner picks a profile on which the rule's family is up: on any other,
 // NetworkManager would drop the rule.
-func (s *State) ruleOwner(iif string, f family, table int) *profile {
+func (s *renderer) ruleOwner(iif string, f family, table int) *profile {
 	isUp := func(p *profile) bool { return p.method(f) != "disabled" }
 	usesTable := func(p *profile) bool {
 		auto := p.ip(f).AutoRouteTable
@@ -195,7 +195,7 @@ func (s *State) ruleOwner(iif string, f family, table int) *profile {
 	return owner
 }
 
-func (s *State) first(matches func(*profile) bool) *profile {
+func (s *renderer) first(matches func(*profile) bool) *profile {
 	if i := slices.IndexFunc(s.profiles, matches); i >= 0 {
 		return s.profiles[i]
 	}
@@ -203,7 +203,7 @@ func (s *State) first(matches func(*profile) bool) *profile {
 }
 
 // network reads a CIDR, clearing its host bits, or one address.
-func (s *State) network(text, path string) (netip.Prefix, bool) {
+func (s *renderer) network(text, path string) (netip.Prefix, bool) {
 	prefix, err := netip.ParsePrefix(text)
 	if single, singleErr := netip.ParseAddr(text); singleErr == nil {
 		prefix, err = single.Prefix(single.BitLen())
@@ -214,7 +214,7 @@ func (s *State) network(text, path string) (netip.Prefix, bool) {
 	return prefix.Masked(), err == nil
 }
 
-func (s *State) optionalAddress(text string, f family, path string) netip.Addr {
+func (s *renderer) optionalAddress(text string, f family, path string) netip.Addr {
 	parsed, err := netip.ParseAddr(text)
 	if text != "" && (err != nil || parsed.Zone() != "" || familyOf(parsed) != f) {
 		s.invalid(path, fmt.Sprintf("%q is not an %s address", text, f),

@@ -14,9 +14,9 @@ const nmstatectlRemedy = "install nmstatectl, which bareboot then uses for this 
 
 // checkTags applies the enum, range and support tags of everything in value,
 // and turns numbered values into their names.
-func (s *State) checkTags(value any, path string) { s.checkValue(reflect.ValueOf(value), "", path) }
+func (s *renderer) checkTags(value any, path string) { s.checkValue(reflect.ValueOf(value), "", path) }
 
-func (s *State) checkValue(value reflect.Value, tag reflect.StructTag, path string) {
+func (s *renderer) checkValue(value reflect.Value, tag reflect.StructTag, path string) {
 	if value.IsZero() {
 		return
 	}
@@ -45,7 +45,7 @@ func (s *State) checkValue(value reflect.Value, tag reflect.StructTag, path stri
 	}
 }
 
-func (s *State) checkEnum(value reflect.Value, tag reflect.StructTag, path string) {
+func (s *renderer) checkEnum(value reflect.Value, tag reflect.StructTag, path string) {
 	choices := strings.Fields(tag.Get("enum"))
 	_, numbered := tag.Lookup("numbered")
 	if n, err := strconv.Atoi(value.String()); numbered && err == nil && n >= 0 && n < len(choices) {

@@ -204,6 +204,11 @@ func (d *Document) Place(path string) Place {
 	return placeOf(d.root)
 }
 
+// Outline returns a document that has only the places, and not the tree, which is most of a large file's memory.
+func (d *Document) Outline() *Document {
+	return &Document{root: &yaml.Node{Line: d.root.Line, Column: d.root.Column}, places: d.places}
+}
+
 // Has reports whether Decode found a value at a path.
 func (d *Document) Has(path string) bool {
 	_, ok := d.places[strings.ToLower(path)]

@@ -1,9 +1,12 @@
 package ignition
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/ztp"
@@ -80,10 +83,19 @@ func agentConfigPart(s site.Site) Part {
 	if agentConfig.APIVersion == "" {
 		return part
 	}
-	agentConfig.Hosts = slices.Clone(agentConfig.Hosts)
-	for i := range agentConfig.Hosts {
-		agentConfig.Hosts[i].BMC = config.BMC{}
+	hosts := agentConfig.Hosts
+	agentConfig.Hosts = nil
+	text, err := yaml.Marshal(agentConfig)
+	if len(hosts) > 0 {
+		text = append(text, "hosts:\n"...)
 	}
-	part.addSecretYAML(manifestsDirectory+"/"+config.AgentConfigFile, agentConfig)
+	// The encoder holds 70 times the bytes that it writes, so it gets one host at a time.
+	for _, host := range hosts {
+		host.BMC = config.BMC{}
+		entry, hostErr := yaml.Marshal([]config.Host{host})
+		text, err = append(text, entry...), cmp.Or(err, hostErr)
+	}
+	part.Files.Secret(manifestsDirectory+"/"+config.AgentConfigFile, text)
+	part.err = err
 	return part
 }
