@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"strconv"
 
 	"sigs.k8s.io/yaml"
 
@@ -19,6 +20,7 @@ type ControlPlane struct {
 	// Installed counts the masters of the install. It is 0 if the cluster no longer knows.
 	Installed int
 	// Members has the address of each voting member of etcd, by its id. The operator may be slow to update it.
+	// It is empty if they are not known.
 	Members map[string]netip.Addr
 	// Etcd has the conditions of its operator.
 	Etcd kube.Conditions
@@ -58,7 +60,7 @@ func (r *clusterReader) readControlPlane(ctx context.Context) error {
 	if r.role() != config.RoleMaster {
 		return nil
 	}
-	plane := &ControlPlane{Topology: r.topology, Members: map[string]netip.Addr{}}
+	plane := &ControlPlane{Topology: r.topology}
 	r.running.ControlPlane = plane
 	var kept, endpoints kube.ConfigMap
 	var etcd struct {
@@ -76,11 +78,7 @@ func (r *clusterReader) readControlPlane(ctx context.Context) error {
 	var install struct{ ControlPlane struct{ Replicas int } }
 	_ = yaml.Unmarshal([]byte(kept.Data["install-config"]), &install) // the topology tells the usual number
 	plane.Installed, plane.Etcd = install.ControlPlane.Replicas, etcd.Status.Conditions
-	for id, text := range endpoints.Data {
-		if address, err := netip.ParseAddr(text); err == nil {
-			plane.Members[id] = address.Unmap()
-		}
-	}
+	plane.Members = etcdMembers(endpoints, r.running.Nodes)
 	if name := r.spec.Hosts[0].Name; name != "" {
 		for _, secret := range EtcdSecrets(name) {
 			_, exists, err := r.client.Annotations(ctx, secretsIn(EtcdNamespace), secret) // which leaves the key on the server
@@ -93,6 +91,21 @@ func (r *clusterReader) readControlPlane(ctx context.Context) error {
 		}
 	}
 	return r.readMachines(ctx)
+}
+
+// etcdMembers returns none if the keys are no member ids: from 4.21, an operator that cannot reach etcd lists the Nodes there.
+func etcdMembers(endpoints kube.ConfigMap, nodes []kube.Node) map[string]netip.Addr {
+	members := map[string]netip.Addr{}
+	for key, text := range endpoints.Data {
+		isNode := slices.ContainsFunc(nodes, func(node kube.Node) bool { return node.Metadata.Name == key })
+		if _, err := strconv.ParseUint(key, 16, 64); err != nil || isNode {
+			return nil
+		}
+		if address, err := netip.ParseAddr(text); err == nil {
+			members[key] = address.Unmap()
+		}
+	}
+	return members
 }
 
 func (r *clusterReader) readMachines(ctx context.Context) error {

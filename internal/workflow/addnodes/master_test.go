@@ -56,6 +56,9 @@ func TestReplacingAMaster(t *testing.T) {
 	t.Parallel()
 	const ha = "HighlyAvailable"
 	secret := kubetest.New("v1", "Secret", "openshift-etcd/etcd-peer-master-2", object{})
+	endpoints := func(data object) object {
+		return kubetest.New("v1", "ConfigMap", "openshift-etcd/etcd-endpoints", object{"data": data})
+	}
 	for name, test := range map[string]struct {
 		cluster []object
 		// host is the new master's name and the end of its address.
@@ -89,6 +92,15 @@ func TestReplacingAMaster(t *testing.T) {
 		"the second dead of five": {cluster: plane(ha, "rrrdd"), host: "master-4", refusal: "Node master-4", says: []string{"member remove e4"}, omits: []string{"e3", "master-3"}},
 		"one of five is cleared": {says: []string{"Boot new"}, cluster: append(plane(ha, "rrrr-"),
 			kubetest.New("v1", "ConfigMap", "kube-system/cluster-config-v1", object{"data": object{"install-config": "controlPlane: {replicas: 5}"}}))},
+		"members by the names of Nodes": {
+			cluster: append(plane(ha, "rrd")[1:], endpoints(object{"master-0": "127.0.113.20", "master-1": "127.0.113.21", "master-2": "127.0.113.22"})),
+			says:    []string{"member remove ID"}, omits: []string{"member remove master-2"},
+		},
+		"by names that look like ids": {
+			cluster: append(plane(ha, "--d")[1:], kubetest.Node("a0", "master", "127.0.113.20"), kubetest.Node("a1", "master", "127.0.113.21"),
+				endpoints(object{"a0": "127.0.113.20", "a1": "127.0.113.21", "a2": "127.0.113.22"})),
+			says: []string{"member remove ID"}, omits: []string{"member remove a2"},
+		},
 		"with Machines": {
 			cluster: append(plane(ha, "rrd"), machine("master-0", "Running"), machine("master-2", "Failed")),
 			says:    []string{"delete machine lab-master-2", "delete baremetalhost host-master-2", "This cluster uses Machines"}, omits: []string{"lab-master-0"},
