@@ -192,6 +192,8 @@ func (r *run) upgrade(ctx context.Context) error {
 	defer cancel()
 	if !isResumed {
 		err = r.submit(limited)
+	} else if r.State != Upgraded {
+		r.pauseToFollow(limited)
 	}
 	if err == nil && r.State == Requested {
 		err = r.awaitVerdict(limited)

@@ -142,8 +142,13 @@ func TestAPausedPoolIsLeftAndTheFilesToo(t *testing.T) {
 		assert.Contains(t, result.Notes[i], want)
 	}
 	w.pause("worker", false)
-	result, err = w.run("4.20.3", cue{"Control plane: upgraded", w.Finish})
+	assert.Nil(t, w.paused("workers"))
+	result, err = w.run("4.20.3", cue{"Control plane: upgraded", func() {
+		assert.Equal(t, pausedByUs, w.paused("workers"), "the pool's servers reboot now")
+		w.Finish()
+	}})
 	require.NoError(t, err)
+	assert.Nil(t, w.paused("workers"))
 	assert.Len(t, result.Notes, 2)
 }
 
