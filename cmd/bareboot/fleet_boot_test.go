@@ -18,6 +18,7 @@ import (
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
 var servedRow = regexp.MustCompile(`(?m)^(\S+) .* serving +(\S+)$`)
@@ -234,4 +235,38 @@ func TestNoSiteHoldsUpTheOthers(t *testing.T) {
 	run.await("failing: warning: Its image is served again")
 	code, _ := fetch(t, "HEAD", failing.bmc.State().Boots[0])
 	assert.Equal(t, http.StatusOK, code)
+}
+
+// install returns the API of a site that is installed.
+func (f stores) install(name string) *kubetest.Standin {
+	run := f.start("fleet create cluster --yes " + name)
+	run.await("node: powered on")
+	api := f.byName[name].finishInstall()
+	run.finish().exits(0)
+	f.byName[name].env = f.env
+	return api
+}
+
+func TestACopyOfAnInstalledSiteSparesItsCluster(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a")
+	api := f.install("a")
+	require.NoError(t, api.Apply(runningCluster("a.example.com", "4.20.2", "unused")[1], kubetest.Node("worker-0", "worker", "127.0.0.9")))
+	require.NoError(t, os.CopyFS(f.path("b"), os.DirFS(f.path("a"))))
+	lines := []string{"fleet create cluster --yes", "fleet configure", "fleet preflight", "fleet status"}
+	for _, line := range lines {
+		f.run(line+" b").exits(1).says("a copy of the other's .bareboot/").omits("installed before", "https://console")
+	}
+	f.ok("fleet create cluster --yes a").says("installed before")
+
+	const renamed = "the config names cluster b.example.com, but this directory belongs to a.example.com"
+	b := &site{t: t, dir: f.path("b"), cache: f.cache, env: f.env}
+	b.set("install-config.yaml", "metadata.name", "b")
+	require.NoError(t, os.RemoveAll(f.path("a")))
+	for _, line := range lines {
+		f.run(line).exits(1).says(renamed)
+	}
+	for _, line := range []string{"cluster configure", "node remove worker-0 --yes", "cluster upgrade --release 4.20.3 --yes"} {
+		b.run(line).exits(1).says(renamed)
+	}
 }

@@ -267,6 +267,9 @@ func TestAddedNodesPassTheGateAndAreDestroyed(t *testing.T) {
 	r.changesNothing(add, otherName).says("this directory belongs to " + rackCluster)
 
 	api, kubeconfig := r.joinable(rackCluster, "own")
+	r.replace("install-config.yaml", "name: compact", "name: copy")
+	r.changesNothing(add, kubeconfig, "--timeout", "5s").says("the config names cluster copy.example.com")
+	r.replace("install-config.yaml", "name: copy", "name: compact")
 	r.run(add, kubeconfig, "--timeout", "5s").exits(1).says("w0: powered on")
 	// A day later the tokens would be renewed, were they not in use.
 	r.editState(func(state *assetdir.State) {

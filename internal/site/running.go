@@ -64,6 +64,13 @@ func ClusterName(ctx context.Context, client *kube.Client) (string, error) {
 	return "", err
 }
 
+// ClusterID returns the id that a running cluster got at its install.
+func ClusterID(ctx context.Context, client *kube.Client) (string, error) {
+	var clusterVersion kube.ClusterVersion
+	err := (&clusterReader{client: client}).required(ctx, kube.ClusterVersions, "version", &clusterVersion)
+	return clusterVersion.Spec.ClusterID, err
+}
+
 type clusterReader struct {
 	client *kube.Client
 	log    *slog.Logger

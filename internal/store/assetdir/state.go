@@ -81,6 +81,15 @@ func (s State) ClusterName() string {
 	return s.Rollout.Cluster.Name
 }
 
+// OwnCluster returns that of the install, or else the one that nodes were booted for.
+func (s State) OwnCluster() Cluster {
+	name, joined := s.ClusterName(), s.Nodes.Rollout.Cluster
+	if name == "" || name == joined.Name {
+		return joined
+	}
+	return Cluster{Name: name}
+}
+
 // Nodes describes the last image for adding nodes.
 type Nodes struct {
 	ClusterID  string          `json:"clusterID"`

@@ -98,7 +98,7 @@ func (r run) bootedHosts() []assetdir.HostID {
 
 // check points the rollout at the cluster, and refuses what would fail later, while that is still harmless.
 func (r run) check(ctx context.Context, target cluster) error {
-	if err := monitor.CheckCSRAccess(ctx, target.client); err != nil {
+	if err := cmp.Or(checkCluster(ctx, r.Options, target.client), monitor.CheckCSRAccess(ctx, target.client)); err != nil {
 		return err
 	}
 	for _, host := range r.nodes.Hosts {
@@ -124,6 +124,15 @@ func (r run) check(ctx context.Context, target cluster) error {
 		err = cmp.Or(err, rollout.JudgeNode(rollout.Server{Host: each.HostID}, found).Err())
 	}
 	return cmp.Or(err, provision.ErrNoBMC)
+}
+
+// checkCluster can be skipped, like the gate's other checks of an added node.
+func checkCluster(ctx context.Context, options workflow.Options, client *kube.Client) error {
+	if options.Skips(rollout.RunningCheck) {
+		return nil
+	}
+	_, _, err := workflow.CheckCluster(ctx, options.Dir, client)
+	return err
 }
 
 // survey looks for the hosts to add among the cluster's Nodes, and at their own addresses.

@@ -46,7 +46,11 @@ func labelJoined(ctx context.Context, options workflow.Options, client *kube.Cli
 	if len(names) == 0 || !configure.HasLabels(settings) || ctx.Err() != nil {
 		return
 	}
-	if err := configure.LabelNodes(ctx, options, client, settings, names); err != nil {
+	err := checkCluster(ctx, options, client)
+	if err == nil {
+		err = configure.LabelNodes(ctx, options, client, settings, names)
+	}
+	if err != nil {
 		options.Warnf("The nodes lack their labels: %v", err)
 	}
 }

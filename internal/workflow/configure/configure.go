@@ -3,7 +3,6 @@
 package configure
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
-	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/util/wait"
 	"github.com/bareboot/bareboot/internal/workflow"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -104,7 +102,7 @@ func Run(ctx context.Context, options workflow.Options, connect func() (*kube.Cl
 		return nil, err
 	}
 	client.FallBackOn(sitefiles.APIAddresses(spec))
-	if err := checkCluster(ctx, client, cmp.Or(assets.State.ClusterName(), spec.Cluster.Domain())); err != nil {
+	if _, _, err := workflow.CheckCluster(ctx, assets.Dir, client); err != nil {
 		return nil, err
 	}
 	items, err := Apply(ctx, assets.Options, client, spec, request)
@@ -130,16 +128,6 @@ func isAboutConfiguration(assets workflow.Assets, d config.Diagnostic) bool {
 	isUnreadable := slices.Contains([]string{"yaml-syntax", "file-read", "unknown-key", "value-type"}, d.Check)
 	isOurs := d.Field == "extends" || strings.HasPrefix(d.Field, "operators") || strings.HasPrefix(d.Field, "nodes")
 	return assets.Inputs.IsAboutSettings(d) && d.Severity == config.SeverityError && (isUnreadable && d.Field != "pullSecretFile" || isOurs)
-}
-
-// checkCluster keeps a KUBECONFIG that was left set from giving one cluster another's manifests.
-func checkCluster(ctx context.Context, client *kube.Client, wanted string) error {
-	name, err := site.ClusterName(ctx, client)
-	if err != nil || wanted == "" || strings.EqualFold(name, wanted) {
-		return err
-	}
-	return hint.Errorf("nothing was changed: the kubeconfig leads to cluster %s, but this directory belongs to %s", name, wanted).
-		WithHint("check %s and KUBECONFIG", option.Kubeconfig)
 }
 
 // Apply returns every item, also with an error.

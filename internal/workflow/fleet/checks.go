@@ -37,7 +37,7 @@ func (f *Fleet) Preflight(ctx context.Context) {
 		// Its own cluster answers at its addresses, which the checks would blame.
 		if s.progress.isInstalled {
 			s.Result = installedBefore
-			return nil
+			return s.checkState()
 		}
 		if err := s.admit(toBoot); err != nil {
 			return err
@@ -54,6 +54,9 @@ func (f *Fleet) Status(ctx context.Context) {
 		if s.loadErr == nil && !s.progress.hasImage {
 			s.Result = notStarted
 			return nil
+		}
+		if err := s.checkState(); err != nil {
+			return err
 		}
 		report, err := install.Status(ctx, s.Options)
 		if err != nil {

@@ -128,6 +128,10 @@ func (c *creation) createCluster(ctx context.Context, s *Site, confirmedHosts []
 	// A site that was finished may have been shipped, or its files edited since.
 	if s.progress.isInstalled && !s.progress.isRead {
 		t.endChecks()
+		if err := s.checkState(); err != nil {
+			c.finish(ctx, s, err)
+			return
+		}
 		if s.hasLateWork && !s.progress.isConfigured {
 			c.finish(ctx, s, s.configure(ctx, configure.Request{Timeout: configure.DefaultTimeout}))
 		}

@@ -15,6 +15,9 @@ func (f *Fleet) Configure(ctx context.Context, request configure.Request) {
 			s.Result = notStarted
 			return nil
 		}
+		if err := s.checkState(); err != nil {
+			return err
+		}
 		err := s.configure(ctx, request)
 		s.Result = string(kube.Unchanged)
 		for _, item := range s.Objects {

@@ -83,6 +83,8 @@ type Site struct {
 	// lacksState is set if its state cannot be read. original is a site whose state it has a copy of.
 	lacksState bool
 	original   *Site
+	// nameErr is set if its config names another cluster than its state.
+	nameErr error
 	// own are the problems of its files, and conflicts those with other sites.
 	own       config.Diagnostics
 	conflicts []conflict
@@ -232,6 +234,7 @@ func (s *Site) load() {
 	}
 	s.progress = progressOf(assets.State)
 	s.collectClaims(assets)
+	s.nameErr = workflow.CheckName(s.Cluster, assets.State)
 }
 
 func (f *Fleet) inParallel(sites []*Site, work func(*Site)) {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -40,15 +41,25 @@ func (f *Fleet) StartServing(ctx context.Context, boot provision.Options) (stop 
 
 // admitOrContinue lets a site whose hosts were booted go on, so that a mistake in another cannot fail its install.
 func (s *Site) admitOrContinue(p purpose) error {
-	if s.original != nil {
-		return hint.Errorf("it has the secret path of site %s, so one has a copy of the other's %s/", s.original.Name, assetdir.Folder).
-			WithHint("remove that folder from the copy")
+	if err := s.checkCopy(); err != nil {
+		return err
 	}
 	if s.progress.mayHaveBooted {
 		p = 0
 	}
 	return s.admit(p)
 }
+
+func (s *Site) checkCopy() error {
+	if s.original == nil {
+		return nil
+	}
+	return hint.Errorf("it has the secret path of site %s, so one has a copy of the other's %s/", s.original.Name, assetdir.Folder).
+		WithHint("remove that folder from the copy")
+}
+
+// checkState refuses a state that tells of another site's cluster. A copy's original may be outside the fleet.
+func (s *Site) checkState() error { return cmp.Or(s.checkCopy(), s.nameErr) }
 
 // findCopies keeps a copied directory from serving its image to the hosts of the original, which knows itself by its name.
 func findCopies(sites []*Site) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/render/sitefiles"
-	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
@@ -133,17 +132,8 @@ func (r *run) connect(ctx context.Context) (err error) {
 	}
 	spec, _ := r.assets.Inputs.Spec() // the directory may have no install
 	r.client.FallBackOn(sitefiles.APIAddresses(spec))
-	if r.cluster.Name, err = site.ClusterName(ctx, r.client); err != nil {
-		return err
-	}
-	var version kube.ClusterVersion
-	if _, err := r.client.Get(ctx, kube.ClusterVersions, "version", &version); err != nil {
-		return r.client.ReadError(kube.ClusterVersions, "version", err)
-	}
-	r.cluster.ID = version.Spec.ClusterID
-	state := r.assets.State
-	own := cmp.Or(state.Nodes.Rollout.Cluster, assetdir.Cluster{Name: cmp.Or(state.ClusterName(), spec.Cluster.Domain())})
-	return rollout.JudgeCluster(rollout.RemoveNode, rollout.Site{Cluster: r.cluster, Recorded: own}).Err()
+	r.cluster, _, err = workflow.CheckCluster(ctx, r.Dir, r.client)
+	return err
 }
 
 func (r *run) listNodes(ctx context.Context) (nodes []kube.Node, err error) {

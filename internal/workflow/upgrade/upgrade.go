@@ -13,9 +13,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/render/sitefiles"
-	"github.com/bareboot/bareboot/internal/rollout"
 	"github.com/bareboot/bareboot/internal/site"
-	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/util/wait"
@@ -122,11 +120,8 @@ func (r *run) begin(ctx context.Context) (err error) {
 		return err
 	}
 	r.client.FallBackOn(sitefiles.APIAddresses(r.spec))
-	name, err := site.ClusterName(ctx, r.client)
+	cluster, _, err := workflow.CheckCluster(ctx, r.Dir, r.client)
 	if err != nil {
-		return err
-	}
-	if err := r.judgeCluster(name); err != nil {
 		return err
 	}
 	if r.before, err = readSnapshot(ctx, r.client); err != nil {
@@ -136,7 +131,7 @@ func (r *run) begin(ctx context.Context) (err error) {
 		return hint.Errorf("ClusterVersion version says %q, and bareboot upgrades 4.14 and later", r.before.Status.Desired.Version).
 			WithHint("use `oc adm upgrade`")
 	}
-	r.Cluster, r.From = name, r.running.String()
+	r.Cluster, r.From = cluster.Name, r.running.String()
 	return nil
 }
 
@@ -159,15 +154,6 @@ func (r *run) loadDirectory() (err error) {
 	}
 	r.spec, err = r.assets.Inputs.Spec()
 	return err
-}
-
-// judgeCluster puts the question that the gate asks before a node joins: does the kubeconfig lead to the directory's cluster?
-func (r *run) judgeCluster(name string) error {
-	state := r.assets.State
-	own := cmp.Or(state.ClusterName(), r.spec.Cluster.Domain(), state.Nodes.Rollout.Cluster.Name)
-	return rollout.JudgeCluster(rollout.AddNode, rollout.Site{
-		Cluster: assetdir.Cluster{Name: strings.ToLower(name)}, Recorded: assetdir.Cluster{Name: strings.ToLower(own)},
-	}).Err()
 }
 
 func (r *run) upgrade(ctx context.Context) error {
