@@ -262,6 +262,8 @@ func TestADeadWorkerIsRemovedAndItsServerThenLeftAlone(t *testing.T) {
 	require.NoError(t, os.Remove(l.path("nodes-config.yaml")))
 	l.build()
 	l.editState(func(state *assetdir.State) { state.Rollout.HasBegun = true })
+	l.run(removeYes).exits(1).says("leads to another cluster named " + rackCluster)
+	l.editState(func(state *assetdir.State) { state.Install.ClusterID = kubetest.ClusterID })
 	l.runPod("web", "worker-0", "StatefulSet")
 	dead := kubetest.Node("worker-0", "worker", l.address)
 	dead["status"].(object)["conditions"] = kubetest.Conditions("Ready=Unknown")

@@ -129,10 +129,11 @@ func (p Probe) identifyAPI(ctx context.Context, endpoint string) (Owner, bool) {
 	if len(chain) == 0 {
 		return Unknown, false
 	}
-	return p.ownerOf(chain[0]), true
+	return p.OwnerOf(chain[0]), true
 }
 
-func (p Probe) ownerOf(certificate *x509.Certificate) Owner {
+// OwnerOf tells whose API has a certificate.
+func (p Probe) OwnerOf(certificate *x509.Certificate) Owner {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(p.Signer)) {
 		return Foreign

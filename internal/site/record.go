@@ -12,6 +12,7 @@ func (s Site) Record(earlier assetdir.Install) assetdir.Install {
 		ClusterName: s.Cluster.Name, Version: s.Release.Version, RendezvousIP: s.Cluster.RendezvousIP,
 		HostCount: s.Cluster.HostCounts.Total(), Hosts: IDs(s.AllHosts()), DiskHints: s.DiskHints(), APIVIPs: s.Cluster.APIVIPs,
 		KeptOut: earlier.KeptOut, IngressCA: earlier.IngressCA, ConsoleURL: earlier.ConsoleURL, IsConfigured: earlier.IsConfigured,
+		ClusterID: earlier.ClusterID,
 	}
 }
 

@@ -37,6 +37,8 @@ type Client struct {
 	rest    rest.Interface
 	dynamic dynamic.Interface
 	dialer  dialer
+	// anonymous reaches the same server, and has no credentials.
+	anonymous *rest.Config
 }
 
 // Open reads a kubeconfig file.
@@ -66,6 +68,7 @@ func Connect(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.Con
 	}
 	c.dialer.lookup = net.DefaultResolver.LookupHost
 	config.Dial = c.dialer.dial
+	c.anonymous = rest.AnonymousClientConfig(config)
 	config.QPS = -1
 	config.UserAgent = "bareboot"
 	config.WarningHandler = rest.NoWarnings{}

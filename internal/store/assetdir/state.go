@@ -83,11 +83,11 @@ func (s State) ClusterName() string {
 
 // OwnCluster returns that of the install, or else the one that nodes were booted for.
 func (s State) OwnCluster() Cluster {
-	name, joined := s.ClusterName(), s.Nodes.Rollout.Cluster
-	if name == "" || name == joined.Name {
+	own, joined := Cluster{Name: s.ClusterName(), ID: s.Install.ClusterID}, s.Nodes.Rollout.Cluster
+	if own.Name == "" || own.Name == joined.Name && own.ID == "" {
 		return joined
 	}
-	return Cluster{Name: name}
+	return own
 }
 
 // Nodes describes the last image for adding nodes.
@@ -126,7 +126,8 @@ type Install struct {
 	Dropped []HostID `json:"dropped,omitempty"`
 	// KeptOut has the hosts that `apply` has removed, or whose earlier images it has outdated.
 	KeptOut []revision.Outdated `json:"keptOut,omitempty"`
-	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
+	// IngressCA, which is PEM, ConsoleURL and ClusterID are known once the install is complete. The first release did not record the id.
+	ClusterID  string `json:"clusterID,omitempty"`
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	IngressCA  string `json:"ingressCA,omitempty"`
 	// IsConfigured is set once the installed cluster has had its labels, operators and post-install/.

@@ -71,6 +71,9 @@ func Installed(cluster, ingressCA string) []Object {
 	}
 }
 
+// ClusterID is that of a cluster of Running.
+const ClusterID = "4c1b7a5e-7d0e-4b53-9a54-0d2f6c1e8a90"
+
 // Running returns the objects that adding a node reads, for a cluster on platform None.
 func Running(domain, version, releaseImage, pullSecret string) []Object {
 	const api = "config.openshift.io/v1"
@@ -80,7 +83,7 @@ func Running(domain, version, releaseImage, pullSecret string) []Object {
 		"security": {"tls": {"certificateAuthorities": [{"source": "` + ca + `"}]}}}}`
 	return []Object{
 		New(api, "ClusterVersion", "version", Object{
-			"spec":   Object{"clusterID": "4c1b7a5e-7d0e-4b53-9a54-0d2f6c1e8a90"},
+			"spec":   Object{"clusterID": ClusterID},
 			"status": Object{"desired": release, "history": []Object{release}},
 		}),
 		New(api, "Infrastructure", "cluster", Object{

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/kube"
 	"github.com/bareboot/bareboot/internal/rollout/monitor"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/internal/util/wait"
@@ -44,7 +46,7 @@ func Wait(
 	return report, saveIngressCA(ctx, install, report)
 }
 
-// saveIngressCA puts that CA in auth/kubeconfig, and keeps it and the console's URL for later runs.
+// saveIngressCA puts that CA in auth/kubeconfig, and keeps it, the console's URL and the cluster's id for later runs.
 func saveIngressCA(ctx context.Context, install *monitor.Install, report status.Report) error {
 	ca, err := readIngressCA(ctx, install.Kube)
 	if err != nil {
@@ -52,6 +54,7 @@ func saveIngressCA(ctx context.Context, install *monitor.Install, report status.
 			WithHint("see `oc get clusteroperator ingress`, and wait again")
 		return &status.Error{Reached: status.Bootstrapped, Report: report, Reason: err.Error(), Err: err}
 	}
+	clusterID, _ := site.ClusterID(ctx, install.Kube) // without it, the cluster is known by its certificate
 	if _, err := os.Stat(install.Dir); err != nil {
 		return hint.New(fmt.Sprintf("the cluster is installed, but %s was moved", install.Dir),
 			"run `bareboot agent wait-for install-complete` in its new place")
@@ -64,6 +67,7 @@ func saveIngressCA(ctx context.Context, install *monitor.Install, report status.
 	if id := dir.State.Identity; id == nil || id.InfraEnvID != install.State.Identity.InfraEnvID {
 		return errors.New("the cluster is installed, but this directory got another identity meanwhile, so its auth/ is left as it is")
 	}
+	dir.State.Install.ClusterID = cmp.Or(clusterID, dir.State.Install.ClusterID)
 	dir.State.Install.IngressCA = ca
 	dir.State.Install.ConsoleURL = report.ConsoleURL
 	kubeconfig, err := kube.WithAuthority(dir.Path(assetdir.KubeconfigFile), []byte(ca))
