@@ -31,11 +31,18 @@ func (a *app) clusterConfigure() *cobra.Command {
 manifests of post-install/. "create cluster" ends with the same step.
 
 It applies on the server, so it can run again at any time, and changes only what differs. It
-waits for a kind or a namespace that is not there yet. It deletes no object.`,
+waits for a kind or a namespace that is not there yet. It deletes no object. In a directory
+that names no cluster, it shows the kubeconfig's and asks for confirmation.`,
 		Example: `  bareboot cluster configure --dry-run
   bareboot cluster configure --kubeconfig admin.kubeconfig --timeout 1h`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			request.Confirm = func(cluster string) error {
+				if a.isConfirmed {
+					return nil
+				}
+				return a.prompt(command.Context(), "This gives cluster "+cluster+" the labels, operators and manifests of this directory.")
+			}
 			items, err := configure.Run(command.Context(), a.options, target.connect, request)
 			if items == nil {
 				return err
@@ -53,7 +60,7 @@ waits for a kind or a namespace that is not there yet. It deletes no object.`,
 			return cmp.Or(a.out.result(map[string]any{"objects": items, "dryRun": request.IsDryRun}, a.out.table(rows)...), err)
 		},
 	}
-	return withFlags(command, configureFlags(&request), target.kubeFlags, a.outputFlag)
+	return withFlags(command, configureFlags(&request), a.yesFlag, target.kubeFlags, a.outputFlag)
 }
 
 func configureFlags(request *configure.Request) func(*pflag.FlagSet) {

@@ -176,6 +176,28 @@ func TestConfigureGoesOnPastARefusalAndSparesOtherClusters(t *testing.T) {
 	s.run("cluster configure").exits(1).says("post-install/4.yaml:1:")
 }
 
+func TestConfigureAsksWhereNoClusterIsNamed(t *testing.T) {
+	t.Parallel()
+	s := emptySite(t)
+	api := configurable(t, s, rackCluster)
+	const node, shared = "/api/v1/nodes/master-0", "/api/v1/namespaces/default/configmaps/shared"
+	s.write("bareboot.yaml", "nodes: [{role: master, labels: {a: b}}]\n")
+	s.ok("cluster configure --dry-run").says("names no cluster", rackCluster)
+	s.run("cluster configure").exits(1).says("pass --yes", rackCluster)
+	assert.Empty(t, read(t, api, node).Metadata.Labels["a"])
+	s.ok("cluster configure --yes")
+	s.write("bareboot.yaml", "release: 4.20.2\n")
+	s.run("cluster configure").exits(1).says("pass --yes")
+
+	require.NoError(t, os.Remove(s.path("bareboot.yaml")))
+	s.ok("cluster configure").says("Nothing to do")
+	s.write("post-install/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}}")
+	s.run("cluster configure").exits(1).says("pass --yes")
+	assert.Error(t, api.Call(http.MethodGet, shared, nil, nil))
+	s.ok("cluster configure --yes").says("ConfigMap shared: created")
+	assert.Equal(t, "b", read(t, api, node).Metadata.Labels["a"])
+}
+
 func TestAFleetIsConfiguredAtTheEndOfItsInstall(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "kube-apiserver")

@@ -56,6 +56,18 @@ type Request struct {
 	IsDryRun bool
 	// Timeout is 0 for no limit.
 	Timeout time.Duration
+	// Confirm is asked before any change to a cluster that the directory does not name. Without it, that is refused.
+	Confirm func(cluster string) error
+}
+
+func (r Request) confirm(cluster string) error {
+	switch {
+	case r.IsDryRun:
+		return nil
+	case r.Confirm == nil:
+		return hint.New("nothing was changed: the directory names no cluster", "name it in "+config.InstallConfigFile)
+	}
+	return r.Confirm(cluster)
 }
 
 // task is an Item, and a try at it, which sets its result.
@@ -102,8 +114,15 @@ func Run(ctx context.Context, options workflow.Options, connect func() (*kube.Cl
 		return nil, err
 	}
 	client.FallBackOn(sitefiles.APIAddresses(spec))
-	if _, _, err := workflow.CheckCluster(ctx, assets.Dir, client); err != nil {
+	cluster, isNamed, err := workflow.CheckCluster(ctx, assets.Dir, client)
+	if err != nil {
 		return nil, err
+	}
+	if !isNamed && (HasWork(spec) || hasSettings(assets.Dir)) {
+		assets.Warnf("This directory names no cluster, and the kubeconfig leads to %s at %s", cluster.Name, client.Server)
+		if err := request.confirm(cluster.Name); err != nil {
+			return nil, err
+		}
 	}
 	items, err := Apply(ctx, assets.Options, client, spec, request)
 	if err != nil || request.IsDryRun || !assets.State.IsInstalled() {

@@ -19,6 +19,8 @@ func HasLabels(settings config.Settings) bool {
 	return slices.ContainsFunc(settings.Nodes, func(entry config.NodeSettings) bool { return len(entry.Labels) > 0 })
 }
 
+func hasSettings(dir string) bool { return len(site.Checksums(site.Dir(dir), config.SettingsFile)) > 0 }
+
 // LabelNodes gives the named Nodes their labels, and touches nothing else.
 func LabelNodes(ctx context.Context, options workflow.Options, client *kube.Client, settings config.Settings, names []string) error {
 	r := &run{Options: options, Request: Request{Timeout: time.Minute}, client: client, spec: site.Spec{Settings: settings}}
@@ -33,6 +35,9 @@ func LabelNodes(ctx context.Context, options workflow.Options, client *kube.Clie
 
 // labelTasks has one for each Node that is to get labels, or to lose those that an earlier run gave it.
 func (r *run) labelTasks(ctx context.Context) (tasks []*task, err error) {
+	if !hasSettings(r.Dir) { // the labels that Nodes have are then another directory's
+		return nil, nil
+	}
 	var nodes []kube.Node
 	if err := r.client.List(ctx, kube.Nodes, &nodes); err != nil {
 		return nil, r.client.ReadError(kube.Nodes, "", err)
