@@ -270,3 +270,22 @@ func TestACopyOfAnInstalledSiteSparesItsCluster(t *testing.T) {
 		b.run(line).exits(1).says(renamed)
 	}
 }
+
+func TestAHalfWipedSiteIsNotInstalled(t *testing.T) {
+	t.Parallel()
+	f := newStores(t, "a")
+	f.install("a")
+	a := f.byName["a"]
+	a.run(wipeYes + " --timeout 1s").exits(1)
+	for _, line := range []string{"fleet create cluster --yes", "fleet preflight"} {
+		f.run(line).exits(1).says("the wipe of node was begun", "`bareboot agent destroy cluster --wipe`").omits("installed before")
+	}
+
+	// A worker whose wipe failed, and that was then removed without one, is no longer the site's.
+	worker := assetdir.HostID{Name: "worker-0", MACs: []string{workerMAC}}
+	a.editState(func(state *assetdir.State) {
+		state.Wipe.Records = map[string]assetdir.Record{workerMAC: {Host: worker, State: assetdir.Failed}}
+		state.ForgetNode(worker)
+	})
+	f.ok("fleet create cluster --yes").says("installed before")
+}

@@ -34,6 +34,9 @@ func (f *Fleet) Validate(ctx context.Context, isStrict bool) {
 // Preflight gives each site its live checks.
 func (f *Fleet) Preflight(ctx context.Context) {
 	f.each(ctx, func(s *Site) (err error) {
+		if err := s.checkWipe(); err != nil {
+			return err
+		}
 		// Its own cluster answers at its addresses, which the checks would blame.
 		if s.progress.isInstalled {
 			s.Result = installedBefore

@@ -125,6 +125,10 @@ type turn struct {
 func (c *creation) createCluster(ctx context.Context, s *Site, confirmedHosts []string) {
 	t := &turn{creation: c, site: s}
 	defer t.end()
+	if err := s.checkWipe(); err != nil {
+		c.finish(ctx, s, err)
+		return
+	}
 	// A site that was finished may have been shipped, or its files edited since.
 	if s.progress.isInstalled && !s.progress.isRead {
 		t.endChecks()
@@ -147,6 +151,16 @@ func (c *creation) createCluster(ctx context.Context, s *Site, confirmedHosts []
 	if s.Err != nil && s.original == nil && ctx.Err() == nil {
 		c.keepServing(ctx, s)
 	}
+}
+
+// checkWipe refuses a site whose state still tells of a cluster that may be partly erased.
+func (s *Site) checkWipe() error {
+	if len(s.progress.wiping) == 0 {
+		return nil
+	}
+	return hint.Errorf("the wipe of %s was begun, and has not ended", strings.Join(s.progress.wiping, ", ")).
+		WithHint("in %s, repeat the command that began it: `bareboot agent destroy cluster %s` or `bareboot node remove NAME %[2]s`",
+			s.Options.Dir, option.Wipe)
 }
 
 // keepServing is for a failed site whose hosts still have the image. This run holds their port, so no other could serve them.

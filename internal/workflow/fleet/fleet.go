@@ -99,14 +99,24 @@ type Site struct {
 type progress struct {
 	hasImage, mayHaveBooted, isRead, isInstalled, isConfigured bool
 	consoleURL                                                 string
-	serving                                                    assetdir.Serving
+	// wiping names the hosts of a wipe that has not ended.
+	wiping  []string
+	serving assetdir.Serving
 }
 
 func progressOf(state assetdir.State) progress {
+	var wiping []string
+	for _, record := range state.Wipe.Records {
+		if !state.WasRemoved(record.Host) {
+			wiping = append(wiping, record.Host.Label())
+		}
+	}
+	slices.Sort(wiping)
 	return progress{
 		hasImage:      state.Identity != nil && state.Install.RendezvousIP.IsValid(),
 		mayHaveBooted: state.Rollout.MayHaveBooted(), isRead: len(state.Rollout.Holders("")) > 0, isInstalled: state.IsInstalled(),
 		isConfigured: state.Install.IsConfigured, consoleURL: state.Install.ConsoleURL, serving: state.Rollout.Serving,
+		wiping: wiping,
 	}
 }
 
