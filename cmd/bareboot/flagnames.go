@@ -34,6 +34,7 @@ var flagOf = map[option.Name]string{
 
 	option.ClusterName: "name", option.Domain: "domain", option.APIVIPs: "api-vip", option.IngressVIPs: "ingress-vip",
 	option.Platform: "platform", option.SSHKey: "ssh-key", option.NodeIP: "ip", option.Rediscover: "rediscover",
+	option.UpdateBooted: "update-booted",
 }
 
 // pathOrName matches a whole word, with the dots and slashes that could make it a path, and an "=" after it.

@@ -61,7 +61,8 @@ func initFlags(flags *pflag.FlagSet, r *initialize.Request) {
 	flags.StringArrayVar(&r.Mirrors, "mirror", nil, "have the hosts read a registry or repository from its mirror, as `SOURCE=MIRROR`")
 	flags.StringVar(&r.RegistryCAFile, "certificate-authority", "", "have the hosts trust the CAs in this PEM `file`, such as the mirror's")
 	flags.BoolVar(&r.Rediscover, "rediscover", false, "read the BMCs again whose rows have not changed")
-	flags.BoolVar(&r.Force, "force", false, "also replace files that you have changed, and those of clusters whose hosts were booted")
+	flags.BoolVar(&r.Force, "force", false, "replace all files that you have changed, and keep a copy of each")
+	flags.StringSliceVar(&r.UpdateBooted, "update-booted", nil, "update the cluster with this `name` although its hosts were booted")
 }
 
 func (a *app) runInit(command *cobra.Command, r *initialize.Request) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/format/mirror"
@@ -27,10 +28,18 @@ type Result struct {
 	// Files were written, and Edited were left alone because the user has changed them.
 	Files  []string `json:"files"`
 	Edited []string `json:"edited"`
+	// Replaced has the files of the user's that Force has replaced or removed.
+	Replaced []Replaced `json:"replaced"`
 	// Dropped has the directories of clusters that the sheet no longer lists.
 	Dropped []string `json:"dropped"`
 	// Confirm has the guesses.
 	Confirm []string `json:"confirm"`
+}
+
+// Replaced is a file, and the copy of what it held.
+type Replaced struct {
+	File   string `json:"file"`
+	Backup string `json:"backup"`
 }
 
 // Cluster is one cluster of the sheet.
@@ -86,7 +95,9 @@ type clusterFiles struct {
 // Run writes all that changes, or nothing. It returns a *MissingError before it reads any BMC or registry.
 func Run(ctx context.Context, options workflow.Options, request Request) (Result, error) {
 	r := &run{Options: options.WithDefaults(), request: request}
-	for _, step := range []func(context.Context) error{r.recall, r.readSheet, r.checkLayout, r.pinRelease, r.render, r.write} {
+	for _, step := range []func(context.Context) error{
+		r.recall, r.readSheet, r.checkLayout, r.checkUpdateBooted, r.pinRelease, r.render, r.write,
+	} {
 		if err := step(ctx); err != nil {
 			return Result{}, err
 		}
@@ -144,6 +155,16 @@ func (r *run) checkLayout(context.Context) error {
 	case !hasClusters && r.earlier.HasClusters:
 		return hint.Errorf("%s holds a directory for each cluster, and no cluster column names them", r.Dir).
 			WithHint("add that column to the sheet, or use another %s", option.Dir)
+	}
+	return nil
+}
+
+func (r *run) checkUpdateBooted(context.Context) error {
+	for _, name := range r.request.UpdateBooted {
+		if !slices.ContainsFunc(r.sheet.Clusters, func(cluster *sheet.Cluster) bool { return r.nameOf(cluster) == name }) {
+			return hint.Errorf("%s names no cluster of the sheet", option.UpdateBooted.Is(name)).
+				WithHint("give its name without the domain")
+		}
 	}
 	return nil
 }

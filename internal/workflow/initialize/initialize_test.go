@@ -266,7 +266,12 @@ func TestFilesOfTheUserAreNeverReplacedUnasked(t *testing.T) {
 			[]string{p.load("a").Agent.RendezvousIP, p.load("b").Agent.RendezvousIP, p.load("c").Agent.RendezvousIP})
 	}
 	p.request.Force = true
-	assert.Equal(t, []string{"a updated", "b unchanged"}, outcomes(p.mustRun()))
+	edited, forced := p.read("a/agent-config.yaml"), p.mustRun()
+	assert.Equal(t, []string{"a updated", "b unchanged"}, outcomes(forced))
+	require.Len(t, forced.Replaced, 1)
+	backup, _ := os.ReadFile(forced.Replaced[0].Backup)
+	assert.Equal(t, edited, string(backup))
+	assert.Contains(t, p.log.String(), "agent-config.yaml had your changes, which are now in")
 	assert.Equal(t, "192.0.2.30", p.load("a").Agent.RendezvousIP)
 
 	p.setSheet("ip|192.0.2.30/24")
@@ -292,8 +297,23 @@ func TestABootedClusterIsHeld(t *testing.T) {
 	p.mustRun()
 	assert.Equal(t, []string{"4.20.2", "4.21.1"}, []string{p.load("a").Settings.Release, p.load("b").Settings.Release})
 
+	// Neither option does the other's job.
 	p.request.Force = true
+	assert.Equal(t, []string{"a held", "b unchanged"}, outcomes(p.mustRun()))
+	assert.Contains(t, p.log.String(), option.UpdateBooted.Is("a"))
+	p.request.UpdateBooted = []string{"c"}
+	_, err = p.run()
+	require.ErrorContains(t, err, "names no cluster of the sheet")
+	edited := []string{"bareboot.yaml", "a/bareboot.yaml", "b/agent-config.yaml"}
+	for _, name := range edited {
+		p.add(name, "# mine\n")
+	}
+	p.request.UpdateBooted = []string{"a"}
 	assert.Equal(t, []string{"a updated", "b unchanged"}, outcomes(p.mustRun()))
+	assert.Equal(t, "192.0.2.30", p.load("a").Agent.RendezvousIP)
+	for _, name := range edited {
+		assert.Contains(t, p.read(name), "# mine")
+	}
 }
 
 func TestABMCIsReadOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package initialize
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -32,14 +33,13 @@ func (u *update) compare(prefix string, names []string, wanted render.Files) (ch
 			changed = append(changed, name)
 		case last == "":
 			return nil, false, hint.Errorf("%s exists, so nothing was written", u.dir.Path(full)).
-				WithHint("use another %s, move the file away, or use %s to replace it", option.Dir, option.Force)
+				WithHint("use another %s, or move the file away", option.Dir)
 		case want == last:
 			u.result.Edited = append(u.result.Edited, u.dir.Path(full))
 			u.Infof("%s has your changes, and stays as it is", u.dir.Path(full))
 		default:
 			u.result.Edited, isBehind = append(u.result.Edited, u.dir.Path(full)), true
-			u.Warnf("%s has your changes, so it did not get the new values; edit it, or delete it and run this again, or use %s",
-				u.dir.Path(full), option.Force)
+			u.Warnf("%s has your changes, so it did not get the new values; edit it, or move it away and run this again", u.dir.Path(full))
 		}
 	}
 	return changed, isBehind, nil
@@ -53,6 +53,9 @@ func (u *update) note(name, checksum string) {
 
 func (u *update) stage(prefix string, names []string, wanted render.Files) error {
 	for _, name := range names {
+		if err := u.backUp(prefix + name); err != nil {
+			return err
+		}
 		file, isWanted := wanted[name]
 		if !isWanted {
 			u.dir.Remove(prefix + name)
@@ -66,6 +69,21 @@ func (u *update) stage(prefix string, names []string, wanted render.Files) error
 		u.result.Files = append(u.result.Files, u.dir.Path(prefix+name))
 	}
 	return nil
+}
+
+// backUp stages a copy of a file that is not as it was written. The checksum in its name keeps it from replacing an earlier copy.
+func (u *update) backUp(name string) error {
+	present := u.checksumOf(name)
+	if present == "" || present == u.written[name] {
+		return nil
+	}
+	content, err := os.ReadFile(u.dir.Path(name))
+	if err != nil {
+		return hint.Errorf("cannot keep a copy, so nothing was written: %w", err).WithHint("move the file away")
+	}
+	backup := fmt.Sprintf("%s/replaced/%s.%.8s", assetdir.Folder, name, present)
+	u.result.Replaced = append(u.result.Replaced, Replaced{File: u.dir.Path(name), Backup: u.dir.Path(backup)})
+	return u.dir.Write(backup, content, assetdir.Secret)
 }
 
 // validateMixed reports files that no longer agree.

@@ -37,6 +37,8 @@ type Request struct {
 
 	// Rediscover reads the BMCs that an earlier run has read.
 	Rediscover bool
+	// UpdateBooted names the clusters that are updated although their hosts were booted. Force does not do that.
+	UpdateBooted []string
 	// IsGiven, if set, tells an option that is given as zero from one that is left out.
 	IsGiven func(option.Name) bool
 	// IsInteractive is set if the caller runs again after a MissingError.

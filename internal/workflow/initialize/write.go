@@ -42,7 +42,7 @@ func (r *run) write(ctx context.Context) error {
 	}
 	u := &update{run: r, dir: dir, written: map[string]string{}}
 	maps.Copy(u.written, r.earlier.Written)
-	r.result = Result{Files: []string{}, Edited: []string{}, Dropped: r.droppedClusters()}
+	r.result = Result{Files: []string{}, Edited: []string{}, Replaced: []Replaced{}, Dropped: r.droppedClusters()}
 	if r.sheet.NamesClusters() {
 		if err := u.stageShared(); err != nil {
 			return err
@@ -66,6 +66,9 @@ func (r *run) write(ctx context.Context) error {
 	if err := dir.Commit(); err != nil {
 		return err
 	}
+	for _, each := range r.result.Replaced {
+		r.Warnf("%s had your changes, which are now in %s", each.File, each.Backup)
+	}
 	u.validateMixed()
 	return nil
 }
@@ -80,7 +83,7 @@ func (u *update) stageShared() error {
 		return err
 	}
 	u.isNewRelease = slices.Contains(changed, config.SettingsFile) && u.Release != u.earlierRelease
-	if u.isNewRelease && u.earlierRelease != "" && !u.request.Force {
+	if u.isNewRelease && u.earlierRelease != "" {
 		if err := u.refuseToMoveBootedClusters(); err != nil {
 			return err
 		}
@@ -98,10 +101,10 @@ func (u *update) refuseToMoveBootedClusters() error {
 		if err != nil {
 			return err
 		}
-		if isBooted(state) && !u.hasOwnRelease(cluster.prefix) {
+		if u.isHeld(cluster, state) && !u.hasOwnRelease(cluster.prefix) {
 			return hint.Errorf("the hosts of %s were booted for release %s, which all clusters share", cluster.Name, u.earlierRelease).
 				WithHint("keep it for that cluster with a release key in %s, or use %s",
-					u.dir.Path(cluster.prefix+config.SettingsFile), option.Force)
+					u.dir.Path(cluster.prefix+config.SettingsFile), option.UpdateBooted.Is(cluster.Name))
 		}
 	}
 	return nil
@@ -113,8 +116,9 @@ func (u *update) hasOwnRelease(prefix string) bool {
 	return prefix != "" && own.Release != ""
 }
 
-func isBooted(state assetdir.State) bool {
-	return state.Rollout.MayHaveBooted() || state.Rollout.HasBegun || state.IsInstalled()
+func (u *update) isHeld(cluster clusterFiles, state assetdir.State) bool {
+	isBooted := state.Rollout.MayHaveBooted() || state.Rollout.HasBegun || state.IsInstalled()
+	return isBooted && !slices.Contains(u.request.UpdateBooted, u.nameOf(cluster.Cluster))
 }
 
 func (u *update) stageCluster(cluster clusterFiles) error {
@@ -132,10 +136,11 @@ func (u *update) stageCluster(cluster clusterFiles) error {
 	switch {
 	case len(changed) == 0:
 		outcome = Unchanged
-	case isBooted(state) && !u.request.Force:
+	case u.isHeld(cluster, state):
 		outcome = Held
+		name := u.nameOf(cluster.Cluster)
 		u.Warnf("the hosts of %s have been booted, so %s did not get the new values; use %s and then `bareboot agent apply`, "+
-			"or `bareboot node-image discover` for new workers", u.nameOf(cluster.Cluster), strings.Join(changed, " and "), option.Force)
+			"or `bareboot node-image discover` for new workers", name, strings.Join(changed, " and "), option.UpdateBooted.Is(name))
 	case state.Identity != nil:
 		u.Warnf("an image that was built in %s before lacks the new values", dir)
 	case isNew:
