@@ -81,6 +81,15 @@ func (s State) ClusterName() string {
 	return s.Rollout.Cluster.Name
 }
 
+// OwnCluster returns that of the install, or else the one that nodes were booted for.
+func (s State) OwnCluster() Cluster {
+	own, joined := Cluster{Name: s.ClusterName(), ID: s.Install.ClusterID}, s.Nodes.Rollout.Cluster
+	if own.Name == "" || own.Name == joined.Name && own.ID == "" {
+		return joined
+	}
+	return own
+}
+
 // Nodes describes the last image for adding nodes.
 type Nodes struct {
 	ClusterID  string          `json:"clusterID"`
@@ -117,7 +126,8 @@ type Install struct {
 	Original []HostID `json:"original,omitzero"`
 	// KeptOut has the hosts that `apply` has removed, or whose earlier images it has outdated.
 	KeptOut []revision.Outdated `json:"keptOut,omitempty"`
-	// IngressCA, which is PEM, and ConsoleURL are known once the install is complete.
+	// IngressCA, which is PEM, ConsoleURL and ClusterID are known once the install is complete. The first release did not record the id.
+	ClusterID  string `json:"clusterID,omitempty"`
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	IngressCA  string `json:"ingressCA,omitempty"`
 	// IsConfigured is set once the installed cluster has had its labels, operators and post-install/.

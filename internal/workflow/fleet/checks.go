@@ -34,10 +34,13 @@ func (f *Fleet) Validate(ctx context.Context, isStrict bool) {
 // Preflight gives each site its live checks.
 func (f *Fleet) Preflight(ctx context.Context) {
 	f.each(ctx, func(s *Site) (err error) {
+		if err := s.checkWipe(); err != nil {
+			return err
+		}
 		// Its own cluster answers at its addresses, which the checks would blame.
 		if s.progress.isInstalled {
 			s.Result = installedBefore
-			return nil
+			return s.checkState()
 		}
 		if err := s.admit(toBoot); err != nil {
 			return err
@@ -54,6 +57,9 @@ func (f *Fleet) Status(ctx context.Context) {
 		if s.loadErr == nil && !s.progress.hasImage {
 			s.Result = notStarted
 			return nil
+		}
+		if err := s.checkState(); err != nil {
+			return err
 		}
 		report, err := install.Status(ctx, s.Options)
 		if err != nil {

@@ -83,6 +83,8 @@ type Site struct {
 	// lacksState is set if its state cannot be read. original is a site whose state it has a copy of.
 	lacksState bool
 	original   *Site
+	// nameErr is set if its config names another cluster than its state.
+	nameErr error
 	// own are the problems of its files, and conflicts those with other sites.
 	own       config.Diagnostics
 	conflicts []conflict
@@ -97,14 +99,24 @@ type Site struct {
 type progress struct {
 	hasImage, mayHaveBooted, isRead, isInstalled, isConfigured bool
 	consoleURL                                                 string
-	serving                                                    assetdir.Serving
+	// wiping names the hosts of a wipe that has not ended.
+	wiping  []string
+	serving assetdir.Serving
 }
 
 func progressOf(state assetdir.State) progress {
+	var wiping []string
+	for _, record := range state.Wipe.Records {
+		if !state.WasRemoved(record.Host) {
+			wiping = append(wiping, record.Host.Label())
+		}
+	}
+	slices.Sort(wiping)
 	return progress{
 		hasImage:      state.Identity != nil && state.Install.RendezvousIP.IsValid(),
 		mayHaveBooted: state.Rollout.MayHaveBooted(), isRead: len(state.Rollout.Holders("")) > 0, isInstalled: state.IsInstalled(),
 		isConfigured: state.Install.IsConfigured, consoleURL: state.Install.ConsoleURL, serving: state.Rollout.Serving,
+		wiping: wiping,
 	}
 }
 
@@ -232,6 +244,7 @@ func (s *Site) load() {
 	}
 	s.progress = progressOf(assets.State)
 	s.collectClaims(assets)
+	s.nameErr = workflow.CheckName(s.Cluster, assets.State)
 }
 
 func (f *Fleet) inParallel(sites []*Site, work func(*Site)) {
