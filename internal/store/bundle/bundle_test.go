@@ -77,3 +77,21 @@ func TestAnUnpluggedBundleIsNotCalledDamaged(t *testing.T) {
 	require.NoError(t, os.Rename(dir+".away", dir))
 	assert.NoError(t, b.CheckSizes(b.Images()))
 }
+
+func TestACommitRemovesOnlyItsOwnPartialFiles(t *testing.T) {
+	dir := stored(t)
+	own, users := []string{strings.Repeat("a", 64), "signature-2"}, []string{"mine.iso", strings.Repeat("b", 64) + "/notes"}
+	for _, name := range append(own, users...) {
+		file := filepath.Join(dir, "partial", name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o755))
+		require.NoError(t, os.WriteFile(file, nil, 0o644))
+	}
+	w, err := bundle.Create(t.Context(), dir, func() {})
+	require.NoError(t, err)
+	defer w.Close()
+	require.NoError(t, w.Commit())
+	for i := range own {
+		assert.NoFileExists(t, filepath.Join(dir, "partial", own[i]))
+		assert.FileExists(t, filepath.Join(dir, "partial", users[i]))
+	}
+}

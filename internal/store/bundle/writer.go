@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -183,7 +184,7 @@ func (w *Writer) openPartial(name string, flag int) (*os.File, error) {
 		return nil, w.writeError(err)
 	}
 	if info, err := w.root.Lstat(name); err == nil && !info.Mode().IsRegular() {
-		_ = w.root.RemoveAll(name)
+		_ = w.root.Remove(name)
 	}
 	file, err := w.root.OpenFile(name, os.O_RDWR|os.O_CREATE|flag, 0o644)
 	return file, w.writeError(err)
@@ -221,9 +222,28 @@ func (w *Writer) Commit() error {
 	if err := w.put(indexFile, list); err != nil {
 		return err
 	}
-	err = w.root.RemoveAll(partialDir)
+	err = w.removePartials()
 	w.syncDir(".")
 	return w.writeError(err)
+}
+
+// partialName matches the blobs and signatures that a run can leave unfinished. Commit has renamed the other files.
+var partialName = regexp.MustCompile(`^([0-9a-f]{64}|signature-[0-9]+)$`)
+
+// removePartials spares all else: the user may have had a directory of that name.
+func (w *Writer) removePartials() error {
+	entries, err := fs.ReadDir(w.root.FS(), partialDir)
+	kept := len(entries)
+	for _, entry := range entries {
+		if !entry.IsDir() && partialName.MatchString(entry.Name()) {
+			err = errors.Join(err, w.root.Remove(partialFile(entry.Name())))
+			kept--
+		}
+	}
+	if err != nil || kept > 0 {
+		return err
+	}
+	return w.root.Remove(partialDir)
 }
 
 // syncDir makes renames last, on the systems that can.
