@@ -146,6 +146,7 @@ func TestAHostKnowsWhetherItIsOutdated(t *testing.T) {
 		"another host":        {listed, revision.Outdated{MACs: []string{otherMAC}, Network: "second"}, ""},
 		"booted again":        {listed, revision.Outdated{MACs: own, Network: "first", OldName: "b"}, ""},
 		"another network":     {listed, revision.Outdated{MACs: own, Network: "second"}, "boot it again"},
+		"other disks to wipe": {listed, revision.Outdated{MACs: own, Network: "first", WipeDisks: "S1"}, "boot it again"},
 		"now DHCP":            {listed, revision.Outdated{MACs: own}, "boot it again"},
 		"its old name":        {listed, revision.Outdated{MACs: own, Network: "first", OldName: "a"}, "boot it again"},
 		"removed":             {nil, revision.Outdated{MACs: own, IsRemoved: true}, "taken out of the cluster"},

@@ -95,7 +95,7 @@ func TestManyHostsOfWhichOneBootsAgain(t *testing.T) {
 		text, err := os.ReadFile(path)
 		s.must(errors.Join(err, os.WriteFile(path, []byte(strings.Replace(string(text), "192.168.111.22", address, 1)), 0o600)))
 		s.contains(s.bareboot("agent", "apply", "--yes"), "192.168.111.22 -> "+address, "The install waits for master-2")
-		s.await(guests[2], "this host's network or name was changed in the files")
+		s.await(guests[2], "this host's network, name or wipeDisks changed in the files")
 		s.await(guests[0], "Host master-2 deregistered")
 
 		// QEMU fails a read at once, whereas a BMC retries for a while.

@@ -39,6 +39,8 @@ const (
 	Hints    = "rootDeviceHints"
 	MACs     = "MACs"
 	Network  = "networkConfig"
+	// WipeDisks is also a setting of the cluster, for the hosts that only bmc.yaml lists.
+	WipeDisks = "wipeDisks"
 	// Membership is changed by adding or removing the host.
 	Membership = "host"
 )
@@ -46,6 +48,7 @@ const (
 // inEveryImage has the settings that a host takes from its image as it boots.
 var inEveryImage = []string{
 	Release, ClusterName, RendezvousIP, PullSecret, Mirrors, TrustBundle, Proxy, KernelArguments, UserIgnition, Identity, LiveSystem,
+	WipeDisks,
 }
 
 // Change is one difference between two revisions.
@@ -64,13 +67,20 @@ type Change struct {
 // Pair is a host in two revisions. Before is nil for one that was added, and After for one that was removed.
 type Pair struct{ Before, After *Host }
 
-// NeedsImage reports whether a host that stays must boot again: its network and its live name come from its image.
+// NeedsImage reports whether a host that stays must boot again: its network, its live name and its disks to wipe come from its image.
 func (p Pair) NeedsImage() bool {
 	if p.Before == nil || p.After == nil {
-		return p.After != nil && p.After.Network != ""
+		return p.After != nil && (p.After.Network != "" || p.After.WipeDisks != "")
 	}
-	return p.Before.Network != p.After.Network || p.needsOwnName()
+	return p.Before.Network != p.After.Network || p.needsOwnName() || p.Before.WipeDisks != p.After.WipeDisks || p.movesWipeDisks()
 }
+
+// movesWipeDisks reports whether the image lists the host's disks under other MACs.
+func (p Pair) movesWipeDisks() bool {
+	return p.After.WipeDisks != "" && sorted(p.Before.MACs) != sorted(p.After.MACs)
+}
+
+func sorted(macs []string) string { return strings.Join(slices.Sorted(slices.Values(macs)), " ") }
 
 // needsOwnName reports whether a change of the name must reach the live system, and not only the service.
 func (p Pair) needsOwnName() bool {
@@ -123,11 +133,11 @@ func (p Pair) changes() []Change {
 			changes = append(changes, newChange(after.Label(), setting, from, to, needsImage))
 		}
 	}
-	sorted := func(macs []string) string { return strings.Join(slices.Sorted(slices.Values(macs)), " ") }
 	add(Hostname, before.Name, after.Name, p.needsOwnName())
 	add(Role, before.Role, after.Role, false)
 	add(Hints, before.Hints, after.Hints, false)
-	add(MACs, sorted(before.MACs), sorted(after.MACs), before.Network != after.Network)
+	add(MACs, sorted(before.MACs), sorted(after.MACs), before.Network != after.Network || p.movesWipeDisks())
+	add(WipeDisks, before.WipeDisks, after.WipeDisks, true)
 	if !slices.Equal(before.Addresses, after.Addresses) && (before.Network == "") == (after.Network == "") {
 		add(Network, addresses(before), addresses(after), true)
 	} else if sorted(before.MACs) == sorted(after.MACs) || (before.Network == "") != (after.Network == "") {

@@ -3,10 +3,11 @@ package revision
 import "slices"
 
 // Outdated keeps a host with one of the MACs from registering: one that was removed, unless the files list another of its MACs,
-// or one whose image has another Network, or OldName.
+// or one whose image has another Network or other WipeDisks, or OldName.
 type Outdated struct {
 	MACs      []string `json:"macs"`
 	Network   string   `json:"network,omitempty"`
+	WipeDisks string   `json:"wipeDisks,omitempty"`
 	OldName   string   `json:"oldName,omitempty"`
 	IsRemoved bool     `json:"removed,omitempty"`
 }
@@ -33,7 +34,7 @@ func KeepOut(entries []Outdated, hosts []Host) []Outdated {
 	var kept []Outdated
 	isListed := make([]bool, len(entries))
 	for _, host := range hosts {
-		current, isOutdated := Outdated{MACs: host.MACs, Network: host.Network}, false
+		current, isOutdated := Outdated{MACs: host.MACs, Network: host.Network, WipeDisks: host.WipeDisks}, false
 		for i, entry := range entries {
 			if !host.SharesMAC(entry.MACs) {
 				continue

@@ -50,6 +50,8 @@ type Host struct {
 	// Network is a Digest of the static network and its MACs, or empty for DHCP.
 	Network   string       `json:"network,omitempty"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// WipeDisks lists them, or is a Digest of many.
+	WipeDisks string `json:"wipeDisks,omitempty"`
 	// IsFencedByName is set if the client finds its fencing credentials by the name that it booted with.
 	IsFencedByName bool `json:"fencedByName,omitempty"`
 }

@@ -61,6 +61,7 @@ func WithRevision(s site.Site, system Part, outdated []revision.Outdated) Part {
 
 func revisionHost(host site.Host, fencing []config.FencingCredential) revision.Host {
 	described := revision.Host{Name: host.Name, Role: host.Role, MACs: host.ID().MACs, Addresses: host.Addresses}
+	described.WipeDisks = showWipeDisks(host)
 	described.IsFencedByName = host.Name != "" &&
 		slices.ContainsFunc(fencing, func(c config.FencingCredential) bool { return c.HostName == host.Name })
 	if host.RootDeviceHints != (config.RootDeviceHints{}) {
@@ -74,6 +75,32 @@ func revisionHost(host site.Host, fencing []config.FencingCredential) revision.H
 		described.Network = revision.Digest(macs, decode(host.NetworkConfig))
 	}
 	return described
+}
+
+// showWipeDisks does not depend on their order.
+func showWipeDisks(host site.Host) string {
+	const maxShown = 8
+	var names []string
+	for _, disk := range host.WipeDisks {
+		names = append(names, strings.TrimSpace(disk.Serial+" "+strings.Join(disk.WWNs, " ")))
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > maxShown {
+		return revision.Digest(names)
+	}
+	return strings.Join(names, ", ")
+}
+
+// unlistedWipeDisks stands for those of the hosts that a revision does not have.
+func unlistedWipeDisks(s site.Site) string {
+	var entries []string
+	for _, host := range s.BMCOnlyHosts {
+		if len(host.WipeDisks) > 0 {
+			entries = append(entries, fmt.Sprint(host.ID().MACs, showWipeDisks(host)))
+		}
+	}
+	slices.Sort(entries)
+	return digestOfAny(entries...)
 }
 
 // clusterSettings has all that reaches the cluster through the service.
@@ -139,6 +166,7 @@ func (p Part) imageSettings(s site.Site) map[string]string {
 		revision.KernelArguments: digestOfAny(p.KernelArgs...),
 		revision.UserIgnition:    digestOfAny(p.userConfig.content),
 		"nodes":                  digestOfAny(string(p.Files[path.Join(hostConfigDirectory, nodeSettingsFile)].Data)),
+		revision.WipeDisks:       unlistedWipeDisks(s),
 		revision.Identity:        revision.Digest(p.Files[userHeaderFile].Data),
 	}
 	// What no other setting stands for counts as the live system's, so that no change goes unseen.
@@ -159,7 +187,7 @@ func (p Part) imageSettings(s site.Site) map[string]string {
 }
 
 // derivedFiles change only with a setting of their own.
-var derivedFiles = []string{chronyFile, proxyFile, secretsFile}
+var derivedFiles = []string{chronyFile, proxyFile, secretsFile, wipeFile}
 
 func isUpdated(name string) bool {
 	return slices.ContainsFunc(updatedDirectories, func(directory string) bool { return strings.HasPrefix(name, directory+"/") })

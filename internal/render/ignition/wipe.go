@@ -13,6 +13,8 @@ import (
 // WipeLifetime is how far from its making a host's clock may be. It allows for one that is set to local time.
 const WipeLifetime = 24 * time.Hour
 
+const wipeFile = "/etc/bareboot/wipe.json"
+
 // Wipe is a whole live system but for the network. It takes the place of Base, which has the pull secret.
 // Of the tokens it holds only the hash that guards the hosts' status.
 func Wipe(s site.Site, tokens identity.Tokens, now time.Time) Part {
@@ -36,7 +38,7 @@ func wipeListPart(hosts []site.Host, list object) Part {
 	}
 	if list["hosts"] = listed; len(listed) > 0 {
 		text, _ := json.Marshal(list) // all is plain
-		part.Files.Public("/etc/bareboot/wipe.json", text)
+		part.Files.Public(wipeFile, text)
 	}
 	return part
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -262,6 +263,64 @@ func TestACorrectedMACNeedsAnImageOnlyWithAStaticNetwork(t *testing.T) {
 	assert.Equal(t, []string{"master-2"}, plan.NewImage)
 	assert.Contains(t, plan.Disks, Disk{"master-1", []string{"/dev/sdb (240 GB, serialNumber T1)"}})
 	assert.Equal(t, "new files", s.log[len(s.log)-1])
+}
+
+func wipes(hostname, serial string) func(sitetest.Files) {
+	return func(files sitetest.Files) {
+		files.Set(config.SettingsFile, "nodes", []object{{"hostname": hostname, "wipeDisks": []object{{"serialNumber": serial}}}})
+	}
+}
+
+func TestADiskTakenOutOfWipeDisksKeepsItsHostOut(t *testing.T) {
+	t.Parallel()
+	s := start(t, wipes("master-1", "DATA1"))
+	s.set(config.SettingsFile, "nodes.0.wipeDisks", []object{{"serialNumber": "DATA2"}})
+	plan := s.mustApply()
+	assert.Equal(t, []revision.Change{
+		{Host: "master-1", Setting: "wipeDisks", Action: "changed", From: "DATA1", To: "DATA2", NeedsImage: true},
+	}, plan.Changes)
+	assert.Equal(t, []string{"master-1"}, plan.NewImage)
+	assert.Equal(t, []revision.Outdated{{MACs: sitetest.MACs[1:2], WipeDisks: "DATA2"}}, s.lastTaken().Outdated)
+
+	s.set(config.SettingsFile, "nodes", nil)
+	assert.Equal(t, []string{"master-1"}, s.mustApply().NewImage)
+	assert.Equal(t, []revision.Outdated{{MACs: sitetest.MACs[1:2]}}, s.lastTaken().Outdated)
+}
+
+func TestTheWipeDisksOfTheRendezvousHostHoldTheInstall(t *testing.T) {
+	t.Parallel()
+	s := start(t, wipes("master-0", "DATA1"))
+	s.set(config.SettingsFile, "nodes", nil)
+	assert.Equal(t, []string{"master-0"}, s.mustApply().NewImage)
+	assert.Equal(t, revision.AwaitsImage, s.hold())
+}
+
+func TestTheWipeDisksOfAHostOfTheBMCFileAloneHoldTheInstall(t *testing.T) {
+	t.Parallel()
+	s := start(t, wipes("master-1", "DATA1"), func(files sitetest.Files) {
+		files.Set(agentConfig, "hosts", nil).Set(config.BMCFile, "defaults", object{"username": "u", "password": "p"})
+		var hosts []object
+		for i, mac := range sitetest.MACs {
+			hosts = append(hosts, object{"hostname": fmt.Sprint("master-", i), "macAddress": mac, "address": fmt.Sprint("https://127.0.0.1:", i+1)})
+		}
+		files.Set(config.BMCFile, "hosts", hosts)
+	})
+	s.set(config.SettingsFile, "nodes", nil)
+	plan := s.mustApply()
+	assert.True(t, plan.Has("wipeDisks"))
+	assert.Equal(t, []string{"master-0", "master-1", "master-2"}, plan.NewImage)
+	assert.Equal(t, revision.AwaitsImage, s.hold())
+	assert.Len(t, s.state().Rollout.Outdated, 3)
+}
+
+func TestACorrectedMACWithWipeDisksNeedsAnImageForThatHostOnly(t *testing.T) {
+	t.Parallel()
+	s := start(t, wipes("master-1", "DATA1"), func(files sitetest.Files) {
+		files.Set(agentConfig, "hosts.1.interfaces.0.macAddress", "52:54:00:bb:00:01")
+	})
+	s.set(agentConfig, "hosts.1.interfaces.0.macAddress", sitetest.MACs[1])
+	assert.Equal(t, []string{"master-1"}, s.mustApply().NewImage)
+	assert.Contains(t, s.lastTaken().Outdated, revision.Outdated{MACs: sitetest.MACs[1:2], WipeDisks: "DATA1"})
 }
 
 func TestAReplacedServerLeavesTheCluster(t *testing.T) {

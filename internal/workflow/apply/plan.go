@@ -9,6 +9,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/client/assisted"
 	"github.com/bareboot/bareboot/internal/format/revision"
+	"github.com/bareboot/bareboot/internal/site"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/util/hint"
 )
@@ -77,6 +78,9 @@ func (r *run) plan(ctx context.Context) (Plan, error) {
 	}
 	pairs := revision.Pairs(before.Hosts, after.Hosts)
 	r.planBoots(&plan, pairs, errors.Is(serviceErr, errUnregistered) && len(plan.Changes) > 0)
+	if plan.Has(revision.WipeDisks) {
+		r.planBootOfAll(&plan)
+	}
 	r.planOutdated(&plan, pairs)
 	if serviceErr != nil {
 		return plan, r.checkWithoutService(plan, serviceErr)
@@ -103,7 +107,7 @@ func (r *run) lastRevision(serviceErr error) (revision.Revision, error) {
 
 func settingsOfEveryImage(changes []revision.Change) (names []string) {
 	for _, change := range changes {
-		if change.Host == "" && change.NeedsImage {
+		if change.Host == "" && change.NeedsImage && change.Setting != revision.WipeDisks {
 			names = append(names, change.Setting)
 		}
 	}
@@ -149,12 +153,24 @@ func (r *run) planBoots(plan *Plan, pairs []revision.Pair, bootsRendezvous bool)
 	}
 }
 
+// planBootOfAll is for the wipeDisks of hosts that cannot be kept out one by one.
+// A refusal would leave the install free to wipe the old ones.
+func (r *run) planBootOfAll(plan *Plan) {
+	plan.BootsRendezvous, plan.NewImage, plan.toBoot = true, []string{}, site.IDs(r.recipe.Site.AllHosts())
+	for _, host := range plan.toBoot {
+		plan.NewImage = append(plan.NewImage, host.Label())
+	}
+	if len(plan.toBoot) == 0 {
+		plan.NewImage = []string{"every host"}
+	}
+}
+
 func (r *run) isRendezvous(host *revision.Host, cluster *assisted.Cluster) bool {
 	if host == nil {
 		return false
 	}
-	site := r.recipe.Site.Cluster
-	if site.HostCounts.Total() == 1 || slices.Contains(host.Addresses, site.RendezvousIP) {
+	wanted := r.recipe.Site.Cluster
+	if wanted.HostCounts.Total() == 1 || slices.Contains(host.Addresses, wanted.RendezvousIP) {
 		return true
 	}
 	if registered, ok := findHost(cluster, host.MACs); ok {

@@ -27,7 +27,8 @@ judge_image() {
     | ([.outdated[]? | select((.removed | not) == $is_listed)] | own) as $entry
     | if $entry == null then "current"
       elif $entry.removed then "removed"
-      elif $entry.network != $booted.network or $entry.oldName and $entry.oldName == $booted.name then "changed"
+      elif $entry.network != $booted.network or $entry.wipeDisks != $booted.wipeDisks then "changed"
+      elif $entry.oldName and $entry.oldName == $booted.name then "changed"
       else "current" end'
 }
 
@@ -45,7 +46,7 @@ is_outdated() {
   case $verdict in
     current) withdraw $topic ;;
     removed) report $topic "This host was taken out of the cluster, and is not installed. It can be powered off." ;;
-    changed) report $topic "PROBLEM: this host's network or name was changed in the files: boot it again, from a new image" ;;
+    changed) report $topic "PROBLEM: this host's network, name or wipeDisks changed in the files: boot it again, from a new image" ;;
   esac
   [[ -e $run_dir/status/$topic ]]
 }
