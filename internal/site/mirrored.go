@@ -81,18 +81,7 @@ const configAPI = "config.openshift.io/v1"
 
 // tagMirrorSet returns the ImageTagMirrorSet, if any image is asked for by tag.
 func (m mirrored) tagMirrorSet() []ztp.File {
-	return mirrorSet("tag-mirrors", "ImageTagMirrorSet", "imageTagMirrors", m.byTag)
-}
-
-func mirrorSet(name, kind, key string, rules mirror.Rules) []ztp.File {
-	var entries []object
-	for _, rule := range rules {
-		entries = append(entries, object{"source": rule.Source, "mirrors": rule.Mirrors})
-	}
-	if len(entries) == 0 {
-		return nil
-	}
-	return []ztp.File{manifest(name, configAPI, kind, object{"name": "bareboot-" + name}, object{key: entries})}
+	return mirrorSet("tag-mirrors", mirror.TagSet, m.byTag, nil)
 }
 
 // catalogSources returns one for each catalog.
@@ -118,7 +107,7 @@ func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
 		}
 	}
 	m := mirroredAt(b, location, newest)
-	files := slices.Concat(mirrorSet("digest-mirrors", "ImageDigestMirrorSet", "imageDigestMirrors", m.byDigest), m.tagMirrorSet())
+	files := slices.Concat(mirrorSet("digest-mirrors", mirror.DigestSet, m.byDigest, nil), m.tagMirrorSet())
 	if len(m.catalogs) > 0 {
 		files = slices.Concat(files, []ztp.File{noDefaultCatalogs()}, m.catalogSources())
 	}

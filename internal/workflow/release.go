@@ -202,7 +202,7 @@ func requestFor(name string, cluster site.Cluster) release.Request {
 
 // WarnAboutRelease names the known faults of a release, and the images that the hosts may fail to pull.
 func (o Options) WarnAboutRelease(r Resolved) {
-	v, rules := r.Release.Version, r.Registry.Mirrors
+	v, rules := r.Release.Version, r.Registry.Mirrors.OnHosts()
 	if !v.HasAuth() {
 		o.Warnf("Release %s has no authentication: during the install, anyone who reaches the rendezvous host "+
 			"can read the cluster's credentials; keep that network closed, or use 4.17 or later", v)

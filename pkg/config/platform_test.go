@@ -104,6 +104,8 @@ func TestMirrorRules(t *testing.T) {
 		{registry + "pull-from-mirror = 'all'", "advice no-effect", "by digest only"},
 		{fmt.Sprintf(set, "AllowContactingSource"), "advice no-effect", "allows this source"},
 		{fmt.Sprintf(set, "NeverContactSource") + "; release=4.15.40", "fails source-policy", "blocks quay.io/a"},
+		{"imageDigestSources=[{source: docker.io/library, mirrors: [registry.example.com/library]}]", "", ""},
+		{"imageDigestSources=[{source: quay.io, mirrors: [bastion/ocp]}]", "advice mirror-credentials, fails service-refuses", "refuses the mirror"},
 		{"imageDigestSources=[{source: a}, {source: '*.a', mirrors: [registry.example.com]}]", "advice no-effect, advice no-effect", "wildcard"},
 		{"proxy={httpProxy: 'http://proxy', noProxy: .compact.example.com}", "advice proxy-catches-mirror", "registry.example.com"},
 	})

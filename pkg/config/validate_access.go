@@ -201,10 +201,17 @@ func (c *checker) checkMirrors() {
 				fmt.Sprintf("the wildcard source %s is left out, since the release's installer refuses it", source.Source),
 				"name each registry, or put the rule in an ImageDigestMirrorSet in openshift/")
 		}
-		for j, mirror := range source.Mirrors {
-			host, _, _ := strings.Cut(mirror, "/")
-			_, known := secret.For(mirror)
-			if check(at.key("mirrors").index(j), mirror) && !known && secretErr == nil && !reported[host] {
+		for j, location := range source.Mirrors {
+			host, _, _ := strings.Cut(location, "/")
+			_, known := secret.For(location)
+			if !check(at.key("mirrors").index(j), location) {
+				continue
+			}
+			if mirror.InstallerTakes(source.Source) && !mirror.InstallerTakes(location) {
+				c.willFail(idServiceRefuses, at.key("mirrors").index(j), "the release's installer refuses the mirror "+location,
+					"give the registry's name a domain or a port; on Docker Hub, name a whole repository")
+			}
+			if !known && secretErr == nil && !reported[host] {
 				reported[host] = true
 				c.mayFail(idMirrorCredentials, at.key("mirrors").index(j),
 					fmt.Sprintf("the pull secret has no entry for %s", host), "add one, unless the mirror allows anonymous pulls")

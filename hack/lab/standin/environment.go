@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -157,6 +158,22 @@ func checkPullSecret(secret, releaseImage string) error {
 		registry, _, _ := strings.Cut(image, "/")
 		if _, known := parsed.Auths[registry]; !known && image != "" && !slices.Contains(public, registry) {
 			return fmt.Errorf("pull secret must contain auth for %q", registry)
+		}
+	}
+	return nil
+}
+
+var (
+	location = regexp.MustCompile(`(?m)^\s*location = ["'](.+?)["']`)
+	// notCanonical matches a wildcard, a path whose first part is no registry, and what Docker Hub's names would complete.
+	notCanonical = regexp.MustCompile(`^(\*|[^./:]+/|index\.docker\.io/|docker\.io/[^/]+$)`)
+)
+
+// checkMirrorNames is the installer's check of imageDigestSources, into which the service copies each location of registries.conf.
+func checkMirrorNames(conf string) error {
+	for _, match := range location.FindAllStringSubmatch(conf, -1) {
+		if name := match[1]; notCanonical.MatchString(name) && !strings.HasPrefix(name, "localhost/") {
+			return fmt.Errorf("imageDigestSources: invalid value %q: the repository provided is invalid", name)
 		}
 	}
 	return nil

@@ -33,3 +33,11 @@ func TestOldClientsDropVIPListsAndOtherExternalPlatforms(t *testing.T) {
 	assert.ErrorContains(t, release{4, 15, 60}.checkPlatform(external), "oci")
 	assert.NoError(t, release{4, 16, 0}.checkPlatform(external))
 }
+
+func TestTheInstallerTakesOnlyRegistriesAndWholeRepositories(t *testing.T) {
+	for name, isTaken := range map[string]bool{
+		"docker.io": true, "docker.io/library/nginx": true, "10.0.0.2:5000/a": true, "docker.io/library": false, "*.a.io": false, "a/b": false,
+	} {
+		assert.Equal(t, isTaken, checkMirrorNames("[[registry]]\nlocation = '"+name+"'\n") == nil, name)
+	}
+}

@@ -176,6 +176,11 @@ func startInstall(r request) (any, error) {
 		r.recordEvent("install_refused", "Refused an install request in status %s", c.Status)
 		return nil, refuse(http.StatusConflict, "Cluster is not ready for installation")
 	}
+	conf, _ := os.ReadFile("/etc/containers/registries.conf")
+	if err := checkMirrorNames(string(conf)); err != nil {
+		r.recordEvent("install_refused", "Failed to prepare the installation: %v", err)
+		return nil, refuse(http.StatusConflict, "Cluster is not ready for installation")
+	}
 	c.Requests++
 	r.setCluster(c, "preparing-for-installation", "Preparing cluster for installation")
 	return c, nil

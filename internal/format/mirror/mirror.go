@@ -5,6 +5,8 @@ package mirror
 import (
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/format/pullspec"
 )
 
 // Rule names the mirrors of a repository, or of everything below a registry or
@@ -64,15 +66,31 @@ func (r Rules) For(repository string) (mirrors []string, blocked bool) {
 // IsWildcard reports whether a source stands for all subdomains of a name.
 func IsWildcard(source string) bool { return strings.HasPrefix(source, "*.") }
 
-// effective returns the rules that reach the hosts. A source without mirrors
+// InstallerTakes reports whether the release's installer accepts a source or a mirror: a registry, or a name that is a
+// whole repository as it stands. That rules out a namespace of Docker Hub.
+func InstallerTakes(name string) bool {
+	return !IsWildcard(name) && (!strings.Contains(name, "/") || pullspec.Canonical(name) == name)
+}
+
+// effective returns the rules that reach the cluster. A source without mirrors
 // has no effect in a cluster, and the service refuses a file of only those.
 // The release's installer refuses a wildcard.
 func (r Rules) effective() Rules {
 	return slices.DeleteFunc(r.Merge(), func(rule Rule) bool { return len(rule.Mirrors) == 0 || IsWildcard(rule.Source) })
 }
 
+// OnHosts returns the rules of the live system, all of which the service hands to the installer.
+func (r Rules) OnHosts() Rules {
+	return slices.DeleteFunc(r.effective(), func(rule Rule) bool { return !InstallerTakes(rule.Source) })
+}
+
+// ClusterOnly returns the rules that must go past the installer, in a manifest.
+func (r Rules) ClusterOnly() Rules {
+	return slices.DeleteFunc(r.effective(), func(rule Rule) bool { return InstallerTakes(rule.Source) })
+}
+
 // Any reports whether the hosts get a mirror at all.
-func (r Rules) Any() bool { return len(r.effective()) > 0 }
+func (r Rules) Any() bool { return len(r.OnHosts()) > 0 }
 
 // IsMirror reports whether a repository lies on one of the mirrors itself.
 func (r Rules) IsMirror(repository string) bool {

@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,6 +41,19 @@ func TestClusterSet(t *testing.T) {
 	assert.Equal(t, map[string]bool{"quay.io": true}, mirror.Blocks(rules[:1].ClusterSet(map[string]bool{"quay.io": true})))
 	assert.Nil(t, mirror.Rules{{Source: "a", Mirrors: []string{"a"}, NeverContactSource: true}}.ClusterSet(nil))
 	assert.Empty(t, mirror.Blocks([]byte("kind: Namespace")))
+}
+
+func TestASourceThatTheInstallerRefusesStaysOutOfRegistriesConf(t *testing.T) {
+	for source, isTaken := range map[string]bool{
+		"docker.io": true, "registry:5000": true, "docker.io/library/nginx": true, "quay.io/a": true, "localhost/a": true,
+		"docker.io/library": false, "docker.io/grafana": false, "index.docker.io/a/b": false, "library/nginx": false,
+	} {
+		rules := mirror.Rules{{Source: source, Mirrors: []string{"m.example.com"}}}
+		assert.Equal(t, isTaken, strings.Contains(string(rules.RegistriesConf()), source), source)
+		assert.Equal(t, isTaken, len(rules.ClusterOnly()) == 0, source)
+		mirrors, _ := rules.For(source + "/a")
+		assert.Equal(t, []string{"m.example.com/a"}, mirrors, "bareboot itself still uses it")
+	}
 }
 
 func TestALocationReplacesItsPrefix(t *testing.T) {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"sigs.k8s.io/yaml"
@@ -41,27 +42,50 @@ func Blocks(manifest []byte) map[string]bool {
 // CanBlock reports whether a cluster lets the source be blocked, which it does not if the source is its own mirror.
 func (r Rule) CanBlock() bool { return !slices.Contains(r.Mirrors, r.Source) }
 
-// ClusterSet returns the content of SetFile, or nil if no source is blocked and
-// the installer's own will do. A policy in the user's manifests comes first,
-// since the two must agree.
-func (r Rules) ClusterSet(usersBlocks map[string]bool) []byte {
-	var entries []setEntry
-	isNeeded := false
+// Policies returns whether a cluster blocks each source. Every set that names the source must say the same,
+// so the policy in the user's manifests comes first.
+func (r Rules) Policies(usersBlocks map[string]bool) map[string]bool {
+	blocks := map[string]bool{}
+	maps.Copy(blocks, usersBlocks)
 	for _, rule := range r.effective() {
-		entry := setEntry{Source: rule.Source, Mirrors: rule.Mirrors}
 		isBlocked, isUsers := usersBlocks[rule.Source]
-		if (isBlocked || !isUsers && rule.NeverContactSource) && rule.CanBlock() {
+		blocks[rule.Source] = (isBlocked || !isUsers && rule.NeverContactSource) && rule.CanBlock()
+	}
+	return blocks
+}
+
+// Kind is that of a manifest with mirrors.
+type Kind struct{ apiVersion, name, key string }
+
+// The kinds. A SourcePolicy is the older form of a DigestSet, and blocks nothing.
+var (
+	DigestSet    = Kind{"config.openshift.io/v1", "ImageDigestMirrorSet", "imageDigestMirrors"}
+	TagSet       = Kind{"config.openshift.io/v1", "ImageTagMirrorSet", "imageTagMirrors"}
+	SourcePolicy = Kind{"operator.openshift.io/v1alpha1", "ImageContentSourcePolicy", "repositoryDigestMirrors"}
+)
+
+// Set returns the rules as a manifest, with the policies of blocks.
+func (r Rules) Set(kind Kind, name string, blocks map[string]bool) []byte {
+	var entries []setEntry
+	for _, rule := range r {
+		entry := setEntry{Source: rule.Source, Mirrors: rule.Mirrors}
+		if blocks[rule.Source] && kind != SourcePolicy {
 			entry.Policy = NeverContactSource
-			isNeeded = true
 		}
 		entries = append(entries, entry)
 	}
-	if !isNeeded {
-		return nil
-	}
 	text, _ := yaml.Marshal(map[string]any{ // it holds only strings
-		"apiVersion": "config.openshift.io/v1", "kind": "ImageDigestMirrorSet",
-		"metadata": map[string]any{"name": "image-digest-mirror"}, "spec": map[string]any{"imageDigestMirrors": entries},
+		"apiVersion": kind.apiVersion, "kind": kind.name,
+		"metadata": map[string]any{"name": name}, "spec": map[string]any{kind.key: entries},
 	})
 	return text
+}
+
+// ClusterSet returns the content of SetFile, or nil if no source is blocked and the installer's own will do.
+func (r Rules) ClusterSet(usersBlocks map[string]bool) []byte {
+	rules, blocks := r.OnHosts(), r.Policies(usersBlocks)
+	if !slices.ContainsFunc(rules, func(rule Rule) bool { return blocks[rule.Source] }) {
+		return nil
+	}
+	return rules.Set(DigestSet, "image-digest-mirror", blocks)
 }

@@ -40,7 +40,7 @@ type endpoint struct {
 // reads the same file to give the cluster its mirrors, and looks only at location.
 func (r Rules) RegistriesConf() []byte {
 	var conf registriesConf
-	for _, rule := range r.effective() {
+	for _, rule := range r.OnHosts() {
 		entry := registry{Location: rule.Source, DigestOnly: new(true), Blocked: rule.NeverContactSource}
 		for _, mirror := range rule.Mirrors {
 			entry.Mirrors = append(entry.Mirrors, endpoint{Location: mirror})

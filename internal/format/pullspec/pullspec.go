@@ -23,6 +23,21 @@ func Host(pullSpec string) string {
 	return host
 }
 
+// Canonical returns a repository as the hosts spell it before they look for its mirrors: docker.io/nginx is docker.io/library/nginx.
+func Canonical(repository string) string {
+	host, path, hasPath := strings.Cut(repository, "/")
+	switch {
+	case !hasPath || !strings.ContainsAny(host, ".:") && host != "localhost":
+		path = repository
+	case host != "docker.io" && host != "index.docker.io":
+		return repository
+	}
+	if !strings.Contains(path, "/") {
+		path = "library/" + path
+	}
+	return "docker.io/" + path
+}
+
 // Digest returns that of a pull spec, or "".
 func Digest(pullSpec string) string {
 	_, digest, _ := strings.Cut(pullSpec, "@")

@@ -166,7 +166,8 @@ var notInKey = regexp.MustCompile(`[^\w.-]`)
 // addExtraManifests gives each its own ConfigMap and file, since one holds at most 1 MiB and any may be a secret.
 func (k *kustomization) addExtraManifests() {
 	var references []ztp.Reference
-	for i, file := range slices.Concat(k.site.Install.ExtraManifests, day1.Manifests(k.site.Spec)) {
+	mirrorSets := k.site.MirrorSets(k.site.ManifestBlocks()) // the hub's own set blocks no source
+	for i, file := range slices.Concat(k.site.Install.ExtraManifests, mirrorSets, day1.Manifests(k.site.Spec)) {
 		name := fmt.Sprintf("%s-extra-%d", k.name, i)
 		data := object{notInKey.ReplaceAllString(file.Name, "-"): string(file.Data)}
 		k.add(fmt.Sprintf("extra-manifest-%d.yaml", i), k.object("v1", "ConfigMap", name, object{"data": data}))

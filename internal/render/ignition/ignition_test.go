@@ -128,6 +128,18 @@ func TestFencingCredentialsGoByNameOrByMAC(t *testing.T) {
 	assert.Contains(t, text(part, "/etc/bareboot/secrets"), "by-address\n")
 }
 
+func TestANamespaceOfDockerHubReachesTheClusterInAManifest(t *testing.T) {
+	for release, kind := range map[string]string{"4.14.9": "ImageContentSourcePolicy", "4.20.2": "ImageDigestMirrorSet"} {
+		s := sitetest.New(t).Site(release)
+		s.Registry.Mirrors = mirror.Rules{{Source: "docker.io/library", Mirrors: []string{"mirror.example.com/a"}, NeverContactSource: true}}
+		part := install(t, s)
+		assert.NotContains(t, text(part, "/etc/containers/registries.conf"), "docker.io")
+		set := text(part, "/etc/assisted/extra-manifests/bareboot-cluster-mirrors.yaml")
+		assert.Contains(t, set, "kind: "+kind)
+		assert.Equal(t, map[string]bool{"docker.io/library": release == "4.20.2"}, mirror.Blocks([]byte(set)))
+	}
+}
+
 func TestAddedNodesGetNothingOfAnInstall(t *testing.T) {
 	s := sitetest.New(t).Site("4.20.2")
 	s.Registry.Mirrors = mirror.Rules{{Source: "quay.io/a", Mirrors: []string{"mirror.example.com/a"}, NeverContactSource: true}}

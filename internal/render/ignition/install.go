@@ -1,7 +1,6 @@
 package ignition
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 
@@ -60,15 +59,14 @@ func manifestsPart(set *ztp.Set) Part {
 	return part
 }
 
-// extraManifestsPart has the user's manifests for the cluster, those of bareboot.yaml, and one for sourcePolicy, which the service drops.
+// extraManifestsPart has the user's manifests for the cluster, those of bareboot.yaml, and those for what the service drops of the mirrors.
 func extraManifestsPart(s site.Site) Part {
 	part := newPart()
-	blockedByUser := map[string]bool{}
-	for _, file := range slices.Concat(s.Install.ExtraManifests, day1.Manifests(s.Spec)) {
+	blocks := s.Blocks(s.Release.Version)
+	for _, file := range slices.Concat(s.Install.ExtraManifests, s.MirrorSets(blocks), day1.Manifests(s.Spec)) {
 		part.Files.Secret(extraManifestsDirectory+"/"+file.Name, file.Data)
-		maps.Copy(blockedByUser, mirror.Blocks(file.Data))
 	}
-	if mirrorSet := s.Registry.Mirrors.ClusterSet(blockedByUser); mirrorSet != nil && s.Release.Version.HasDigestMirrorSet() {
+	if mirrorSet := s.Registry.Mirrors.ClusterSet(blocks); mirrorSet != nil && s.Release.Version.HasDigestMirrorSet() {
 		part.Files.Secret(extraManifestsDirectory+"/"+mirror.SetFile, mirrorSet)
 	}
 	return part

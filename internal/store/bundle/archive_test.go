@@ -84,8 +84,20 @@ func TestCatalogsThatAreWholeRenamedOrInYAML(t *testing.T) {
 	require.Len(t, b.Catalogs(), 2)
 	assert.Equal(t, "my/index:mine own:latest", b.Catalogs()[0].Name()+" "+b.Catalogs()[1].Name())
 	assert.Subset(t, bundle.Routes(b.Images()), []bundle.Route{
-		{Source: "gcr.io/alpha", Path: "alpha"}, {Source: "docker.io/library", Path: "library", ByTag: true}, {Source: "registry.example.com/a/b", Path: "c/d"},
+		{Source: "gcr.io/alpha", Path: "alpha"}, {Source: "registry.example.com/a/b", Path: "c/d"},
+		{Source: "docker.io/library/busybox", Path: "library/busybox", ByTag: true},
 	})
+}
+
+func TestImagesOfDockerHubAreRoutedOneByOne(t *testing.T) {
+	for source, want := range map[string]bundle.Route{
+		"docker.io/grafana/grafana":       {Source: "docker.io/grafana/grafana", Path: "grafana/grafana"},
+		"index.docker.io/grafana/grafana": {Source: "docker.io/grafana/grafana", Path: "grafana/grafana"},
+		"docker.io/nginx":                 {Source: "docker.io/library/nginx", Path: "nginx"},
+	} {
+		image := bundle.Image{Repository: want.Path, Tag: "1", Source: source + "@sha256:" + strings.Repeat("a", 64)}
+		assert.Equal(t, []bundle.Route{want}, bundle.Routes([]bundle.Image{image}))
+	}
 }
 
 func TestALaterRunNeedsTheEarlierOnes(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/format/pullspec"
 )
 
@@ -29,7 +30,7 @@ func Routes(images []Image) (routes []Route) {
 		case image.IsOfRelease() && source != "":
 			routes = append(routes, Route{Source: source, Path: image.Repository})
 		case source != "":
-			route := widened(source, image.Repository)
+			route := widened(pullspec.Canonical(source), image.Repository)
 			routes = append(routes, route)
 			if route.ByTag = pullspec.Digest(image.Source) == ""; route.ByTag {
 				routes = append(routes, route)
@@ -45,8 +46,9 @@ func Routes(images []Image) (routes []Route) {
 }
 
 // widened routes the whole namespace, as oc-mirror does, so that an operator's later images need no new rule on the nodes.
+// The release's installer refuses a namespace of Docker Hub.
 func widened(source, repository string) Route {
-	if source == pullspec.Host(source)+"/"+repository && path.Dir(repository) != "." {
+	if source == pullspec.Host(source)+"/"+repository && path.Dir(repository) != "." && mirror.InstallerTakes(path.Dir(source)) {
 		return Route{Source: path.Dir(source), Path: path.Dir(repository)}
 	}
 	return Route{Source: source, Path: repository}

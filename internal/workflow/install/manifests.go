@@ -33,6 +33,10 @@ func CreateClusterManifests(ctx context.Context, options workflow.Options) ([]st
 	if err != nil {
 		return nil, err
 	}
+	if rules := resolved.Registry.Mirrors.ClusterOnly(); len(rules) > 0 && !assets.Inputs.FromManifests {
+		assets.Warnf("registries.conf cannot hold a source such as %s; to build from these manifests, "+
+			"put it in an ImageDigestMirrorSet in %s/", rules[0].Source, ztp.MirrorFolder)
+	}
 	return paths, dir.Commit()
 }
 

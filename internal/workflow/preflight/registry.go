@@ -150,7 +150,7 @@ func (c *checker) treatsUsAsHosts(ctx context.Context, resolver string) bool {
 // pullNames returns, for each repository that the hosts pull from, the names of which they must resolve one.
 func (c *checker) pullNames() (choices [][]string) {
 	for _, repository := range c.repositories {
-		locations, isBlocked := c.Registry.Mirrors.For(repository)
+		locations, isBlocked := c.Registry.Mirrors.OnHosts().For(repository)
 		if len(locations) == 0 || c.AllowSource && !isBlocked {
 			locations = append(locations, repository)
 		}
