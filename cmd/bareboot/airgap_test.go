@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bareboot/bareboot/internal/format/mirror"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/bundletest"
@@ -111,13 +112,17 @@ func TestTheUsersOwnValuesStayBesideTheSiteServers(t *testing.T) {
 	g := newAirGap(newSite(t, "single-node")).cutOff()
 	g.set("install-config.yaml", "imageDigestSources", []object{
 		{"source": releasetest.ReleaseSource, "mirrors": []string{"own.example.com/release"}},
-		{"source": "quay.io/openshift-release-dev", "mirrors": []string{"own.example.com/all"}},
+		{"source": "quay.io/openshift-release-dev", "mirrors": []string{"own.example.com/all"}, "sourcePolicy": "NeverContactSource"},
 	})
 	g.write("openshift/hub.yaml", "{apiVersion: config.openshift.io/v1, kind: OperatorHub, metadata: {name: cluster}, spec: {sources: []}}")
 	files := g.build().files
 	assert.Regexp(t, `(?s)/openshift/release-images.*own.example.com/release.*/openshift/release\W.*own.example.com/all/ocp-v4.0-art-dev`, files["/etc/containers/registries.conf"])
 	assert.Contains(t, files["/etc/bareboot/service.env"], "MIRROR="+g.registry())
 	assert.NotContains(t, extraManifests(files), "disableAllDefaultSources")
+	g.ok("agent create site-files")
+	later := mirror.Blocks([]byte(g.read("site-files/cluster-resources.yaml")))
+	assert.Equal(t, map[string]bool{releasetest.ReleaseSource: false, releasetest.ComponentSource: true}, later)
+	assert.Subset(t, mirror.Blocks([]byte(files["/etc/assisted/extra-manifests/"+mirror.SetFile])), later)
 
 	require.NoError(t, os.RemoveAll(g.path("openshift")))
 	g.set("install-config.yaml", "capabilities", object{"baselineCapabilitySet": "None", "additionalEnabledCapabilities": []string{"Ingress"}})

@@ -157,6 +157,9 @@ func (in Inputs) Checksums() map[string]string {
 		sums["outside the directory"] = Checksum(fmt.Append(nil,
 			string(install.PullSecret), install.AdditionalTrustBundle, install.ImageDigestSources, in.config.ExtraManifests))
 	}
+	if in.provided != nil && len(in.provided.byTag) > 0 {
+		sums["mirrors by tag"] = Checksum(fmt.Append(nil, in.provided.byTag))
+	}
 	if settings := in.Settings(); settings.Extends != "" {
 		settings.Release, settings.Bundle = "", "" // options replace these, and the release is summed once it is resolved
 		inEffect, _ := json.Marshal(settings)      // it was decoded from JSON

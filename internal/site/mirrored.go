@@ -79,11 +79,6 @@ func manifest(file, apiVersion, kind string, metadata, spec object) ztp.File {
 
 const configAPI = "config.openshift.io/v1"
 
-// tagMirrorSet returns the ImageTagMirrorSet, if any image is asked for by tag.
-func (m mirrored) tagMirrorSet() []ztp.File {
-	return mirrorSet("tag-mirrors", mirror.TagSet, m.byTag, nil)
-}
-
 // catalogSources returns one for each catalog.
 func (m mirrored) catalogSources() (files []ztp.File) {
 	for _, catalog := range m.catalogs {
@@ -98,8 +93,8 @@ func noDefaultCatalogs() ztp.File {
 	return manifest("operator-hub", configAPI, "OperatorHub", object{"name": "cluster"}, object{"disableAllDefaultSources": true})
 }
 
-// ClusterResources returns all manifests with which a cluster uses a bundle at a location.
-func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
+// ClusterResources returns all manifests with which a cluster uses a bundle at a location. Blocks has the cluster's policies, if known.
+func ClusterResources(b *bundle.Bundle, location string, blocks map[string]bool) ([]ztp.File, error) {
 	var newest version.Version
 	for _, each := range b.Releases() {
 		if semver.Compare("v"+each.Version, "v"+newest.String()) > 0 {
@@ -107,7 +102,7 @@ func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
 		}
 	}
 	m := mirroredAt(b, location, newest)
-	files := slices.Concat(mirrorSet("digest-mirrors", mirror.DigestSet, m.byDigest, nil), m.tagMirrorSet())
+	files := slices.Concat(mirrorSet("digest-mirrors", mirror.DigestSet, m.byDigest, blocks), tagMirrorSet(m.byTag, blocks))
 	if len(m.catalogs) > 0 {
 		files = slices.Concat(files, []ztp.File{noDefaultCatalogs()}, m.catalogSources())
 	}

@@ -34,9 +34,14 @@ func (s Site) MirrorSets(blocks map[string]bool) []ztp.File {
 		kind = mirror.SourcePolicy // as the installer writes
 	}
 	files := mirrorSet("cluster-mirrors", kind, s.Registry.Mirrors.ClusterOnly(), blocks)
+	files = append(files, tagMirrorSet(s.Registry.TagMirrors, blocks)...)
 	return slices.DeleteFunc(files, func(file ztp.File) bool {
 		return slices.ContainsFunc(s.Install.ExtraManifests, func(own ztp.File) bool { return isSameObject(own.Data, file.Data) })
 	})
+}
+
+func tagMirrorSet(rules mirror.Rules, blocks map[string]bool) []ztp.File {
+	return mirrorSet("tag-mirrors", mirror.TagSet, rules, blocks)
 }
 
 func mirrorSet(name string, kind mirror.Kind, rules mirror.Rules, blocks map[string]bool) []ztp.File {

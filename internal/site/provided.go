@@ -37,6 +37,8 @@ type Supplies struct {
 type provided struct {
 	server   Server
 	supplies Supplies
+	// byTag becomes a manifest only once the release is known, on which its policies depend.
+	byTag mirror.Rules
 }
 
 // With returns the inputs with all that follows from a bundle and a site server. Validation sees it as it sees the user's own values.
@@ -50,7 +52,7 @@ func (in Inputs) With(supplies Supplies) Inputs {
 	if cfg.Install == nil {
 		return in
 	}
-	p := &provided{fromConfigs(&cfg).Server(), supplies}
+	p := &provided{server: fromConfigs(&cfg).Server(), supplies: supplies}
 	in.provided = p
 	cfg.Install = new(*cfg.Install)
 	files := supplies.Signatures
@@ -89,10 +91,11 @@ func (p *provided) addRegistry(cfg *config.Config) []ztp.File {
 		}
 		install.ImageDigestSources = append(install.ImageDigestSources, source)
 	}
+	p.byTag = mirrored.byTag
 	if !hasMarketplace(cfg) {
-		return mirrored.tagMirrorSet()
+		return nil
 	}
-	return slices.Concat(mirrored.tagMirrorSet(), mirrored.catalogSources(), []ztp.File{noDefaultCatalogs()})
+	return append(mirrored.catalogSources(), noDefaultCatalogs())
 }
 
 // hasMarketplace reports whether the cluster has the API and the namespace of catalogs.
@@ -144,7 +147,7 @@ func (p *provided) complete(spec Spec) Spec {
 		spec.Live.NTPSources = append(slices.Clone(spec.Live.NTPSources), address)
 	}
 	if p.server.HasRegistry {
-		spec.Live.Proxy = p.withException(spec.Live.Proxy)
+		spec.Live.Proxy, spec.Registry.TagMirrors = p.withException(spec.Live.Proxy), p.byTag
 		// The service reads the release from the first mirror alone.
 		isOurs := func(location string) bool { return strings.HasPrefix(location, p.server.RegistryHost+"/") }
 		for i, rule := range spec.Registry.Mirrors {

@@ -109,6 +109,8 @@ func (c Cluster) DNSRecords() []DNSRecord {
 type Registry struct {
 	PullSecret config.Secret
 	Mirrors    mirror.Rules
+	// TagMirrors are those of a bundle's images that the cluster asks for by tag.
+	TagMirrors mirror.Rules
 	// TrustBundle is PEM, with any comments that the user wrote.
 	TrustBundle string
 }

@@ -35,7 +35,7 @@ func Push(ctx context.Context, options workflow.Options, dir, location string, a
 	if err := b.CheckSizes(b.Images()); err != nil {
 		return nil, err
 	}
-	resources, err := site.ClusterResources(b, location)
+	resources, err := site.ClusterResources(b, location, nil)
 	if err != nil {
 		return nil, err
 	}

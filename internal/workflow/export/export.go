@@ -2,6 +2,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -63,7 +64,8 @@ func SiteFiles(ctx context.Context, options workflow.Options, loadBalancers []st
 		if assets, err = assets.WithRegistry(ctx); err != nil {
 			return nil, err
 		}
-		resources, err := site.ClusterResources(b, server.RegistryHost)
+		blocks := spec.Blocks(cmp.Or(assets.State.Install.Version, assets.Version()))
+		resources, err := site.ClusterResources(b, server.RegistryHost, blocks)
 		if err != nil {
 			return nil, err
 		}
