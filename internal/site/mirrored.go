@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -60,6 +61,11 @@ func mirroredAt(b *bundle.Bundle, location string, installed version.Version) mi
 var stockCatalogs = map[string]string{
 	"redhat-operator-index": "redhat-operators", "certified-operator-index": "certified-operators",
 	"community-operator-index": "community-operators", "redhat-marketplace-index": "redhat-marketplace",
+}
+
+// IsDefaultCatalog reports whether the marketplace operator has a CatalogSource of that name.
+func IsDefaultCatalog(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(stockCatalogs)), name)
 }
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)

@@ -77,14 +77,14 @@ type run struct {
 
 // HasWork reports whether the files ask for anything that Apply does.
 func HasWork(spec site.Spec) bool {
-	return len(spec.Settings.Operators)+len(spec.Install.PostInstall) > 0 || HasLabels(spec.Settings)
+	return len(spec.Settings.Operators)+len(spec.Install.PostInstall)+len(installedCatalogs(spec)) > 0 || HasLabels(spec.Settings)
 }
 
 // RemindOfWork is for a command that sees the install end, and changes no cluster.
 func RemindOfWork(options workflow.Options) {
 	assets := workflow.LoadLeniently(options)
-	if spec, _ := assets.Inputs.Spec(); HasWork(spec) && !assets.State.Install.IsConfigured {
-		assets.Warnf("The cluster has yet to get its labels and post-install/; run `bareboot cluster configure`")
+	if spec, _ := withCatalogs(assets).Spec(); HasWork(spec) && !assets.State.Install.IsConfigured {
+		assets.Warnf("The cluster has yet to get its labels, catalogs and post-install/; run `bareboot cluster configure`")
 	}
 }
 
@@ -95,7 +95,7 @@ func Run(ctx context.Context, options workflow.Options, connect func() (*kube.Cl
 	if err := assets.Report(found); err != nil {
 		return nil, err
 	}
-	spec, err := assets.Inputs.Spec()
+	spec, err := withCatalogs(assets).Spec()
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,8 @@ func (r *run) objectTasks() []*task {
 		})
 		t.isOperator, operators = true, append(operators, t)
 	}
-	for _, o := range r.objects() {
+	objects := r.objects()
+	for _, o := range objects {
 		t := newTask(o.String(), o.file, func(ctx context.Context, item *Item) {
 			if o.file != config.SettingsFile || !r.hasTwin(ctx, o.Object, item) {
 				r.apply(ctx, o.Object, item)
@@ -85,7 +86,7 @@ func (r *run) objectTasks() []*task {
 	for _, operator := range r.spec.Settings.Operators {
 		await(operator.Name, operator.Namespace, config.SettingsFile, nil)
 	}
-	return slices.Concat(early, operators, late)
+	return slices.Concat(early, r.catalogTasks(objects), operators, late)
 }
 
 type subscription struct {

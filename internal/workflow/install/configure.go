@@ -13,7 +13,7 @@ func (c *creation) configure(ctx context.Context) error {
 		return configure.MarkDone(ctx, c.Dir)
 	}
 	return c.Step(status.StepConfigure, func() error {
-		c.Infof("The cluster is installed. Applying the labels, the operators and post-install/")
+		c.Infof("The cluster is installed. Applying the labels, the catalogs, the operators and post-install/")
 		request := configure.Request{Timeout: configure.DefaultTimeout}
 		if _, err := configure.Apply(ctx, c.Options, c.monitor.Kube, c.spec, request); err != nil {
 			return err
