@@ -83,13 +83,16 @@ func TestEachKindOfImageStartsItsUnits(t *testing.T) {
 	assert.Equal(t, []string{"multipathd", "config", "iscsi", "network", "selinux"}, waiting)
 	assert.NotContains(t, enabledUnits(t, install(t, sitetest.New(t).Site("4.14.1"))), "iscsi")
 
+	wiping := enabledUnits(t, ignition.Wipe(s, identity.Tokens{}, time.Now()))
+	assert.Contains(t, wiping, "wipe")
+
 	// A new unit that can be enabled must be named by a part.
 	files, _ := fs.Glob(data.Host, "host/etc/systemd/system/*.service")
 	require.NotEmpty(t, files)
 	for _, file := range files {
 		content, _ := data.Host.ReadFile(file)
 		name := strings.TrimSuffix(strings.TrimPrefix(path.Base(file), "bareboot-"), ".service")
-		assert.Equal(t, bytes.Contains(content, []byte("\n[Install]\n")), slices.Contains(append(waiting, installing...), name), name)
+		assert.Equal(t, bytes.Contains(content, []byte("\n[Install]\n")), slices.Contains(slices.Concat(waiting, installing, wiping), name), name)
 	}
 }
 
