@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -62,6 +63,11 @@ var stockCatalogs = map[string]string{
 	"community-operator-index": "community-operators", "redhat-marketplace-index": "redhat-marketplace",
 }
 
+// IsDefaultCatalog reports whether the marketplace operator has a CatalogSource of that name.
+func IsDefaultCatalog(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(stockCatalogs)), name)
+}
+
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
 // catalogName returns one that is also valid for the catalog's Service.
@@ -79,22 +85,6 @@ func manifest(file, apiVersion, kind string, metadata, spec object) ztp.File {
 
 const configAPI = "config.openshift.io/v1"
 
-// tagMirrorSet returns the ImageTagMirrorSet, if any image is asked for by tag.
-func (m mirrored) tagMirrorSet() []ztp.File {
-	return mirrorSet("tag-mirrors", "ImageTagMirrorSet", "imageTagMirrors", m.byTag)
-}
-
-func mirrorSet(name, kind, key string, rules mirror.Rules) []ztp.File {
-	var entries []object
-	for _, rule := range rules {
-		entries = append(entries, object{"source": rule.Source, "mirrors": rule.Mirrors})
-	}
-	if len(entries) == 0 {
-		return nil
-	}
-	return []ztp.File{manifest(name, configAPI, kind, object{"name": "bareboot-" + name}, object{key: entries})}
-}
-
 // catalogSources returns one for each catalog.
 func (m mirrored) catalogSources() (files []ztp.File) {
 	for _, catalog := range m.catalogs {
@@ -109,8 +99,8 @@ func noDefaultCatalogs() ztp.File {
 	return manifest("operator-hub", configAPI, "OperatorHub", object{"name": "cluster"}, object{"disableAllDefaultSources": true})
 }
 
-// ClusterResources returns all manifests with which a cluster uses a bundle at a location.
-func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
+// ClusterResources returns all manifests with which a cluster uses a bundle at a location. Blocks has the cluster's policies, if known.
+func ClusterResources(b *bundle.Bundle, location string, blocks map[string]bool) ([]ztp.File, error) {
 	var newest version.Version
 	for _, each := range b.Releases() {
 		if semver.Compare("v"+each.Version, "v"+newest.String()) > 0 {
@@ -118,7 +108,7 @@ func ClusterResources(b *bundle.Bundle, location string) ([]ztp.File, error) {
 		}
 	}
 	m := mirroredAt(b, location, newest)
-	files := slices.Concat(mirrorSet("digest-mirrors", "ImageDigestMirrorSet", "imageDigestMirrors", m.byDigest), m.tagMirrorSet())
+	files := slices.Concat(mirrorSet("digest-mirrors", mirror.DigestSet, m.byDigest, blocks), tagMirrorSet(m.byTag, blocks))
 	if len(m.catalogs) > 0 {
 		files = slices.Concat(files, []ztp.File{noDefaultCatalogs()}, m.catalogSources())
 	}

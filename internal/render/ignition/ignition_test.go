@@ -83,13 +83,16 @@ func TestEachKindOfImageStartsItsUnits(t *testing.T) {
 	assert.Equal(t, []string{"multipathd", "config", "iscsi", "network", "selinux"}, waiting)
 	assert.NotContains(t, enabledUnits(t, install(t, sitetest.New(t).Site("4.14.1"))), "iscsi")
 
+	wiping := enabledUnits(t, ignition.Wipe(s, identity.Tokens{}, time.Now()))
+	assert.Contains(t, wiping, "wipe")
+
 	// A new unit that can be enabled must be named by a part.
 	files, _ := fs.Glob(data.Host, "host/etc/systemd/system/*.service")
 	require.NotEmpty(t, files)
 	for _, file := range files {
 		content, _ := data.Host.ReadFile(file)
 		name := strings.TrimSuffix(strings.TrimPrefix(path.Base(file), "bareboot-"), ".service")
-		assert.Equal(t, bytes.Contains(content, []byte("\n[Install]\n")), slices.Contains(append(waiting, installing...), name), name)
+		assert.Equal(t, bytes.Contains(content, []byte("\n[Install]\n")), slices.Contains(slices.Concat(waiting, installing, wiping), name), name)
 	}
 }
 
@@ -126,6 +129,18 @@ func TestFencingCredentialsGoByNameOrByMAC(t *testing.T) {
 	assert.Contains(t, text(part, "/etc/assisted/hostconfig/master-1/fencing-credentials.yaml"), "macaddress: 52:54:00:aa:00:01")
 	assert.NotContains(t, part.Files, "/etc/assisted/hostconfig/master-0/fencing-credentials.yaml")
 	assert.Contains(t, text(part, "/etc/bareboot/secrets"), "by-address\n")
+}
+
+func TestANamespaceOfDockerHubReachesTheClusterInAManifest(t *testing.T) {
+	for release, kind := range map[string]string{"4.14.9": "ImageContentSourcePolicy", "4.20.2": "ImageDigestMirrorSet"} {
+		s := sitetest.New(t).Site(release)
+		s.Registry.Mirrors = mirror.Rules{{Source: "docker.io/library", Mirrors: []string{"mirror.example.com/a"}, NeverContactSource: true}}
+		part := install(t, s)
+		assert.NotContains(t, text(part, "/etc/containers/registries.conf"), "docker.io")
+		set := text(part, "/etc/assisted/extra-manifests/bareboot-cluster-mirrors.yaml")
+		assert.Contains(t, set, "kind: "+kind)
+		assert.Equal(t, map[string]bool{"docker.io/library": release == "4.20.2"}, mirror.Blocks([]byte(set)))
+	}
 }
 
 func TestAddedNodesGetNothingOfAnInstall(t *testing.T) {
