@@ -36,8 +36,8 @@ func (img *Image) withFileMovedToEnd(path string, content []byte) (*Image, error
 			return nil, err
 		}
 		patches = append(patches,
-			patch{file.record + recordStartField, iso9660.Both32(moved.offset / sectorSize)},
-			patch{file.record + recordSizeField, iso9660.Both32(moved.length)})
+			patch{file.record + iso9660.RecordStartField, iso9660.Both32(moved.offset / sectorSize)},
+			patch{file.record + iso9660.RecordSizeField, iso9660.Both32(moved.length)})
 	}
 	// Until 2022 a header in the system area pointed to the Ignition area too.
 	const oldHeader = 32744

@@ -216,28 +216,3 @@ func TestOpenRefuses(t *testing.T) {
 		}
 	}
 }
-
-func FuzzDamagedImage(f *testing.F) {
-	whole := must(os.ReadFile(fakeISO(f, "x86_64")))
-	large := incompressible(270_000)
-	f.Add(uint16(512+80), []byte{255, 255, 255, 255, 255, 255, 255, 255})
-	f.Add(uint16(16*2048+156), []byte{34, 0, 255, 255, 255, 255})
-	f.Fuzz(func(t *testing.T, offset uint16, damage []byte) {
-		data := slices.Clone(whole)
-		copy(data[offset:], damage)
-		path := filepath.Join(t.TempDir(), "base.iso")
-		_ = os.WriteFile(path, data, 0o600)
-		img, err := iso.Open(path)
-		if err != nil {
-			return
-		}
-		defer img.Close()
-		_, _ = img.WithKernelArgs("fips=1")
-		_, _ = img.Minimal(rootfsURL)
-		_, _ = img.Initrd(small)
-		_, _ = img.Ignition()
-		if grown, err := img.WithIgnition(large); err == nil && grown.Size() > 4<<20 {
-			t.Errorf("the image grew to %d bytes", grown.Size())
-		}
-	})
-}

@@ -6,21 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/format/iso9660"
 )
 
 // Sizes and offsets of ECMA-119, the standard behind ISO 9660.
 const (
-	sectorSize       = 2048
-	firstDescriptor  = 16 * sectorSize
-	volumeSizeField  = 80
-	rootRecordField  = 156
-	recordStartField = 2
-	recordSizeField  = 10
-	recordNameField  = 33
+	sectorSize      = iso9660.SectorSize
+	firstDescriptor = 16 * sectorSize
+	volumeSizeField = 80
 
-	// maxMetadata bounds a directory or JSON file, so that damage cannot use up memory.
+	// maxMetadata bounds a table or JSON file, so that damage cannot use up memory.
 	maxMetadata = 1 << 20
 )
 
@@ -54,7 +51,8 @@ type entry struct {
 }
 
 func recordExtent(record []byte) extent {
-	return extent{int64(le.Uint32(record[recordStartField:])) * sectorSize, int64(le.Uint32(record[recordSizeField:]))}
+	offset, length := iso9660.Extent(record)
+	return extent{offset, length}
 }
 
 // volumes returns the trees, the plain one first.
@@ -73,7 +71,7 @@ func (img *Image) volumes() ([]volume, error) {
 		if d[0] == primary || d[0] == supplementary && len(volumes) > 0 {
 			volumes = append(volumes, volume{
 				descriptor: offset, size: int64(le.Uint32(d[volumeSizeField:])) * sectorSize,
-				root: recordExtent(d[rootRecordField:]), isJoliet: d[0] == supplementary && bytes.HasPrefix(d[88:], []byte("%/")),
+				root: recordExtent(d[iso9660.RootRecordField:]), isJoliet: d[0] == supplementary && bytes.HasPrefix(d[88:], []byte("%/")),
 			})
 		}
 	}
@@ -107,32 +105,15 @@ func (img *Image) findIn(v volume, path string) (entry, error) {
 }
 
 func (img *Image) findInDirectory(v volume, directory extent, name string) (entry, error) {
-	records, err := img.read(extent{directory.offset, min(directory.length, maxMetadata)})
+	records, err := img.read(extent{directory.offset, min(directory.length, iso9660.MaxDirectorySize)})
 	if err != nil {
 		return entry{}, err
 	}
-	stem, extension, _ := strings.Cut(name, ".")
-	short := strings.TrimSuffix(fmt.Sprintf("%.8s.%.3s", stem, extension), ".")
-	for at := 0; at+recordNameField < len(records); {
-		length, nameLength := int(records[at]), int(records[at+recordNameField-1])
-		if length == 0 { // a record never crosses a sector's end
-			at += sectorSize - at%sectorSize
-			continue
-		}
-		if recordNameField+nameLength > length || at+length > len(records) {
-			return entry{}, errors.New("a directory is damaged")
-		}
-		recorded := string(records[at+recordNameField:][:nameLength])
-		if v.isJoliet {
-			recorded = strings.ReplaceAll(recorded, "\x00", "") // UCS-2, of which we need only ASCII
-		}
-		recorded = strings.TrimSuffix(strings.TrimSuffix(recorded, ";1"), ".")
-		if strings.EqualFold(recorded, name) || strings.EqualFold(recorded, short) {
-			return entry{recordExtent(records[at:]), directory.offset + int64(at)}, nil
-		}
-		at += length
+	at, err := iso9660.Find(records, name, v.isJoliet)
+	if err != nil {
+		return entry{}, err
 	}
-	return entry{}, fs.ErrNotExist
+	return entry{recordExtent(records[at:]), directory.offset + int64(at)}, nil
 }
 
 func (img *Image) readJSON(path string, into any) error {

@@ -1,4 +1,4 @@
-// Package iso9660 has the encodings of ECMA-119 that more than one writer of images needs.
+// Package iso9660 has the encodings of ECMA-119 that more than one reader or writer of images needs.
 package iso9660
 
 import "encoding/binary"

@@ -125,9 +125,6 @@ func TestDamagedImagesFail(t *testing.T) {
 		return binary.BigEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(n)), uint32(n))
 	}
 	fileRecord := bytes.Index(image, []byte("CONFIG.GZ;1")) - 33
-	// The root's first record gets a continuation entry that points to itself.
-	entry := bytes.Index(image, []byte("PX$"))
-	loop := overwritten(entry, slices.Concat([]byte("CE\x1c\x01"), both(entry/sector), both(entry%sector), both(28), make([]byte, 4))...)
 
 	for name, test := range map[string]struct {
 		image []byte
@@ -136,10 +133,9 @@ func TestDamagedImagesFail(t *testing.T) {
 		"cut in the descriptors": {image[:17*sector], "truncated"},
 		"cut in the directory":   {image[:20*sector+200], "truncated"},
 		"cut in the archive":     {image[:23*sector], "truncated"},
-		"another file":           {bytes.Replace(image, []byte("config.gz"), []byte("other.txt"), 1), "does not exist"},
+		"another file":           {bytes.Replace(image, []byte("CONFIG.GZ"), []byte("OTHER.TXT"), 1), "does not exist"},
 		"huge archive":           {overwritten(fileRecord+10, both(1<<30)...), "larger than 64 MiB"},
 		"name beyond its record": {overwritten(fileRecord+32, 250), "damaged"},
-		"endless continuation":   {loop, "damaged"},
 	} {
 		_, isConfigImage, err := configimage.ReadArchive(save(t, test.image))
 		assert.True(t, isConfigImage, name)

@@ -7,9 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/diskfs/go-diskfs/backend"
-	"github.com/diskfs/go-diskfs/backend/file"
-	"github.com/diskfs/go-diskfs/filesystem/iso9660"
+	"github.com/bareboot/bareboot/internal/format/iso9660"
 )
 
 const (
@@ -28,7 +26,7 @@ func ReadArchive(path string) (archive []byte, isConfigImage bool, err error) {
 	if !hasLabel(image) {
 		return nil, false, nil
 	}
-	archive, err = readArchive(&boundedStorage{Storage: file.New(image, true)})
+	archive, err = readArchive(image)
 	if err != nil {
 		return nil, true, fmt.Errorf("cannot read %s in the config image: %w", archiveName, err)
 	}
@@ -45,67 +43,32 @@ func hasLabel(image io.ReaderAt) bool {
 	return string(descriptor[1:6]) == "CD001" && strings.TrimRight(string(descriptor[labelOffset:]), " \x00") == Label
 }
 
-var errDamaged = errors.New("the image is damaged")
-
-func readArchive(image backend.Storage) (archive []byte, err error) {
-	// go-diskfs trusts the lengths in the image, and panics on wrong ones.
-	defer func() {
-		if recover() != nil {
-			err = errDamaged
-		}
-	}()
-	volume, err := iso9660.Read(image, 0, 0, sectorSize)
+// readArchive goes by the plain name, which every tool writes beside that of Rock Ridge or Joliet.
+func readArchive(image io.ReaderAt) ([]byte, error) {
+	descriptor, err := read(image, descriptorSector*sectorSize, sectorSize)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := volume.ReadDir(".")
+	offset, length := iso9660.Extent(descriptor[iso9660.RootRecordField:])
+	records, err := read(image, offset, min(length, iso9660.MaxDirectorySize))
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
-		// Without Rock Ridge the name is in upper case, and Linux shows it in lower case.
-		if strings.EqualFold(entry.Name(), archiveName) && !entry.IsDir() {
-			return readFile(volume, entry.Name())
-		}
-	}
-	return nil, os.ErrNotExist
-}
-
-func readFile(volume *iso9660.FileSystem, name string) ([]byte, error) {
-	content, err := volume.Open(name)
+	at, err := iso9660.Find(records, archiveName, false)
 	if err != nil {
 		return nil, err
 	}
-	defer content.Close()
-	info, err := content.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > maxArchiveSize {
+	if offset, length = iso9660.Extent(records[at:]); length > maxArchiveSize {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxArchiveSize>>20)
 	}
-	data := make([]byte, info.Size())
-	_, err = io.ReadFull(content, data)
+	return read(image, offset, length)
+}
+
+// read takes no more memory than the image has bytes, whatever length it claims.
+func read(image io.ReaderAt, offset, length int64) ([]byte, error) {
+	data, err := io.ReadAll(io.NewSectionReader(image, offset, length))
+	if err == nil && int64(len(data)) < length {
+		return nil, errors.New("the image is truncated")
+	}
 	return data, err
-}
-
-// boundedStorage ends the loops that a damaged image can lead go-diskfs into. It
-// also fails a read past the end, which go-diskfs would take for a complete one.
-type boundedStorage struct {
-	backend.Storage
-	reads, bytes int
-}
-
-func (s *boundedStorage) ReadAt(p []byte, offset int64) (int, error) {
-	const maxReads, maxBytes = 10_000, 2 * maxArchiveSize
-	s.reads++
-	s.bytes += len(p)
-	if s.reads > maxReads || s.bytes > maxBytes {
-		return 0, errDamaged
-	}
-	n, err := s.Storage.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) {
-		return n, errors.New("the image is truncated")
-	}
-	return n, err
 }
