@@ -55,8 +55,13 @@ func (s *Server) Load(config Config) {
 	s.current.Store(&loaded{config, newZone(config.Domain, config.Records)})
 }
 
-// ServeDNS answers a query. The library has refused those without exactly one question.
+// ServeDNS answers a query.
 func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	// The library goes by the header's count, and passes on a query that ends before its question.
+	if len(query.Question) != 1 {
+		_ = w.WriteMsg(new(dns.Msg).SetRcodeFormatError(query))
+		return
+	}
 	client, _ := netip.ParseAddrPort(w.RemoteAddr().String())
 	network := w.RemoteAddr().Network()
 	reply := s.reply(query, client.Addr().Unmap(), network)

@@ -101,3 +101,17 @@ func TestItForwardsOnlyWhatItDoesNotKnow(t *testing.T) {
 	config.Forwarders = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:1")}
 	assert.Equal(t, "SERVFAIL", ask(t, start(t, config), "www.example.com", dns.TypeA))
 }
+
+// headerOnly announces a question, and has none.
+const headerOnly = "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00"
+
+func TestAQueryThatIsCutShortIsAnswered(t *testing.T) {
+	connection, err := dns.Dial("udp", start(t, cluster).String())
+	require.NoError(t, err)
+	defer connection.Close()
+	_, err = connection.Write([]byte(headerOnly))
+	require.NoError(t, err)
+	reply, err := connection.ReadMsg()
+	require.NoError(t, err)
+	assert.Equal(t, dns.RcodeFormatError, reply.Rcode)
+}
