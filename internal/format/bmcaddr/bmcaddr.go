@@ -57,7 +57,8 @@ func Parse(text string) (Address, error) {
 	if slices.Contains([]string{"/redfish", "/redfish/v1", "/redfish/v1/Systems"}, system) {
 		system = ""
 	}
-	return Address{parsed.Scheme + "://" + strings.ToLower(parsed.Host), system}, nil
+	origin := url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host)} // it escapes the zone of a link-local address again
+	return Address{origin.String(), system}, nil
 }
 
 func split(text string) (scheme, rest string) {

@@ -26,8 +26,8 @@ var version3Hashes = map[byte]crypto.Hash{8: crypto.SHA256, 9: crypto.SHA384, 10
 // readVersion3 returns the signed text and the signature packet of a message, or nil if that is of another version.
 func readVersion3(message []byte) (body, signature []byte) {
 	var stream io.Reader = bytes.NewReader(message)
-	first, _ := packet.Read(bytes.NewReader(message))
-	if compressed, ok := first.(*packet.Compressed); ok {
+	first, err := packet.Read(bytes.NewReader(message))
+	if compressed, ok := first.(*packet.Compressed); ok && err == nil {
 		stream = compressed.Body
 	}
 	for packets := packet.NewOpaqueReader(io.LimitReader(stream, MaxSize)); ; {
