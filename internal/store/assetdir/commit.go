@@ -53,13 +53,15 @@ func (d *Dir) Commit() error {
 	for _, name := range d.removed {
 		changes = append(changes, change{Name: name})
 	}
+	// This comes before the journal, since a run that finishes that knows nothing of secrets.
+	secrets := d.ignoreSecrets()
 	if len(changes) > 1 {
 		if err := d.writeJournal(changes); err != nil {
 			return WriteError(d.Path(journalFile), err)
 		}
 	}
 	// The commit may bring the .gitignore of a directory below.
-	defer d.reportUnignored(d.ignoreSecrets())
+	defer d.reportUnignored(secrets)
 	d.staged, d.removed = nil, nil
 	d.saved = state
 	return apply(d.root, changes)

@@ -46,8 +46,8 @@ func (d *Dir) ignoreSecrets() (secrets []string) {
 			secrets = append(secrets, name)
 		}
 	}
-	createOnce(d.Path(".gitignore"), rules)
-	createOnce(d.Path(Folder+"/.gitignore"), "*\n")
+	d.createOnce(".gitignore", rules)
+	d.createOnce(Folder+"/.gitignore", "*\n")
 	return secrets
 }
 
@@ -61,13 +61,17 @@ func (d *Dir) reportUnignored(secrets []string) {
 	}
 }
 
-func createOnce(name, content string) {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, Public)
+// createOnce makes a file appear whole: no later run would complete an empty one.
+func (d *Dir) createOnce(name, content string) {
+	if _, err := os.Lstat(d.Path(name)); !errors.Is(err, os.ErrNotExist) {
+		return
+	}
+	file, err := d.createTemp()
 	if err != nil {
 		return
 	}
-	if _, err := file.WriteString(content); errors.Join(err, file.Close()) != nil {
-		os.Remove(name)
+	if _, err := file.WriteString(content); errors.Join(err, file.Chmod(Public), file.Close()) == nil {
+		_ = os.Rename(file.Name(), d.Path(name))
 	}
 }
 
