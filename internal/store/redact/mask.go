@@ -13,6 +13,9 @@ const masked = "<masked>"
 var secretPatterns = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)()`),
 	regexp.MustCompile(`()eyJ[\w-]+\.[\w-]+\.[\w-]+()`),
+	// A server's error may quote the Authorization header. The lengths spare a challenge's realm=, and sentences.
+	regexp.MustCompile(`(\bBearer )[\w.~+/-]{16,}=*()`),
+	regexp.MustCompile(`(\bBasic )(?:[A-Za-z0-9+/]{16,}=*|[A-Za-z0-9+/]{6,}=+)()`),
 	regexp.MustCompile(`(://[^/:@\s]+:)[^/\s]+(@)`),
 	regexp.MustCompile(`(?i)((?:auth|password|token|pull_secret)\\*": ?\\*")[^"\\]+()`),
 	regexp.MustCompile(`(?im)^([ -]*[\w-]*(?:password|psk|token) ?[=:] ?).+()`),

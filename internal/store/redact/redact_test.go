@@ -56,6 +56,8 @@ func TestByLook(t *testing.T) {
 		"Bearer eyJa.b-c.d_e, then":                                             "Bearer <masked>, then",
 		`{"auth": "dTpw", "email": "me"}`:                                       `{"auth": "<masked>", "email": "me"}`,
 		"id=eth0\npsk=a b\n- password: c":                                       "id=eth0\npsk=<masked>\n- password: <masked>",
+		"sent Bearer sha256~aB3_-0123456789, Basic dXNlcjpwdw==":                "sent Bearer <masked>, Basic <masked>",
+		`Basic authentication, Bearer realm="a", Basic realm="a"`:               `Basic authentication, Bearer realm="a", Basic realm="a"`,
 		"http://host:8080/a@b has no password":                                  "http://host:8080/a@b has no password",
 	} {
 		assert.Equal(t, want, redact.ByLook(text))
