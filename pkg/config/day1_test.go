@@ -83,6 +83,7 @@ func TestNodeSettingsRules(t *testing.T) {
 		{parts(`{mountPath: /var, startMiB: 120000, mountOptions: ["a,b"]}`), "error value", "on its own"},
 		{parts("{mountPath: /var, startMiB: 120000, sizeMiB: 100}"), "error partition", "the unit is MiB"},
 		{parts("{mountPath: /var, device: /dev/sdb1}"), "error partition", "not a whole disk"},
+		{parts("{mountPath: /var, device: /dev/disk/../sdb}"), "error partition", "not a whole disk"},
 		{parts("{mountPath: /var, device: /dev/sdb}"), "advice unstable-disk-name", "partitions that disk"},
 		{parts("{mountPath: /var, device: /dev/disk/by-id/wwn-0x5000c500a0b1c2d3}") + `; hosts.1.rootDeviceHints={wwn: "0x5000c500a0b1c2d3"}`,
 			"error partition", "master-1 is installed on this disk"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,7 +62,8 @@ func (c *checker) checkPartitionDevice(p Partition, at field) {
 		c.fail(idPartition, at.key("startMiB"), fmt.Sprintf("the root file system ends where this starts, and needs %d MiB", minRootMiB),
 			"set startMiB, as in 120000")
 	case p.Device == "":
-	case !diskPath.MatchString(p.Device) || partition.MatchString(p.Device) || strings.Contains(p.Device, "-part"):
+	case !diskPath.MatchString(p.Device) || path.Clean(p.Device) != p.Device, // another spelling would hide that it is the install disk
+		partition.MatchString(p.Device) || strings.Contains(p.Device, "-part"):
 		c.fail(idPartition, at.key("device"), fmt.Sprintf("%q is not a whole disk", p.Device),
 			"use /dev/disk/by-path/<name> or /dev/disk/by-id/<name>, or remove it for the disk that is installed on")
 	case strings.HasSuffix(p.Device, "/coreos-boot-disk"):
