@@ -8,7 +8,7 @@ export BAREBOOT_TEST_PROGRAMS := required
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) "PATH=$(PATH)"
 LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
 
-.PHONY: build test cover lab-test demo bench lint dist docs lab-programs tools lab-tools
+.PHONY: build test cover fuzz lab-test demo bench lint dist docs lab-programs tools lab-tools
 
 build:
 	go build -trimpath -o bin/bareboot ./cmd/bareboot
@@ -26,6 +26,9 @@ cover:
 	go test -timeout 30m -coverprofile bin/cover.out \
 		-coverpkg "$$(go list $(PRODUCT) | grep -v /internal/testutil/ | paste -s -d , -)" $(or $(PACKAGES),./...)
 	go tool cover -func bin/cover.out | tail -n 1
+
+fuzz:
+	hack/fuzz.sh '$(TIME)' '$(RUN)'
 
 lab-test: tools lab-programs
 	$(LAB_TEST) -test.timeout 2h -test.run '$(or $(RUN),.)'

@@ -15,7 +15,7 @@ import (
 )
 
 // stored returns a copy of a bundle that an earlier bareboot wrote. Never change one: add a directory for each new format.
-func stored(t *testing.T) string {
+func stored(t testing.TB) string {
 	dir := filepath.Join(t.TempDir(), "bundle")
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
 	return dir
