@@ -16,6 +16,8 @@ import (
 // ErrNotRedfish is wrapped by the error for a driver that has no virtual media.
 var ErrNotRedfish = errors.New("booting from an ISO needs Redfish")
 
+var errNoHost = errors.New("it has no valid host and port")
+
 var (
 	drivers = []string{
 		"redfish", "redfish-virtualmedia", "redfish-uefihttp", "idrac-virtualmedia", "idrac-redfish", "ilo5-virtualmedia", "ilo5-redfish",
@@ -51,14 +53,18 @@ func Parse(text string) (Address, error) {
 	case strings.Contains(rest, "@"): // a / in the password would hide the credentials from the parser
 		return Address{}, hint.New("it contains credentials", "put them in username and password")
 	case err != nil || parsed.Hostname() == "":
-		return Address{}, errors.New("it has no valid host and port")
+		return Address{}, errNoHost
+	}
+	// The zone of a link-local address is escaped in a URL, and not every zone can be.
+	origin := parsed.Scheme + "://" + strings.ReplaceAll(strings.ToLower(parsed.Host), "%", "%25")
+	if _, err := url.Parse(origin); err != nil {
+		return Address{}, errNoHost
 	}
 	system := strings.TrimRight(parsed.EscapedPath(), "/")
 	if slices.Contains([]string{"/redfish", "/redfish/v1", "/redfish/v1/Systems"}, system) {
 		system = ""
 	}
-	origin := url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host)} // it escapes the zone of a link-local address again
-	return Address{origin.String(), system}, nil
+	return Address{origin, system}, nil
 }
 
 func split(text string) (scheme, rest string) {

@@ -107,7 +107,7 @@ func (g *grid) add(stored rowXML) error {
 			column, _ = parseReference(each.Reference)
 		}
 		cell, err := g.cellOf(each)
-		if err != nil || column < 0 {
+		if err != nil || column < 0 || row.Number < 1 {
 			return fmt.Errorf("its row %d is damaged", row.Number)
 		}
 		if cell.Text == "" && !cell.IsUncalculated {

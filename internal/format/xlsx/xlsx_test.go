@@ -51,6 +51,7 @@ func TestWorksheetsThatAreRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		`<row><c t="s"><v>1</v></c></row>`:                         "its row 1 is damaged",
 		`<row><c r="AAAAAAAAAAAAAAAAAAAA1"><v>1</v></c></row>`:     "its row 1 is damaged",
+		`<row r="-1"><c><v>1</v></c></row>`:                        "its row -1 is damaged",
 		`<row><c><v>&s3cret;</v></c></row>`:                        "its xl/1.xml is damaged",
 		strings.Repeat(`<row><c r="XFD1"><v>1</v></c></row>`, 200): "it has more than 2000000 cells",
 		strings.Repeat(" ", 64<<20):                                "its xl/1.xml is over the limit of 64 MiB",
