@@ -33,12 +33,14 @@ func newAirGap(s *site) *airGap {
 
 func (g *airGap) registry() string { return g.server + ":5000" }
 
+// createArguments are those of `bundle create`, each after a space.
+func (g *airGap) createArguments() string {
+	return fmt.Sprintf(" %s --signature-store %s --signature-key %s --mirror %s=%s/ocp/release --mirror %s=%[5]s/ocp/components",
+		g.bundle, g.source.Store, g.source.KeyFile, releasetest.ReleaseSource, g.source.Host, releasetest.ComponentSource)
+}
+
 func (g *airGap) create(more ...string) result {
-	return g.run("bundle create", append([]string{
-		g.bundle, "--signature-store", g.source.Store, "--signature-key", g.source.KeyFile,
-		"--mirror", releasetest.ReleaseSource + "=" + g.source.Host + "/ocp/release",
-		"--mirror", releasetest.ComponentSource + "=" + g.source.Host + "/ocp/components",
-	}, more...)...)
+	return g.run("bundle create"+g.createArguments(), more...)
 }
 
 // cutOff makes the bundle, and switches its source off.

@@ -2,7 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bareboot/bareboot/internal/store/logfile"
 	"github.com/bareboot/bareboot/internal/testutil/testenv"
 )
 
@@ -21,59 +25,156 @@ func (s *site) under(line, program string, arguments ...string) result {
 	command.Env = slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, "GOCOVERDIR=") })
 	command.Path = testenv.Program(s.t, program)
 	command.Args = append(append([]string{program}, arguments...), command.Args...)
-	output, _ := command.CombinedOutput()
-	return result{t: s.t, stderr: string(output), code: command.ProcessState.ExitCode()}
+	return resultOf(s.t, command)
 }
 
-// recovers checks that every output of a stopped run is complete, and that the next run cleans up.
-func (s *site) recovers(line string, inputs map[string]string) {
-	left := s.files()
-	s.ok(line)
+var isUnfinished = regexp.MustCompile(`(^|/)(\.bareboot|partial)/`).MatchString
+
+// checkRecovery checks that every output that a stopped run has left was complete, and that the next run has cleaned up.
+func (s *site) checkRecovery(inputs, left map[string]string) {
 	whole := s.files()
 	for name, content := range left {
-		if !strings.HasPrefix(name, ".bareboot/") {
+		if content != inputs[name] && !isUnfinished(name) {
 			assert.True(s.t, content == whole[name], "%s was incomplete", name)
 		}
 	}
-	for name, content := range inputs {
-		assert.True(s.t, content == whole[name] || strings.HasPrefix(name, ".bareboot/"), "%s was changed", name)
+	for _, pattern := range []string{s.path(".bareboot/tmp"), s.path("*/.bareboot/tmp"), s.path("*/partial"), s.cache + "/bareboot/iso/*.partial"} {
+		found, _ := filepath.Glob(pattern)
+		assert.Empty(s.t, found)
 	}
-	assert.NoDirExists(s.t, s.path(".bareboot/tmp"))
-	partial, _ := filepath.Glob(s.cache + "/bareboot/iso/*.partial")
-	assert.Empty(s.t, partial)
 }
 
-// strace injects the fault into the first, second, … call of each kind, until the command makes no more.
+// writer is a command that writes files, and the directory that it starts from.
+type writer struct {
+	*site
+	line string
+	// isRandom is set if two runs write different bytes, as keys and times are.
+	isRandom bool
+	// onceDone is a part of the error of a command that cannot be repeated once it has taken effect.
+	onceDone string
+	// reset puts the servers back as they were, and afterFault checks what a stopped run has left.
+	reset, afterFault func()
+}
+
+// checkpoint returns a function that brings the directory, its cache and the servers back to now.
+func (w writer) checkpoint() (restore func()) {
+	saved := w.t.TempDir()
+	external(w.t, "cp", "-a", w.dir, saved+"/dir")
+	external(w.t, "cp", "-a", w.cache, saved+"/cache")
+	return func() {
+		for from, to := range map[string]string{saved + "/dir": w.dir, saved + "/cache": w.cache} {
+			require.NoError(w.t, os.RemoveAll(to))
+			external(w.t, "cp", "-a", from, to)
+		}
+		if w.reset != nil {
+			w.reset()
+		}
+	}
+}
+
+// suffer runs the command with a fault in its nth call of one kind, and reports whether there was such a call.
+// strace counts each thread's calls. The fault "fsize=N" cuts every file off at that size.
+func (w writer) suffer(fault string, n int) (_ result, wasInjected bool) {
+	if strings.HasPrefix(fault, "fsize=") {
+		if n > 1 {
+			return result{}, false
+		}
+		return w.under(w.line, "prlimit", "--"+fault).exits(1).says("cannot write", "file too large"), true
+	}
+	call, _, _ := strings.Cut(fault, ":")
+	trace := filepath.Join(w.t.TempDir(), "trace")
+	arguments := []string{"--follow-forks", "--output=" + trace, "--trace=/^" + call, fmt.Sprintf("--inject=/^%s:when=%d", fault, n)}
+	if !strings.Contains(fault, "signal=") { // this is much faster, but loses signals
+		arguments = append(arguments, "--seccomp-bpf")
+	}
+	r := w.under(w.line, "strace", arguments...)
+	calls, err := os.ReadFile(trace)
+	require.NoError(w.t, err)
+	if strings.Contains(string(calls), "killed by SIGKILL") {
+		return r, true
+	}
+	if r.code != 0 {
+		r.exits(1).says("cannot write", "no space left")
+	}
+	return r, strings.Contains(string(calls), "(INJECTED)")
+}
+
+// sweep injects each fault into the first, second, … call, until the command makes no more.
+// After each, a second run must end where one run without a fault does.
+func (w writer) sweep(faults []string) {
+	t, restore, inputs := w.t, w.checkpoint(), w.files()
+	w.ok(w.line)
+	want := w.files()
+	for name, content := range inputs {
+		isUsers := path.Ext(name) == ".yaml" && !strings.HasPrefix(w.line, "init")
+		assert.True(t, !isUsers || want[name] == content, "%s was changed", name)
+	}
+	for _, fault := range faults {
+		for n := 1; ; n++ {
+			restore()
+			r, wasInjected := w.suffer(fault, n)
+			if !wasInjected {
+				require.Greater(t, n, 1, "%s was never injected", fault)
+				break
+			}
+			t.Logf("%s in call %d: exit code %d", fault, n, r.code)
+			left := w.files()
+			if w.afterFault != nil {
+				w.afterFault()
+			}
+			if r.code != 0 { // a run that claims success gets no second one
+				if again := w.run(w.line); w.onceDone == "" || !strings.Contains(again.stderr, w.onceDone) {
+					again.exits(0)
+				}
+			}
+			w.checkRecovery(inputs, left)
+			got := w.files()
+			for name, content := range want {
+				_, isThere := got[name]
+				isOptional := r.code == 0 && (path.Base(name) == ".gitignore" || name == logfile.Previous) || strings.Contains(name, "/destroyed/")
+				mayDiffer := w.isRandom && content != inputs[name] && path.Base(name) != ".gitignore"
+				require.True(t, isThere && (mayDiffer || got[name] == content) || !isThere && isOptional, "%s is missing or differs", name)
+			}
+		}
+	}
+}
+
 func TestAKillOrAFullDiskAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "strace")
-	for line, faults := range map[string][]string{
-		"agent create image": {
-			"renameat:signal=KILL", "fsync:signal=KILL", "copy_file_range:signal=KILL", "pwrite64:signal=KILL",
-			"fsync:error=ENOSPC", "pwrite64:error=ENOSPC", "renameat:error=ENOSPC",
-		},
-		"agent create pxe-files":         {"renameat:signal=KILL", "copy_file_range:error=ENOSPC"},
-		"agent create cluster-manifests": {"renameat:signal=KILL"}, "agent create config-image": {"renameat:signal=KILL"},
-		"agent create hub-manifests": {"renameat:signal=KILL"}, "agent create site-files": {"renameat:signal=KILL"},
+	const kill, full = "renameat:signal=KILL", "fsync:error=ENOSPC"
+	for _, each := range []struct {
+		line    string
+		prepare func(*testing.T) writer
+		faults  []string
+	}{
+		{"agent create image", inExample, []string{
+			kill, "fsync:signal=KILL", "copy_file_range:signal=KILL", "pwrite64:signal=KILL", full, "pwrite64:error=ENOSPC", "renameat:error=ENOSPC",
+		}},
+		{"agent create pxe-files", inExample, []string{kill, "copy_file_range:error=ENOSPC"}},
+		{"agent create cluster-manifests", inExample, []string{kill}},
+		{"agent create config-image", inExample, []string{kill}},
+		{"agent create hub-manifests", inExample, []string{kill}},
+		{"agent create site-files", inExample, []string{kill}},
+		{initLine + " --release 4.20.2", inSheetOfOne, []string{kill, "write:signal=KILL", full, "fsize=300"}},
+		{initLine + " --release 4.20.2 --dir sites", inSheetOfMany, []string{kill, "mkdirat:error=ENOSPC", "fsize=300"}},
+		{"init --dir sites", inEditedSheet, []string{"renameat:error=ENOSPC"}},
+		{"bundle create", inBundle, []string{kill, full, "fsize=1000"}},
+		{"site serve --print-unit", inAirGap, []string{kill, full, "fsize=300"}},
+		{"agent apply --yes", inEditedInstall, []string{kill, full, "fsize=300"}},
+		{"fleet create image", inTwoStores, []string{"renameat:error=ENOSPC", "fsize=100000"}},
+		{"fleet create hub-manifests", inTwoStores, []string{kill, "fsize=300"}},
+		{"cluster configure", inInstalled, []string{kill, full, "fsize=300"}},
+		{removeYes, inInstalled, []string{kill, full, "fsize=300"}},
+		{"agent eject", inFullLog, []string{kill, "renameat:error=ENOSPC"}},
+		{wipeYes, inRunningNode, []string{kill, full}},
 	} {
-		for _, fault := range faults {
-			t.Run(line+" "+fault, func(t *testing.T) {
-				call, _, _ := strings.Cut(fault, ":")
-				for n := 1; ; n++ {
-					s := newSite(t, "single-node")
-					inputs := s.files()
-					r := s.under(line, "strace", "--follow-forks", "--output=/dev/null", "--trace=/^"+call, fmt.Sprintf("--inject=/^%s:when=%d", fault, n))
-					if r.code == 0 {
-						require.Greater(t, n, 1, "the fault was never injected")
-						return
-					}
-					if strings.Contains(fault, "ENOSPC") {
-						r.exits(1).says("error: cannot write", "no space left")
-					}
-					s.recovers(line, inputs)
-				}
-			})
-		}
+		t.Run(each.line, func(t *testing.T) {
+			t.Parallel()
+			w := each.prepare(t)
+			w.line = each.line + w.line
+			w.sweep(each.faults)
+		})
 	}
 }
 
@@ -82,7 +183,9 @@ func TestADiskThatFillsMidFile(t *testing.T) {
 	s := newSite(t, "single-node")
 	inputs := s.files()
 	s.under("agent create image", "prlimit", "--fsize=100000").exits(1).says("cannot write to the cache", "XDG_CACHE_HOME")
-	s.recovers("agent create image", inputs)
+	left := s.files()
+	s.ok("agent create image")
+	s.checkRecovery(inputs, left)
 	built := s.files()
 	s.under("agent create image --new-identity", "prlimit", "--fsize=100000").exits(1).says("cannot write "+agentISO, "free disk space")
 	assert.Equal(t, built, s.files())

@@ -4,12 +4,17 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"path"
+	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,8 +25,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/internal/format/cpiogz"
+	"github.com/bareboot/bareboot/internal/site/sheet"
 	"github.com/bareboot/bareboot/internal/testutil/assistedtest"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
+	"github.com/bareboot/bareboot/pkg/config"
 )
 
 // richSite fills in the optional text fields that reach a host or another system. Each secret has a marker.
@@ -67,19 +74,91 @@ func textFields(prefix string, value any) map[string]string {
 	return fields
 }
 
+// settingsSite has every key of bareboot.yaml that holds text.
+func settingsSite(t testing.TB) *site {
+	g := newAirGap(newSite(t, "three-node")).cutOff()
+	g.set("agent-config.yaml", "hosts", parseYAML(t, g.read("agent-config.yaml"))[0]["hosts"].([]any)[:1])
+	g.set("agent-config.yaml", "minimalISO", true)
+	g.set("agent-config.yaml", "bootArtifactsBaseURL", "http://192.0.2.1/boot")
+	g.write("shared.yaml", "schedulableMasters: true\n")
+	g.write("live.ign", `{"ignition": {"version": "3.2.0"}}`)
+	g.write("secret.json", examplePullSecret)
+	g.write("bareboot.yaml", fmt.Sprintf(`
+extends: shared.yaml
+release: 4.20.2
+baseISO: %s
+ignition: live.ign
+kernelArguments: [a=b]
+pullSecretFile: secret.json
+bundle: %s
+siteServer: {address: %s, services: [registry], forwarders: ["127.0.0.1:1"], loadBalancers: [127.0.0.2]}
+diskEncryption: {mode: tang, roles: [master], servers: [{url: "http://127.0.0.9:7500/tang", thumbprint: %s}]}
+operators: [{name: nfd, namespace: nfd, channel: stable, source: catalog}]
+nodes:
+- role: master
+  kernelArguments: [c=d]
+  partitions: [{mountPath: /var/data, label: data, device: /dev/vdb, format: xfs, mountOptions: [noatime]}]
+- hostname: master-0
+  kernelArguments: [e=f]
+  labels: {rack: r1}
+  wipeDisks: [{serialNumber: S1}, {wwn: "0x5000c500a1b2c3d4"}]
+`, baseISO(t, "x86_64"), g.bundle, g.server, strings.Repeat("a", 27)))
+	return g.site
+}
+
+// textKeys returns the dotted paths at which a type holds text, without those of lists' entries.
+func textKeys(prefix string, of reflect.Type) (keys []string) {
+	switch of.Kind() {
+	case reflect.String:
+		return []string{prefix[1:]}
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return textKeys(prefix, of.Elem())
+	case reflect.Struct:
+		for field := range of.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			keys = append(keys, textKeys(prefix+"."+name, field.Type)...)
+		}
+	}
+	return keys
+}
+
+var hostileTexts = []string{`"'EVIL`, "\nEVIL=1", "$(EVIL)", "%41EVIL", "/../../EVIL"}
+
 func TestHostileTextIsRefusedOrStaysText(t *testing.T) {
 	t.Parallel()
-	s := richSite(t)
-	clean, accepted := s.build(), 0
+	t.Run("configs", func(t *testing.T) {
+		t.Parallel()
+		assert.Greater(t, sweepText(richSite(t), "install-config.yaml", "agent-config.yaml"), 30)
+	})
+	t.Run("settings", func(t *testing.T) {
+		t.Parallel()
+		s := settingsSite(t)
+		var swept []string
+		for field := range textFields("", parseYAML(t, s.read("bareboot.yaml"))[0]) {
+			swept = append(swept, regexp.MustCompile(`\.(\d+|rack)`).ReplaceAllString(field, ""))
+		}
+		assert.Subset(t, swept, textKeys("", reflect.TypeFor[config.Settings]()), "add the new key to settingsSite")
+		assert.Greater(t, sweepText(s, "bareboot.yaml"), 5)
+
+		for _, hostile := range hostileTexts {
+			s.set("bareboot.yaml", "nodes.1.labels", object{"rack" + hostile: "r1"})
+			s.run("agent validate").exits(1).says("labels")
+		}
+	})
+}
+
+// sweepText adds each hostile text to each value of some files, and returns how many were accepted.
+func sweepText(s *site, files ...string) (accepted int) {
+	clean := s.build()
 	s.ok("agent create site-files")
-	for _, file := range []string{"install-config.yaml", "agent-config.yaml", "bareboot.yaml"} {
+	for _, file := range files {
 		original := s.read(file)
-		for field, value := range textFields("", parseYAML(t, original)[0]) {
-			for _, hostile := range []string{`"'EVIL`, "\nEVIL=1", "$(EVIL)", "%41EVIL", "/../../EVIL"} {
+		for field, value := range textFields("", parseYAML(s.t, original)[0]) {
+			for _, hostile := range hostileTexts {
 				s.write(file, original)
 				s.set(file, field, value+hostile)
 				if r := s.run("agent create image"); r.code != 0 {
-					require.Contains(t, r.stderr, "error: ", "%s %q", field, hostile)
+					require.Contains(s.t, r.stderr, "error: ", "%s %q", field, hostile)
 					continue
 				}
 				accepted++
@@ -88,7 +167,75 @@ func TestHostileTextIsRefusedOrStaysText(t *testing.T) {
 		}
 		s.write(file, original)
 	}
-	assert.Greater(t, accepted, 30)
+	return accepted
+}
+
+// shapeOf returns the paths of the text values of YAML or JSON.
+func shapeOf(t testing.TB, text string) (paths []string) {
+	for i, document := range parseYAML(t, text) {
+		paths = slices.AppendSeq(paths, maps.Keys(textFields(fmt.Sprint(".", i), document)))
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func TestHostileCellsAreRefusedOrStayText(t *testing.T) {
+	t.Parallel()
+	s, controller := withExampleSheet(t), bmctest.Plain("SN", "52:54:00:00:01:00")
+	// This BMC takes any login, so that every password gets as far as bmc.yaml.
+	controller.NoSessions = true
+	controller.Intercept = func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		r.SetBasicAuth(bmctest.Username, bmctest.Password)
+		if r.Method == http.MethodPost {
+			http.NotFound(w, r)
+			return
+		}
+		next(w, r)
+	}
+	cells := map[sheet.Column]string{
+		sheet.ClusterName: "edge", sheet.Domain: "example.com", sheet.APIVIP: "127.0.111.20", sheet.IngressVIP: "127.0.111.20",
+		sheet.RendezvousIP: "127.0.111.20", sheet.NTP: "ntp.example.com", sheet.Hostname: "sno", sheet.Role: "master",
+		sheet.BMC: serveBMC(t, controller) + bmctest.SystemPath, sheet.Username: "root", sheet.Password: "MARKER-sheet", sheet.PasswordEnv: "",
+		sheet.MAC: "52:54:00:00:01:00", sheet.Disk: "serial:firstSN", sheet.IP: "127.0.111.20", sheet.Prefix: "24", sheet.Gateway: "127.0.111.1",
+		sheet.DNS: "127.0.111.1", sheet.VLAN: "100", sheet.Bond: "active-backup", sheet.MTU: "1400",
+	}
+	initWith := func(cells map[sheet.Column]string) result {
+		var text strings.Builder
+		rows := make([][]string, 2)
+		for column, cell := range cells {
+			rows[0], rows[1] = append(rows[0], string(column)), append(rows[1], cell)
+		}
+		require.NoError(t, csv.NewWriter(&text).WriteAll(rows))
+		s.write("hosts.csv", text.String())
+		require.NoError(t, os.RemoveAll(s.path("a")))
+		return s.run(initLine + " --release 4.20.2 --dir a/b/sites --log-level debug").omits("MARKER")
+	}
+	initWith(cells).exits(0)
+	clean, accepted := s.files(), 0
+	for column, cell := range cells {
+		for _, hostile := range append(hostileTexts, ": {EVIL} #") {
+			edited, where := maps.Clone(cells), fmt.Sprintf("%s %q", column, hostile)
+			if edited[column] = cell + hostile; column == sheet.PasswordEnv {
+				edited[column], edited[sheet.Password] = "NAME"+hostile, ""
+			}
+			if r := initWith(edited); r.code != 0 {
+				require.Contains(t, r.stderr, "error: ", where)
+				assert.Len(t, s.files(), 3, "%s: only the inputs", where)
+				continue
+			}
+			accepted++
+			written, values := s.files(), ""
+			require.ElementsMatch(t, slices.Collect(maps.Keys(clean)), slices.Collect(maps.Keys(written)), where)
+			for name, content := range written {
+				if strings.HasSuffix(name, ".yaml") {
+					assert.Equal(t, shapeOf(t, clean[name]), shapeOf(t, content), "%s: %s", where, name)
+					values += fmt.Sprint(textFields("", parseYAML(t, content)[0]))
+				}
+			}
+			assert.Contains(t, values, hostile, "%s was changed on its way", where)
+		}
+	}
+	assert.GreaterOrEqual(t, accepted, 12)
 }
 
 var (
@@ -117,6 +264,10 @@ func staysText(s *site, clean system, where string) {
 			for line := range strings.Lines(content) {
 				assert.Regexp(t, unitSetting, strings.TrimSpace(line), where)
 			}
+		case strings.Contains(name, "/extra-manifests/") || name == nodeSettingsFile || name == wipeList:
+			assert.Subset(t, shapeOf(t, clean.files[name]), shapeOf(t, content), "%s: %s", where, name)
+			// Their values become units, and arguments of commands.
+			assert.True(t, name == wipeList || !regexp.MustCompile(`(\\n|\n *|["'(])EVIL`).MatchString(content), "%s: %s", where, name)
 		case lineFormats.MatchString(name):
 			assert.NotContains(t, content, "\nEVIL", "%s: %s", where, name)
 		}
@@ -142,11 +293,7 @@ func TestNoSecretLeaks(t *testing.T) {
 	s.moveToLoopback()
 	s.write("openshift/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {key: MARKER-extra}\n")
 	var printed strings.Builder
-	run := func(lines ...string) {
-		for _, line := range lines {
-			printed.WriteString(s.run(line+" --log-level debug").all() + s.run(line+" --output json").all())
-		}
-	}
+	run := func(lines ...string) { printed.WriteString(s.transcript(lines...)) }
 	for _, what := range []string{
 		"image", "pxe-files", "config-image", "cluster-manifests", "unconfigured-ignition", "hub-manifests", "site-files", "certificates",
 	} {
@@ -186,11 +333,37 @@ func TestNoSecretLeaks(t *testing.T) {
 		}
 		s.write(file, original)
 	}
-	result{t: t, stdout: printed.String()}.omits(secrets...)
-	for name, content := range s.files() {
-		if info, _ := os.Stat(s.path(name)); info.Mode().Perm()&0o077 != 0 && !strings.HasSuffix(name, "-config.yaml") {
-			result{t: t, stdout: name + content}.omits(append(secrets, cpiogz.Header)...)
+	s.keepsSecret(printed.String(), secrets...)
+}
+
+// transcript returns all that some commands print, with the debug trace and as JSON.
+func (s *site) transcript(lines ...string) (printed string) {
+	for _, line := range lines {
+		for _, flag := range []string{" --log-level debug", " --output json"} {
+			r := s.run(line + flag)
+			require.NotContains(s.t, r.stderr, "unknown flag", line)
+			printed += r.all()
 		}
+	}
+	return printed
+}
+
+// keepsSecret looks in what was printed, in every log file, and in every file that other users can read.
+func (s *site) keepsSecret(printed string, secrets ...string) {
+	require.NoError(s.t, filepath.WalkDir(s.dir, func(name string, entry fs.DirEntry, _ error) error {
+		info, err := entry.Info()
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, "-config.yaml") {
+			return err
+		}
+		if strings.HasSuffix(name, ".log") || info.Mode().Perm()&0o077 != 0 {
+			content, err := os.ReadFile(name)
+			printed += "\n" + name + ":\n" + string(content)
+			return err
+		}
+		return nil
+	}))
+	for line := range strings.Lines(printed) {
+		result{t: s.t, stdout: line}.omits(append(secrets, cpiogz.Header)...)
 	}
 }
 

@@ -28,7 +28,7 @@ var deadProxy = []string{"HTTP_PROXY=http://127.0.0.1:1", "HTTPS_PROXY=http://12
 
 var (
 	dialsTheConfig = regexp.MustCompile(`^agent (boot|preflight|(create|destroy) cluster)( |$)`)
-	dialsTheState  = regexp.MustCompile(`^agent (status|wait-for|gather)( |$)`)
+	dialsTheState  = regexp.MustCompile(`^agent (status|wait-for|gather|apply)( |$)`)
 )
 
 // dialedAddresses returns the addresses of hosts that a command connects to without the proxy.

@@ -59,7 +59,11 @@ func (s *site) bootedSystem(b *bmctest.BMC) system {
 	return elsewhere.systemOf("booted.iso")
 }
 
-// reportWipe plays a host that has run an image: it gives each listed disk a result, to whoever has the image's token.
+func (s system) tokenSum() string { return s.files["/etc/bareboot/status-token.sha256"] }
+
+func sumOf(token string) string { return fmt.Sprintf("%x\n", sha256.Sum256([]byte(token))) }
+
+// reportWipe plays a host that has run an image: it gives each listed disk a result, to whoever has the image's token, if any.
 func reportWipe(t testing.TB, booted system, address, mac, result, outcome string) (stop func()) {
 	topic, body := "70-wipe-"+strings.ReplaceAll(mac, ":", ""), ""
 	for i, name := range booted.disksToWipe(t)[mac] {
@@ -70,7 +74,7 @@ func reportWipe(t testing.TB, booted system, address, mac, result, outcome strin
 	require.NoError(t, err)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if fmt.Sprintf("%x\n", sha256.Sum256([]byte(token))) != booted.files["/etc/bareboot/status-token.sha256"] {
+		if sum := booted.tokenSum(); sum != "" && sum != sumOf(token) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 		fmt.Fprint(w, body)

@@ -23,7 +23,7 @@ import (
 )
 
 // Standin is a fake API server for the holders of the admin signer's certificates. Clients can get and list its
-// objects, patch them, create ConfigMaps, and approve its CSRs.
+// objects, patch and delete them, create ConfigMaps, and approve its CSRs.
 type Standin struct {
 	*http.Server
 
@@ -166,6 +166,12 @@ func (s *Standin) answer(r *http.Request) (code int, reply Object) {
 		return s.patchApproval(r)
 	case isMerge(r), r.Method == http.MethodPost && resource == "configmaps":
 		return s.write(r)
+	case r.Method == http.MethodDelete && s.objects[r.URL.Path] != nil:
+		deleted := s.objects[r.URL.Path]
+		if options, _ := io.ReadAll(r.Body); !strings.Contains(r.URL.RawQuery+string(options), "dryRun") {
+			delete(s.objects, r.URL.Path)
+		}
+		return http.StatusOK, deleted
 	case r.Method != http.MethodGet:
 		return failure(http.StatusMethodNotAllowed, "MethodNotAllowed", "the fake does not support "+r.Method+" on "+resource)
 	case s.objects[r.URL.Path] != nil:
