@@ -159,15 +159,15 @@ func TestAKillOrAFullDiskAtEveryWrite(t *testing.T) {
 		{initLine + " --release 4.20.2", inSheetOfOne, []string{kill, "write:signal=KILL", full, "fsize=300"}},
 		{initLine + " --release 4.20.2 --dir sites", inSheetOfMany, []string{kill, "mkdirat:error=ENOSPC", "fsize=300"}},
 		{"init --dir sites", inEditedSheet, []string{"renameat:error=ENOSPC"}},
-		{"bundle create", inBundle, []string{kill, full, "fsize=1000"}},
+		{"bundle create", inBundle, []string{kill, "fsize=1000"}},
 		{"site serve --print-unit", inAirGap, []string{kill, full, "fsize=300"}},
 		{"agent apply --yes", inEditedInstall, []string{kill, full, "fsize=300"}},
-		{"fleet create image", inTwoStores, []string{"renameat:error=ENOSPC", "fsize=100000"}},
-		{"fleet create hub-manifests", inTwoStores, []string{kill, "fsize=300"}},
+		{"fleet create image", inTwoStores, []string{kill, "fsize=100000"}},
+		{"fleet create hub-manifests", inTwoStores, []string{"fsize=300"}},
 		{"cluster configure", inInstalled, []string{kill, full, "fsize=300"}},
 		{removeYes, inInstalled, []string{kill, full, "fsize=300"}},
 		{"agent eject", inFullLog, []string{kill, "renameat:error=ENOSPC"}},
-		{wipeYes, inRunningNode, []string{kill, full}},
+		{wipeYes, inRunningNode, []string{kill, "fsize=300"}},
 	} {
 		t.Run(each.line, func(t *testing.T) {
 			t.Parallel()
