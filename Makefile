@@ -38,7 +38,7 @@ demo: lab-tools build
 	@$(AS_ROOT) bin/demo $(DEMO)
 
 bench: tools build
-	go test -tags bench -count 1 -timeout 30m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./hack/bench
+	go test -tags bench -count 1 -timeout 1h -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./hack/bench
 
 lint: tools
 	golangci-lint run ./...

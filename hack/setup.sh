@@ -9,7 +9,7 @@ lab_packages=(
 )
 validator_packages=(
 	shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils bind9-dnsutils haproxy ansible-core
-	chrony docker-registry gnupg
+	chrony docker-registry gnupg xfsprogs
 )
 conda_packages=(openshift-cli kubernetes-server etcd golangci-lint skopeo)
 

@@ -93,6 +93,7 @@ func (img *Image) CopyBase(ctx context.Context, file *os.File) error {
 	if isWholeBase && img.base.file != nil && fastfile.Clone(file, img.base.file) {
 		return nil
 	}
+	fastfile.Reserve(file, img.size)
 	const step = 8 << 20
 	unpatched := &Image{base: img.base, size: img.size, runs: img.runs}
 	for done := int64(0); done < img.size; done += step {

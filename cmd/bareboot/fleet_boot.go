@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -35,8 +34,6 @@ secrets. No image is written to disk. It prints the URLs, and serves until it is
 }
 
 func (a *app) serveFleet(ctx context.Context, r *fleetRun) error {
-	// The images stay for as long as this runs, and the usual target would reserve as much again.
-	debug.SetGCPercent(40)
 	stop := r.StartServing(ctx, a.boot)
 	defer stop()
 	failure := r.printRows(ctx)

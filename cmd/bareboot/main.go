@@ -6,6 +6,7 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,9 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // Go's default would keep as much garbage as there is data
+	}
 	a := newApp()
 	root, args := a.root(), spellOutFormat(os.Args[1:])
 	root.SetArgs(args)

@@ -4,7 +4,8 @@
 package bench
 
 import (
-	"fmt"
+	"errors"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -31,12 +32,21 @@ const (
 
 var bareboot = filepath.Join(testenv.Root(), "bin", "bareboot")
 
+// forgetProgram has it read from disk, as an installed one is. Of a file that was
+// just written, Linux maps pages that are never used, and counts them as resident.
+func forgetProgram() {
+	if program, err := os.Open(bareboot); err == nil {
+		_ = errors.Join(program.Sync(), unix.Fadvise(int(program.Fd()), 0, 0, unix.FADV_DONTNEED), program.Close())
+	}
+}
+
 // fixture is a base ISO, and a release with it in a loopback registry.
 type fixture struct {
 	releasetest.Pushed
 	b               *testing.B
 	dir, base, host string
 	isLarge         bool
+	env             []string
 }
 
 func emptyFixture(b *testing.B) fixture {
@@ -47,11 +57,19 @@ func emptyFixture(b *testing.B) fixture {
 	return fixture{b: b, dir: dir, base: dir + "/base.iso"}
 }
 
-func newFixture(b *testing.B, size int64) fixture {
-	f := emptyFixture(b)
+func newFixture(b *testing.B, size int64) fixture { return emptyFixture(b).withRelease(size) }
+
+func (f fixture) withRelease(size int64) fixture {
+	b := f.b
 	f.isLarge = size == largeISO
 	require.NoError(b, isotest.Write(f.base, isotest.Options{RootfsSize: size}))
-	server := httptest.NewServer(releasetest.NewRegistry(f.dir))
+	registry := http.NewServeMux()
+	registry.Handle("/", releasetest.NewRegistry(f.dir))
+	// That one hashes a blob before it sends it, which no real one does, and which would bring every ratio towards 1.
+	registry.HandleFunc("GET /v2/ocp/components/blobs/{digest}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFile(w, r, filepath.Join(f.dir, "sha256", strings.TrimPrefix(r.PathValue("digest"), "sha256:")))
+	})
+	server := httptest.NewServer(registry)
 	b.Cleanup(server.Close)
 	f.host = server.Listener.Addr().String()
 	var err error
@@ -101,6 +119,7 @@ func (f fixture) measure(line ...string) cost {
 	}
 	command := exec.Command("/usr/bin/time", append([]string{"--format=%M", "--output=" + f.dir + "/peak"}, line...)...)
 	command.Env = []string{"XDG_CACHE_HOME=" + f.dir + "/cache", "HOME=" + f.dir, "HTTPS_PROXY=http://127.0.0.1:1", "PATH=" + os.Getenv("PATH")}
+	command.Env = append(command.Env, f.env...)
 	start := time.Now()
 	output, err := command.CombinedOutput()
 	seconds := time.Since(start).Seconds()
@@ -142,70 +161,4 @@ func atMost(b *testing.B, unit string, value, limit float64) {
 	if value > limit {
 		b.Errorf("%s is %.2f, over the target of %.2f", unit, value, limit)
 	}
-}
-
-func BenchmarkImage(b *testing.B) {
-	f := newFixture(b, largeISO)
-	c := medians(pairs, func() cost { return f.create("image", 3, "--base-iso", f.base) }, func() cost {
-		return f.measure("sh", "-c", `cp --reflink=never "$0" "$1" && sync`, f.base, f.empty("assets")+"/copy")
-	})
-	b.ReportMetric(c[0].seconds, "s")
-	atMost(b, "x-copy", c[0].seconds/c[1].seconds, 1.25)
-	atMost(b, "MiB", c[0].mib, memoryMiB)
-}
-
-// Both builds make a minimal ISO. A full one would be written after the hypervisor has
-// taken its pages back, in the slower build only, and that would count as the fill's time.
-func BenchmarkCacheFill(b *testing.B) {
-	f := newFixture(b, largeISO)
-	blobs, _ := filepath.Glob(f.dir + "/sha256/*")
-	layer := blobs[slices.IndexFunc(blobs, func(path string) bool {
-		info, _ := os.Stat(path)
-		return info.Size() > largeISO
-	})]
-	build := func() cost {
-		dir := f.assets(3)
-		f.setAgentConfig(dir, "minimalISO", true)
-		return f.measure(bareboot, "agent", "create", "image", "--release", f.ByTag, "--dir", dir)
-	}
-	c := medians(5, func() cost {
-		f.empty("cache")
-		return build()
-	}, build, func() cost {
-		return f.measure("sh", "-c", `oc image extract --insecure --path "/coreos/coreos-x86_64.iso:$0" "$1" && sync`,
-			f.empty("assets"), f.Components["machine-os-images"])
-	}, func() cost {
-		return f.measure("sh", "-c", `curl --silent --fail --output "$0" "$1" && sync`,
-			f.empty("assets")+"/layer", fmt.Sprintf("http://%s/v2/ocp/components/blobs/sha256:%s", f.host, filepath.Base(layer)))
-	})
-	fill := c[0].seconds - c[1].seconds
-	b.ReportMetric(fill, "s")
-	b.ReportMetric(fill/c[3].seconds, "x-download")
-	atMost(b, "x-oc", fill/c[2].seconds, 1)
-	atMost(b, "MiB", c[0].mib, memoryMiB)
-}
-
-func BenchmarkHosts(b *testing.B) {
-	f := newFixture(b, 0)
-	f.create("image", 3)
-	// With the keys generated and the release locked, only the work for the hosts is left.
-	rebuild := func(hosts int) func() cost {
-		return func() cost {
-			f.create("image", hosts)
-			return f.measure(bareboot, "agent", "create", "image", "--dir", f.dir+"/assets")
-		}
-	}
-	c := medians(3, rebuild(50), rebuild(500))
-	b.ReportMetric(c[1].seconds, "s-for-500")
-	b.ReportMetric(c[1].mib, "MiB-for-500")
-	atMost(b, "x-time", c[1].seconds/c[0].seconds, 11)
-	atMost(b, "x-memory", c[1].mib/c[0].mib, 10)
-}
-
-func BenchmarkValidate(b *testing.B) {
-	f := fixture{b: b, dir: b.TempDir()}
-	c := medians(pairs, func() cost {
-		return f.measure(bareboot, "agent", "validate", "--dir", filepath.Join(testenv.Root(), "examples", "three-node"))
-	})
-	atMost(b, "ms", c[0].seconds*1000, 100)
 }

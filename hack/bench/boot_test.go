@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 		fmt.Println(server.URL + "/agent.iso")
 		select {}
 	}
+	forgetProgram()
 	m.Run()
 }
 

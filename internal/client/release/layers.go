@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/klauspost/readahead"
 )
 
 // visitor reads a file of an image.
@@ -32,7 +34,7 @@ func scan(image v1.Image, wanted map[string]visitor, isEnough func() bool) error
 
 // scanLayer removes from wanted what the layer holds or hides.
 func scanLayer(layer v1.Layer, wanted map[string]visitor) error {
-	stream, err := layer.Uncompressed()
+	stream, err := uncompressed(layer)
 	if err != nil {
 		return err
 	}
@@ -67,6 +69,25 @@ func scanLayer(layer v1.Layer, wanted map[string]visitor) error {
 	// The layer's digest is checked at its end.
 	_, err = io.Copy(io.Discard, stream)
 	return err
+}
+
+// uncompressed receives and hashes a large layer apart from unpacking it. On a processor without
+// instructions for SHA-256, the two together would keep one core busy and leave the other waiting.
+func uncompressed(layer v1.Layer) (io.ReadCloser, error) {
+	if size, _ := layer.Size(); size > 8<<20 {
+		layer, _ = partial.CompressedToLayer(aheadLayer{layer}) // it never fails
+	}
+	return layer.Uncompressed()
+}
+
+type aheadLayer struct{ v1.Layer }
+
+func (l aheadLayer) Compressed() (io.ReadCloser, error) {
+	stream, err := l.Layer.Compressed()
+	if err != nil {
+		return nil, err
+	}
+	return readahead.NewReadCloserSize(stream, 8, 512<<10)
 }
 
 // into reads a small file.

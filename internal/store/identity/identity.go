@@ -6,13 +6,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bareboot/bareboot/internal/util/cores"
 )
 
 // Identity is kept across rebuilds, so that an image on a USB drive still matches auth/.
@@ -40,16 +41,16 @@ func New() (*Identity, error) {
 		KubeadminPassword: newPassword(),
 	}
 	pairs := make([]KeyPair, len(signerNames))
-	// One core stays free for the copy of the base ISO, which runs meanwhile.
 	var group errgroup.Group
-	group.SetLimit(max(runtime.GOMAXPROCS(0)-1, 1))
 	for i, name := range signerNames {
 		group.Go(func() (err error) {
+			defer cores.Take()()
 			pairs[i], err = newSigner(name, validFrom)
 			return err
 		})
 	}
 	group.Go(func() error {
+		defer cores.Take()()
 		hash, err := bcrypt.GenerateFromPassword([]byte(id.KubeadminPassword), bcrypt.DefaultCost)
 		id.KubeadminHash = string(hash)
 		return err

@@ -10,3 +10,6 @@ func Clone(_, _ *os.File) bool { return false }
 
 // StartWriteback leaves it to the system.
 func StartWriteback(*os.File, int64, int64) {}
+
+// Reserve does nothing here.
+func Reserve(*os.File, int64) {}

@@ -26,6 +26,7 @@ func TestCloneReportsWhatItDid(t *testing.T) {
 	if fastfile.Clone(target, source) {
 		want = "text"
 	}
+	fastfile.Reserve(target, 1<<20)
 	fastfile.StartWriteback(target, 0, 4)
 	got, err := os.ReadFile(target.Name())
 	require.NoError(t, err)

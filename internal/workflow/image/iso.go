@@ -9,6 +9,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/media"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/util/cores"
 	"github.com/bareboot/bareboot/internal/util/hint"
 	"github.com/bareboot/bareboot/iso"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -47,8 +48,12 @@ func (b build) stageFull(ctx context.Context, name string) ([]string, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	copied := make(chan error)
-	go func() { copied <- b.base.CopyBase(ctx, file) }()
+	copied := make(chan error, 1)
+	release := cores.Take()
+	go func() {
+		defer release()
+		copied <- b.base.CopyBase(ctx, file)
+	}()
 
 	image, err := b.fullISO()
 	if err != nil {
