@@ -6,9 +6,9 @@ export BAREBOOT_TEST_PROGRAMS := required
 
 # Only the lab runs as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) "PATH=$(PATH)"
-LAB_TEST := cd hack/lab && $(AS_ROOT) ../../bin/lab.test -test.v -test.parallel 2
+LAB_TEST := cd hack/lab && $(AS_ROOT) "LAB_BAREBOOT=$(abspath $(BAREBOOT))" ../../bin/lab.test -test.v -test.parallel 2
 
-.PHONY: build test cover fuzz lab-test demo bench lint dist docs lab-programs tools lab-tools
+.PHONY: build test cover fuzz lab-test demo screenshot bench lint dist docs demo-programs lab-programs tools lab-tools
 
 build:
 	go build -trimpath -o bin/bareboot ./cmd/bareboot
@@ -31,11 +31,13 @@ fuzz:
 	hack/fuzz.sh '$(TIME)' '$(RUN)'
 
 lab-test: tools lab-programs
-	$(LAB_TEST) -test.timeout 2h -test.run '$(or $(RUN),.)'
+	$(LAB_TEST) -test.timeout 3h -test.run '$(or $(RUN),.)'
 
-demo: lab-tools build
-	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin ./hack/lab/demo
+demo: demo-programs
 	@$(AS_ROOT) bin/demo $(DEMO)
+
+screenshot: tools demo-programs
+	$(AS_ROOT) hack/screenshot.sh
 
 bench: tools build
 	go test -tags bench -count 1 -timeout 1h -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./hack/bench
@@ -43,6 +45,7 @@ bench: tools build
 lint: tools
 	golangci-lint run ./...
 	git ls-files -z | xargs -0 grep -lIZE '^(#!/.*/(ba)?sh|# shellcheck shell=)' | xargs -0 shellcheck
+	actionlint
 	go vet -tags lab,bench ./...
 
 dist:
@@ -50,6 +53,9 @@ dist:
 
 docs:
 	go test ./cmd/bareboot -run TestCommandReference -update
+
+demo-programs: lab-tools build
+	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin ./hack/lab/demo
 
 lab-programs: build
 	go build -ldflags='-s -w' -o bin/ ./hack/lab/standin

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-max_bytes=$((40 << 20))
+max_bytes=$((30 << 20))
 
 rm -rf dist
 mkdir dist
@@ -20,5 +20,10 @@ done
 for pair in bash:bareboot.bash zsh:_bareboot fish:bareboot.fish powershell:bareboot.ps1; do
 	go run -trimpath ./cmd/bareboot completion "${pair%:*}" >"dist/${pair#*:}"
 done
+mkdir dist/man1
+go test -count 1 ./cmd/bareboot -run '^TestManPages$' -man "$PWD/dist/man1"
+tar -C dist --sort=name --mtime="@$(git log -1 --format=%ct)" --owner=0 --group=0 --numeric-owner --mode=a+rX,go-w -c man1 |
+	gzip -n >dist/bareboot-man.tar.gz
+rm -r dist/man1
 (cd dist && LC_ALL=C && sums=$(sha256sum -- *) && echo "$sums" >SHA256SUMS)
 ls -l dist

@@ -9,9 +9,9 @@ lab_packages=(
 )
 validator_packages=(
 	shellcheck systemd network-manager gdisk time curl strace python3-sushy bind9-utils bind9-dnsutils haproxy ansible-core
-	chrony docker-registry gnupg xfsprogs
+	chrony docker-registry gnupg xfsprogs groff-base tmux
 )
-conda_packages=(openshift-cli kubernetes-server etcd golangci-lint skopeo)
+conda_packages=(openshift-cli kubernetes-server etcd golangci-lint skopeo actionlint)
 
 install_debian() {
 	local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -26,11 +26,11 @@ install_debian() {
 }
 
 install_conda() {
-	if command -v oc kube-apiserver etcd golangci-lint skopeo | wc -l | grep -qx 5; then
+	if command -v oc kube-apiserver etcd golangci-lint skopeo actionlint | wc -l | grep -qx 6; then
 		return
 	fi
 	if ! command -v micromamba >/dev/null; then
-		echo "The tests need oc, kube-apiserver, etcd, golangci-lint and skopeo. Put them on PATH, or install" >&2
+		echo "The tests need oc, kube-apiserver, etcd, golangci-lint, skopeo and actionlint. Put them on PATH, or install" >&2
 		echo "micromamba (https://mamba.readthedocs.io), with which this script gets them from conda-forge." >&2
 		exit 1
 	fi

@@ -42,11 +42,12 @@ func (a *app) discoverNodes() *cobra.Command {
 		Long: `Add the new hosts of a sheet to nodes-config.yaml and bmc.yaml, and keep what those files have.
 
 It reads the sheet and the BMCs as "agent discover" does, and changes no server. It skips the hosts
-of this directory's install, so the sheet may be the one that the cluster was made from.`,
-		Example: `  bareboot node-image discover --hosts hosts.csv \
-    --gateway 192.168.111.1 --dns 192.168.111.1`,
-		Args: cobra.NoArgs,
+of this directory's install, so the sheet may be the one that the cluster was made from.
+The flags for the network are as "init" was given them, unless you pass others.`,
+		Example: `  bareboot node-image discover --hosts hosts.csv`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			r.IsGiven = givenIn(command)
 			return a.printDiscovered(discover.AddNodes(command.Context(), a.options, r))
 		},
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/bareboot/bareboot/internal/util/option"
 )
 
@@ -34,7 +36,7 @@ var flagOf = map[option.Name]string{
 
 	option.ClusterName: "name", option.Domain: "domain", option.APIVIPs: "api-vip", option.IngressVIPs: "ingress-vip",
 	option.Platform: "platform", option.SSHKey: "ssh-key", option.NodeIP: "ip", option.Rediscover: "rediscover",
-	option.UpdateBooted: "update-booted",
+	option.UpdateBooted: "update-booted", option.SiteServer: "site-server",
 }
 
 // pathOrName matches a whole word, with the dots and slashes that could make it a path, and an "=" after it.
@@ -54,4 +56,9 @@ func withFlagNames(text string) string {
 			return "--" + flag
 		}
 	})
+}
+
+// givenIn returns a function that reports whether an option's flag was passed.
+func givenIn(command *cobra.Command) func(option.Name) bool {
+	return func(name option.Name) bool { return command.Flags().Changed(flagOf[name]) }
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow/initialize"
 )
 
@@ -60,13 +59,14 @@ func initFlags(flags *pflag.FlagSet, r *initialize.Request) {
 	flags.StringVar(&r.NodeMAC, "mac-address", "", "without a sheet, the single node's `MAC`; it makes the address static")
 	flags.StringArrayVar(&r.Mirrors, "mirror", nil, "have the hosts read a registry or repository from its mirror, as `SOURCE=MIRROR`")
 	flags.StringVar(&r.RegistryCAFile, "certificate-authority", "", "have the hosts trust the CAs in this PEM `file`, such as the mirror's")
+	flags.StringVar(&r.SiteServer, "site-server", "", "this machine's IP `address`, to serve --bundle, DNS and NTP to the hosts")
 	flags.BoolVar(&r.Rediscover, "rediscover", false, "read the BMCs again whose rows have not changed")
 	flags.BoolVar(&r.Force, "force", false, "replace all files that you have changed, and keep a copy of each")
 	flags.StringSliceVar(&r.UpdateBooted, "update-booted", nil, "update the cluster with this `name` although its hosts were booted")
 }
 
 func (a *app) runInit(command *cobra.Command, r *initialize.Request) error {
-	r.IsGiven = func(name option.Name) bool { return command.Flags().Changed(flagOf[name]) }
+	r.IsGiven = givenIn(command)
 	r.IsInteractive = isTerminal(os.Stdin) && isTerminal(os.Stderr) && !a.out.isJSON()
 	form := &initForm{flags: command.Flags()}
 	for {

@@ -31,6 +31,7 @@ var questions = map[option.Name]question{
 	option.ClusterName:  {"Cluster name", "The API will be at api.<name>.<domain>.", checkWord, false},
 	option.Domain:       {"Base domain", "Such as example.com.", checkWord, false},
 	option.Release:      {"Release", "Such as 4.20.2, 4.20 for its newest patch, or 4.20-okd.", release.CheckName, false},
+	option.Bundle:       {"Bundle", "The directory that `bareboot bundle create` has filled.", checkDirectory, false},
 	option.PullSecret:   {"Pull secret", "The file from console.redhat.com/openshift/install/pull-secret.", checkPullSecret, false},
 	option.SSHKey:       {"Public SSH key", "A file such as ~/.ssh/id_ed25519.pub.", checkFile, false},
 	option.NodeIP:       {"The node's address", "With its prefix length, such as 192.168.111.20/24.", checkPrefix, false},
@@ -122,6 +123,11 @@ func checkFile(path string) error {
 		return errors.New("there is no such file")
 	}
 	return nil
+}
+
+func checkDirectory(path string) error {
+	_, err := os.ReadDir(path)
+	return err
 }
 
 func checkPullSecret(path string) error {

@@ -114,6 +114,28 @@ func TestAMinorReleaseFromABundle(t *testing.T) {
 	s.ok("agent create image --dir sites/core --release 4.20").says("Release 4.20.10")
 }
 
+func TestInitSetsUpASiteServerAndAddedNodesGetItsNetwork(t *testing.T) {
+	t.Parallel()
+	g := newAirGap(withExampleSheet(t)).cutOff()
+	require.NoError(t, os.Remove(g.path("bareboot.yaml")))
+	g.run(initLine + " --site-server 127.0.111.2 --bundle " + g.bundle).exits(1).says("--site-server is for one cluster")
+
+	const sheet = "hostname,mac,ip\nsno,52:54:00:00:01:00,127.0.111.20/24\n"
+	const line = initLine + " --name sno --domain example.com --gateway 127.0.111.1 --vlan 100 --site-server 127.0.111.2"
+	g.write("hosts.csv", sheet)
+	g.run(line + " --release 4.20.2").exits(1).says("missing: --bundle")
+	g.run(line+".3").exits(1).says("--site-server", "127.0.111.2.3")
+	g.ok(line + " --bundle " + g.bundle)
+	g.ok("agent validate --strict").says("Warnings: 0")
+	assert.Contains(t, g.build().files["/etc/containers/registries.conf"], "127.0.111.2:5000")
+
+	g.write("hosts.csv", sheet+"worker-0,52:54:00:00:02:00,127.0.111.30/24\n")
+	g.ok("node-image discover --hosts hosts.csv")
+	assert.Regexp(t, `(?s)id: 100.*- 127.0.111.2\n.*next-hop-address: 127.0.111.1`, g.read("nodes-config.yaml"))
+	g.ok("node-image discover --hosts hosts.csv --force --vlan 0")
+	assert.NotContains(t, g.read("nodes-config.yaml"), "vlan")
+}
+
 // form answers on a terminal. It reads what arrives, since a form draws no whole lines.
 type form struct {
 	*running

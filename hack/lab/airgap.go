@@ -37,12 +37,16 @@ func (l *Lab) BundleCommand() (*exec.Cmd, error) {
 	return l.Command(arguments...), errors.Join(errs...)
 }
 
-// CutOff stops the lab's registry, DNS and DHCP, and takes its mirror and release out of the configs.
-// The bundle and bareboot are then all that the site has.
-func (l *Lab) CutOff() error {
+// StopServices stops the lab's registry, DNS and DHCP.
+func (l *Lab) StopServices() error {
 	stopErr := errors.Join(l.registry.Close(), l.dnsmasq.Process.Kill())
 	_ = l.dnsmasq.Wait() // it was killed
-	return errors.Join(stopErr, os.RemoveAll(filepath.Join(l.Dir, "registry")),
+	return errors.Join(stopErr, os.RemoveAll(filepath.Join(l.Dir, "registry")))
+}
+
+// CutOff stops those, and takes the lab's mirror and release out of the configs. The bundle and bareboot are then all that the site has.
+func (l *Lab) CutOff() error {
+	return errors.Join(l.StopServices(),
 		l.Edit("install-config.yaml", func(config Object) {
 			delete(config, "imageDigestSources")
 			delete(config, "additionalTrustBundle")

@@ -19,6 +19,11 @@ import (
 // Object is a YAML mapping.
 type Object = map[string]any
 
+var small = Object{"cpuCores": 1, "memoryMiB": 256, "diskGB": 20}
+
+// SmallMinimums are the hardwareMinimums that the guests meet.
+var SmallMinimums = Object{"master": small, "worker": small, "singleNode": small}
+
 // UseExample creates the asset directory from one of examples/, with the lab's
 // registry as its mirror, the lab's CA and key, and minimums that small guests meet.
 func (l *Lab) UseExample(name string) error {
@@ -26,11 +31,7 @@ func (l *Lab) UseExample(name string) error {
 		return err
 	}
 	site := Object{"sshKey": string(ssh.MarshalAuthorizedKey(l.sshKey.PublicKey()))}
-	small := Object{"cpuCores": 1, "memoryMiB": 256, "diskGB": 20}
-	settings := Object{
-		"release":          l.Release,
-		"hardwareMinimums": Object{"master": small, "worker": small, "singleNode": small},
-	}
+	settings := Object{"release": l.Release, "hardwareMinimums": SmallMinimums}
 	if l.Release == "" {
 		settings["release"] = releasetest.ReleaseSource + "@" + l.pushed.Digest
 		site["additionalTrustBundle"] = l.ca.PEM()

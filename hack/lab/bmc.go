@@ -12,8 +12,8 @@ import (
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 )
 
-// AddWithBMC adds a server with a fake BMC that controls it, and lists the BMC in bmc.yaml.
-func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
+// AddUnlisted adds a server with a fake BMC that controls it.
+func (l *Lab) AddUnlisted(m Machine) (*Guest, *bmctest.BMC, error) {
 	guest, err := l.Add(m)
 	if err != nil {
 		return nil, nil, err
@@ -31,12 +31,21 @@ func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
 	}
 	serve(listener, controller)
 	guest.BMC = listener.Addr().String()
+	return guest, controller, nil
+}
+
+// AddWithBMC is AddUnlisted, and lists the BMC in bmc.yaml.
+func (l *Lab) AddWithBMC(m Machine) (*Guest, *bmctest.BMC, error) {
+	guest, controller, err := l.AddUnlisted(m)
+	if err != nil {
+		return nil, nil, err
+	}
 	writeErr := os.WriteFile(filepath.Join(l.Assets(), "bmc-ca.pem"), []byte(l.ca.PEM()), 0o644)
 	editErr := l.Edit("bmc.yaml", func(file Object) {
 		hosts, _ := file["hosts"].([]any)
 		file["defaults"] = Object{"username": bmctest.Username, "password": bmctest.Password, "caFile": "bmc-ca.pem"}
 		address := "redfish-virtualmedia://" + guest.BMC + bmctest.SystemPath
-		file["hosts"] = append(hosts, Object{"macAddress": macs[0], "address": address})
+		file["hosts"] = append(hosts, Object{"macAddress": m.MAC(0), "address": address})
 	})
 	return guest, controller, errors.Join(writeErr, editErr)
 }

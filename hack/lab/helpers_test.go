@@ -18,14 +18,14 @@ type scene struct {
 	t *testing.T
 }
 
-// inLab runs a scenario in a lab of its own, on a copy of an example.
+// inLab runs a scenario in a lab of its own, on a copy of an example if one is named.
 func inLab(t *testing.T, example string, options lab.Options, scenario func(scene)) {
 	if !lab.IsIsolated() {
 		// Under emulation each guest takes a core, so a scenario with several runs alone.
 		if !strings.HasPrefix(t.Name(), "TestMany") {
 			t.Parallel()
 		}
-		command, err := lab.Isolate(t.Context(), "-test.run=^"+t.Name()+"$", "-test.timeout=40m")
+		command, err := lab.Isolate(t.Context(), "-test.run=^"+t.Name()+"$", "-test.timeout=1h")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +42,9 @@ func inLab(t *testing.T, example string, options lab.Options, scenario func(scen
 	s := scene{l, t}
 	s.must(err)
 	defer s.showLogsOnFailure()
-	s.must(l.UseExample(example))
+	if example != "" {
+		s.must(l.UseExample(example))
+	}
 	scenario(s)
 }
 

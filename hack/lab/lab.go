@@ -5,6 +5,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -76,7 +77,7 @@ func program(name string) string { return filepath.Join(testenv.Root(), "bin", n
 
 // Command returns bareboot, to be run on the lab's asset directory.
 func (l *Lab) Command(arguments ...string) *exec.Cmd {
-	command := exec.CommandContext(l.ctx, program("bareboot"), append(arguments, "--dir", l.Assets())...)
+	command := exec.CommandContext(l.ctx, cmp.Or(os.Getenv("LAB_BAREBOOT"), program("bareboot")), append(arguments, "--dir", l.Assets())...)
 	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "OPENSHIFT_") || name == "KUBECONFIG"

@@ -18,6 +18,7 @@ import (
 	"github.com/bareboot/bareboot/internal/client/release"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
+	"github.com/bareboot/bareboot/internal/workflow"
 )
 
 // background is a command whose output can be awaited.
@@ -190,7 +191,7 @@ func takeConfigImage(t *testing.T, networkComesLater bool) {
 	})
 }
 
-// This follows the README's steps for an air-gapped site. The rendezvous host has no BMC, and is booted last.
+// The rendezvous host has no BMC, and is booted last.
 func TestManyHostsFromASheetToAnAddedWorker(t *testing.T) {
 	inLab(t, "three-node", lab.Options{}, func(s scene) {
 		onBond := func(number int) lab.Machine { return lab.Machine{Number: number, Ports: 2, VLAN: 100} }
@@ -245,12 +246,15 @@ func TestAddedNodeJoinsARealAPI(t *testing.T) {
 	})
 }
 
-// addNode boots a host by Redfish, and after its install acts as its kubelet.
-func (s scene) addNode(machine lab.Machine, host lab.Object) (*kubetest.Real, *lab.Guest) {
+func (s scene) addNode(machine lab.Machine, host lab.Object) {
 	api := s.runningCluster()
-	name := host["hostname"].(string)
 	guest, controller := s.addWithBMC(machine)
 	s.must(s.Set("nodes-config.yaml", lab.Object{"hosts": []lab.Object{host}}))
+	s.join(api, host["hostname"].(string), guest, controller)
+}
+
+// join boots the host of nodes-config.yaml by Redfish, and after its install acts as its kubelet.
+func (s scene) join(api *kubetest.Real, name string, guest *lab.Guest, controller *bmctest.BMC) {
 	adding := s.inBackground("node-image", "create", "--boot", "--yes", "--approve")
 	adding.await("powered on")
 	s.await(guest, "Registered the cluster", "Asked for the install", "stage Rebooting")
@@ -265,7 +269,6 @@ func (s scene) addNode(machine lab.Machine, host lab.Object) (*kubetest.Real, *l
 	))
 	s.contains(adding.output(), name+": ejected", "Approved the serving CSR", "Every new node is Ready")
 	s.wasBootedOnceAndEjected(guest, controller)
-	return api, guest
 }
 
 // wasInstalledOnce also checks that the guest rebooted by itself, and kept its medium for as long as it ran from it.
@@ -287,22 +290,21 @@ func (s scene) wasBootedOnceAndEjected(guest *lab.Guest, controller *bmctest.BMC
 
 // runningCluster starts a real API server with the objects that the asset directory's install would create.
 func (s scene) runningCluster() *kubetest.Real {
-	var given struct {
-		PullSecret, AdditionalTrustBundle string
-		ImageDigestSources                []lab.Object
-		Metadata                          struct{ Name string }
+	spec, err := workflow.LoadLeniently(workflow.Options{Dir: s.Assets()}).Inputs.Spec()
+	s.must(err)
+	var mirrors []lab.Object
+	for _, rule := range spec.Registry.Mirrors {
+		mirrors = append(mirrors, lab.Object{"source": rule.Source, "mirrors": rule.Mirrors})
 	}
-	text, _ := os.ReadFile(filepath.Join(s.Assets(), "install-config.yaml"))
-	s.must(yaml.Unmarshal(text, &given))
 	locked, err := release.ReadLock(filepath.Join(s.Assets(), release.LockFile))
 	s.must(err)
 	signers, err := kubetest.SignersOf(s.Assets())
 	s.must(err)
-	domain := given.Metadata.Name + ".example.com"
+	domain := spec.Cluster.Domain()
 	api := kubetest.StartReal(s.t, lab.APIAddress+":6443", signers, "api."+domain)
-	s.must(api.Apply(append(kubetest.Running(domain, locked.Version.String(), locked.Image, given.PullSecret),
-		kubetest.New("v1", "ConfigMap", "openshift-config/user-ca-bundle", lab.Object{"data": lab.Object{"ca-bundle.crt": given.AdditionalTrustBundle}}),
+	s.must(api.Apply(append(kubetest.Running(domain, locked.Version.String(), locked.Image, string(spec.Registry.PullSecret)),
+		kubetest.New("v1", "ConfigMap", "openshift-config/user-ca-bundle", lab.Object{"data": lab.Object{"ca-bundle.crt": spec.Registry.TrustBundle}}),
 		kubetest.New("config.openshift.io/v1", "ImageDigestMirrorSet", "mirrors",
-			lab.Object{"spec": lab.Object{"imageDigestMirrors": given.ImageDigestSources}}))...))
+			lab.Object{"spec": lab.Object{"imageDigestMirrors": mirrors}}))...))
 	return api
 }

@@ -53,7 +53,8 @@ func (l *Lab) startSite() error {
 	l.ca, l.releaseKey = testca.New(), bundletest.NewKey()
 	blobs := filepath.Join(l.Dir, "registry")
 	keyErr := os.WriteFile(l.SSHKeyFile(), pem.EncodeToMemory(block), 0o600)
-	if err := errors.Join(keyErr, os.Mkdir(blobs, 0o700)); err != nil {
+	publicErr := os.WriteFile(l.SSHKeyFile()+".pub", ssh.MarshalAuthorizedKey(l.sshKey.PublicKey()), 0o644)
+	if err := errors.Join(keyErr, publicErr, os.Mkdir(blobs, 0o700)); err != nil {
 		return err
 	}
 	listener, err := tls.Listen("tcp", ":443", &tls.Config{Certificates: []tls.Certificate{l.ca.Server(Registry)}})

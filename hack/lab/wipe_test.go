@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"testing"
@@ -137,36 +136,4 @@ func (s scene) labelAsBlueStore(guest *lab.Guest, name string) {
 		_, err := file.WriteAt([]byte(blueStoreLabel), start+gibibytes<<30)
 		s.must(err)
 	}
-}
-
-func TestManyStepsOfAClustersLife(t *testing.T) {
-	inLab(t, "single-node", lab.Options{}, func(s scene) {
-		master, controller := s.addWithBMC(lab.Machine{Number: 1, HasDiskFiles: true})
-		s.labelAsBlueStore(master, lab.SecondDisk)
-		s.must(s.Edit("agent-config.yaml", func(config lab.Object) { hostsOf(config)[0]["rootDeviceHints"] = lab.Object{"serialNumber": "first1"} }))
-		s.must(s.Set("bareboot.yaml", lab.Object{"nodes": []lab.Object{{"wipeDisks": []lab.Object{{"serialNumber": "second1"}}}}}))
-		install := s.inBackground("agent", "create", "cluster", "--yes")
-		s.must(<-s.BecomeCluster(master))
-		s.must(errors.Join(install.Wait(), s.API.Close()))
-		s.contains(install.output(), "also wipes second1", "sno-0: wiped: serial second1, 128 GB")
-		s.isBlank(master, lab.SecondDisk)
-
-		machine := lab.Machine{Number: 5, HasDiskFiles: true}
-		s.must(s.Lease(machine.MAC(0), workerAddress))
-		api, worker := s.addNode(machine, lab.Object{"hostname": "worker-0", "interfaces": []lab.Object{{"name": "eth0", "macAddress": machine.MAC(0)}}})
-		s.labelAsBlueStore(worker, lab.SecondDisk)
-		s.contains(s.bareboot("node", "remove", "worker-0", "--wipe", "--yes"), "worker-0: wiped: serial second5", "Node worker-0 is removed")
-		s.isBlank(worker, lab.FirstDisk, lab.SecondDisk)
-		if worker.IsOn() || api.Call(http.MethodGet, "/api/v1/nodes/worker-0", nil, nil) == nil {
-			t.Error("the worker is still on, or still a Node")
-		}
-
-		s.labelAsBlueStore(master, lab.SecondDisk)
-		s.contains(s.bareboot("agent", "destroy", "cluster", "--wipe", "--yes"), "sno-0: wiped: serial first1", "ready for reuse")
-		s.isBlank(master, lab.FirstDisk, lab.SecondDisk)
-		s.isOffAndEmpty(controller)
-		if boots := worker.History().LiveBoots; boots != 2 {
-			t.Errorf("the worker was booted %d times, want once to join and once to leave", boots)
-		}
-	})
 }

@@ -96,7 +96,7 @@ func (in Install) platform() commented {
 
 // Settings is what bareboot.yaml says. Any part may be missing.
 type Settings struct {
-	Extends, Release, PullSecretFile, Bundle string
+	Extends, Release, PullSecretFile, Bundle, SiteServer string
 }
 
 // SettingsFile returns bareboot.yaml.
@@ -110,6 +110,9 @@ func SettingsFile(s Settings) ([]byte, error) {
 	add("extends", s.Extends, "The settings that all clusters share. A key that you add here replaces the shared one.")
 	add("release", s.Release, "A version or a pull spec. `bareboot release list` shows the versions.")
 	add("pullSecretFile", s.PullSecretFile, "The logins for the registries.")
-	add("bundle", s.Bundle, "The release is read from here. For hosts that reach no registry, add siteServer.")
+	add("bundle", s.Bundle, "The release is read from here. Hosts that reach no registry also need siteServer.")
+	if s.SiteServer != "" {
+		document.add("siteServer", withComment(mapping{{"address", s.SiteServer}}, "This machine is the registry, DNS and NTP server."))
+	}
 	return encode(document)
 }

@@ -55,8 +55,9 @@ type Answers struct {
 	Insecure  bool   `json:"insecure,omitempty"`
 	LegacyTLS bool   `json:"legacyTLS,omitempty"`
 
-	Bundle  string   `json:"bundle,omitempty"`
-	Mirrors []string `json:"mirrors,omitempty"`
+	Bundle     string   `json:"bundle,omitempty"`
+	SiteServer string   `json:"siteServer,omitempty"`
+	Mirrors    []string `json:"mirrors,omitempty"`
 	// SSHKey and TrustBundle are the content of their files.
 	SSHKey      string `json:"sshKey,omitempty"`
 	TrustBundle string `json:"trustBundle,omitempty"`

@@ -85,5 +85,6 @@ const (
 	SSHKey       Name = "Init.SSHKey"
 	NodeIP       Name = "Init.NodeIP"
 	Rediscover   Name = "Init.Rediscover"
+	SiteServer   Name = "Init.SiteServer"
 	UpdateBooted Name = "Init.UpdateBooted"
 )

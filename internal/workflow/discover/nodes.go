@@ -23,6 +23,9 @@ import (
 
 // AddNodes adds a sheet's new hosts to nodes-config.yaml and bmc.yaml. The sheet may still list the installed ones.
 func AddNodes(ctx context.Context, options workflow.Options, request Request) (Result, error) {
+	if err := request.recallNetwork(options.Dir); err != nil {
+		return Result{}, err
+	}
 	d, err := begin(options, request)
 	if err != nil {
 		return Result{}, err

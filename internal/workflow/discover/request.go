@@ -25,6 +25,8 @@ type Request struct {
 	Insecure, LegacyTLS bool
 	// Force replaces what exists.
 	Force bool
+	// IsGiven, if set, tells an option that is given as zero from one that is left out.
+	IsGiven func(option.Name) bool
 }
 
 // Network describes the network that all hosts are on.

@@ -152,6 +152,9 @@ func (r *run) checkLayout(context.Context) error {
 		return hint.Errorf("%s holds one cluster, and the sheet's column %s asks for a directory for each",
 			r.Dir, r.sheet.Title(sheet.ClusterName)).
 			WithHint("use another %s, or remove that column", option.Dir)
+	case hasClusters && r.answers.SiteServer != "":
+		return hint.Errorf("%s is for one cluster, and the sheet names several", option.SiteServer).
+			WithHint("leave it out, and add siteServer to each site's %s", config.SettingsFile)
 	case !hasClusters && r.earlier.HasClusters:
 		return hint.Errorf("%s holds a directory for each cluster, and no cluster column names them", r.Dir).
 			WithHint("add that column to the sheet, or use another %s", option.Dir)

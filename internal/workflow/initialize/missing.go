@@ -41,6 +41,7 @@ func (r *run) findMissing() error {
 		need(option.ClusterName, r.nameOf(cluster) == "")
 		need(option.Domain, cluster.Domain == "" && !r.failsCell(cluster.Hosts[0], sheet.Domain, false))
 	}
+	need(option.Bundle, r.answers.SiteServer != "" && r.Bundle == "")
 	need(option.Release, r.Release == "")
 	need(option.PullSecret, r.pullSecret == nil && !strings.Contains(r.Release, "okd"))
 	need(option.SSHKey, r.answers.SSHKey == "")

@@ -83,7 +83,8 @@ func (r *run) renderCluster(cluster *sheet.Cluster) (clusterFiles, error) {
 		return clusterFiles{}, r.sheet.Err()
 	}
 	rendered := clusterFiles{Cluster: cluster, files: render.Files{}}
-	install, settings, installMode := r.installOf(cluster), configs.Settings{Release: r.Release, Bundle: r.answers.Bundle}, assetdir.Public
+	install, installMode := r.installOf(cluster), assetdir.Public
+	settings := configs.Settings{Release: r.Release, Bundle: r.answers.Bundle, SiteServer: r.answers.SiteServer}
 	if cluster.Name != "" {
 		rendered.prefix, settings = cluster.Name+"/", configs.Settings{Extends: "../" + config.SettingsFile}
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/netip"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -34,13 +33,13 @@ type Request struct {
 	PullSecretFile, SSHKeyFile, RegistryCAFile string
 	// Mirrors are each SOURCE=MIRROR.
 	Mirrors []string
+	// SiteServer is the address of this machine, if it is to be the registry, DNS and NTP server.
+	SiteServer string
 
 	// Rediscover reads the BMCs that an earlier run has read.
 	Rediscover bool
 	// UpdateBooted names the clusters that are updated although their hosts were booted. Force does not do that.
 	UpdateBooted []string
-	// IsGiven, if set, tells an option that is given as zero from one that is left out.
-	IsGiven func(option.Name) bool
 	// IsInteractive is set if the caller runs again after a MissingError.
 	IsInteractive bool
 }
@@ -51,6 +50,9 @@ func (r *run) recall(context.Context) (err error) {
 		return err
 	}
 	request := &r.request
+	if _, err := discover.ParseAddresses(option.SiteServer, request.SiteServer); err != nil {
+		return err
+	}
 	if request.Sheet != "" && request.NodeIP+request.NodeMAC != "" {
 		return hint.Errorf("%s and %s describe a single node, in place of a sheet", option.NodeIP, option.MACAddress).
 			WithHint("leave them out, or %s", option.Sheet)
@@ -89,42 +91,26 @@ func (r *run) forgetReplacedAnswers() {
 
 // exchangeAnswers gives each option that was left out its last value, and notes each that was given.
 func (r *run) exchangeAnswers() {
-	request, answers := &r.request, &r.answers
-	exchange(r, option.Sheet, &request.Sheet, &answers.Sheet)
-	exchange(r, option.Worksheet, &request.Worksheet, &answers.Worksheet)
-	exchange(r, option.NodeIP, &request.NodeIP, &answers.NodeIP)
-	exchange(r, option.MACAddress, &request.NodeMAC, &answers.NodeMAC)
-	exchange(r, option.ClusterName, &request.Name, &answers.Name)
-	exchange(r, option.Domain, &request.Domain, &answers.Domain)
-	exchange(r, option.Platform, &request.Platform, &answers.Platform)
-	exchange(r, option.APIVIPs, &request.APIVIPs, &answers.APIVIPs)
-	exchange(r, option.IngressVIPs, &request.IngressVIPs, &answers.IngressVIPs)
-	exchange(r, option.RendezvousIP, &request.RendezvousIP, &answers.RendezvousIP)
-	exchange(r, option.NTPSources, &request.NTPSources, &answers.NTPSources)
-	exchange(r, option.Gateway, &request.Gateway, &answers.Gateway)
-	exchange(r, option.DNS, &request.DNS, &answers.DNS)
-	exchange(r, option.PrefixLength, &request.PrefixLength, &answers.PrefixLength)
-	exchange(r, option.VLAN, &request.VLAN, &answers.VLAN)
-	exchange(r, option.MTU, &request.MTU, &answers.MTU)
-	exchange(r, option.Bond, &request.Bond, &answers.Bond)
-	exchange(r, option.Ports, &request.Ports, &answers.Ports)
-	exchange(r, option.CAFile, &request.CAFile, &answers.BMCCAFile)
-	exchange(r, option.Insecure, &request.Insecure, &answers.Insecure)
-	exchange(r, option.LegacyTLS, &request.LegacyTLS, &answers.LegacyTLS)
-	exchange(r, option.Mirrors, &request.Mirrors, &answers.Mirrors)
-	exchange(r, option.Bundle, &r.Bundle, &answers.Bundle)
+	request, shared, answers := &r.request, &r.request.Request, &r.answers
+	discover.Exchange(shared, option.Sheet, &request.Sheet, &answers.Sheet)
+	discover.Exchange(shared, option.Worksheet, &request.Worksheet, &answers.Worksheet)
+	discover.Exchange(shared, option.NodeIP, &request.NodeIP, &answers.NodeIP)
+	discover.Exchange(shared, option.MACAddress, &request.NodeMAC, &answers.NodeMAC)
+	discover.Exchange(shared, option.ClusterName, &request.Name, &answers.Name)
+	discover.Exchange(shared, option.Domain, &request.Domain, &answers.Domain)
+	discover.Exchange(shared, option.Platform, &request.Platform, &answers.Platform)
+	discover.Exchange(shared, option.APIVIPs, &request.APIVIPs, &answers.APIVIPs)
+	discover.Exchange(shared, option.IngressVIPs, &request.IngressVIPs, &answers.IngressVIPs)
+	discover.Exchange(shared, option.RendezvousIP, &request.RendezvousIP, &answers.RendezvousIP)
+	discover.Exchange(shared, option.NTPSources, &request.NTPSources, &answers.NTPSources)
+	discover.Exchange(shared, option.SiteServer, &request.SiteServer, &answers.SiteServer)
+	discover.Exchange(shared, option.CAFile, &request.CAFile, &answers.BMCCAFile)
+	discover.Exchange(shared, option.Insecure, &request.Insecure, &answers.Insecure)
+	discover.Exchange(shared, option.LegacyTLS, &request.LegacyTLS, &answers.LegacyTLS)
+	discover.Exchange(shared, option.Mirrors, &request.Mirrors, &answers.Mirrors)
+	discover.Exchange(shared, option.Bundle, &r.Bundle, &answers.Bundle)
+	shared.ExchangeNetwork(answers)
 	answers.Mirrors = slices.DeleteFunc(slices.Clone(answers.Mirrors), func(pair string) bool { return pair == "" })
-}
-
-func exchange[T any](r *run, name option.Name, given, noted *T) {
-	if reflect.ValueOf(*given).IsZero() && !r.isGiven(name) {
-		*given = *noted
-	}
-	*noted = *given
-}
-
-func (r *run) isGiven(name option.Name) bool {
-	return r.request.IsGiven != nil && r.request.IsGiven(name)
 }
 
 // notePaths makes them independent of the working directory. A sheet in the directory may move with it.
@@ -167,7 +153,7 @@ func (r *run) readTrustBundle() error {
 	if bytes.Contains(text, []byte("PRIVATE KEY")) {
 		return hint.Errorf("%s holds a private key", r.request.RegistryCAFile).WithHint("name a file with only the CA's certificate")
 	}
-	if text != nil || r.isGiven(option.RegistryCA) {
+	if text != nil || r.request.Gives(option.RegistryCA) {
 		r.answers.TrustBundle = strings.ReplaceAll(string(text), "\r\n", "\n")
 	}
 	return err

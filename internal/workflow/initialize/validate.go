@@ -72,6 +72,7 @@ var sourceOfField = []struct {
 	{"additionalTrustBundle", "", option.RegistryCA},
 	{"release", "", option.Release},
 	{"bundle", "", option.Bundle},
+	{"siteServer", "", option.SiteServer},
 }
 
 // trace moves a problem from a file that does not exist yet to where its value came from.
