@@ -50,7 +50,7 @@ func initFlags(flags *pflag.FlagSet, r *initialize.Request) {
 	flags.Lookup("prefix-length").Usage = "the prefix `length` of addresses that have none"
 	flags.StringVar(&r.Name, "name", "", "the cluster's `name`")
 	flags.StringVar(&r.Domain, "domain", "", "the base `domain`, such as example.com")
-	flags.StringVar(&r.PullSecretFile, "pull-secret", "", "the `file` with the pull secret; OKD needs none")
+	flags.StringVar(&r.PullSecretFile, "pull-secret", "", "the `file` with the pull secret; OKD and --site-server need none")
 	flags.StringVar(&r.SSHKeyFile, "ssh-key", "", "the `file` with the public SSH key for the hosts")
 	flags.StringSliceVar(&r.APIVIPs, "api-vip", nil, "a free IP `address` of the hosts' subnet, for the API")
 	flags.StringSliceVar(&r.IngressVIPs, "ingress-vip", nil, "a free IP `address` of the hosts' subnet, for the applications")

@@ -121,7 +121,7 @@ func TestInitSetsUpASiteServerAndAddedNodesGetItsNetwork(t *testing.T) {
 	g.run(initLine + " --site-server 127.0.111.2 --bundle " + g.bundle).exits(1).says("--site-server is for one cluster")
 
 	const sheet = "hostname,mac,ip\nsno,52:54:00:00:01:00,127.0.111.20/24\n"
-	const line = initLine + " --name sno --domain example.com --gateway 127.0.111.1 --vlan 100 --site-server 127.0.111.2"
+	const line = "init --hosts hosts.csv --ssh-key key.pub --name sno --domain example.com --gateway 127.0.111.1 --vlan 100 --site-server 127.0.111.2"
 	g.write("hosts.csv", sheet)
 	g.run(line + " --release 4.20.2").exits(1).says("missing: --bundle")
 	g.run(line+".3").exits(1).says("--site-server", "127.0.111.2.3")

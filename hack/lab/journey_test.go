@@ -44,7 +44,7 @@ func TestManyStepsFromASheetToAWipe(t *testing.T) {
 		s.contains(s.bareboot("init", "--hosts", s.sheet(), "--bundle", s.Bundle(), "--site-server", lab.Gateway,
 			"--name", "compact", "--domain", "example.com", "--api-vip", lab.APIAddress, "--ingress-vip", "192.168.111.6",
 			"--gateway", lab.Gateway, "--vlan", "100", "--bond", "active-backup",
-			"--pull-secret", s.Dir+"/pull-secret", "--ssh-key", s.SSHKeyFile()+".pub", "--bmc-ca", s.Dir+"/certificate-authority",
+			"--ssh-key", s.SSHKeyFile()+".pub", "--bmc-ca", s.Dir+"/certificate-authority",
 		), "Next: bareboot agent create cluster")
 		s.labelAsBlueStore(masters[0], lab.SecondDisk)
 		s.must(s.Set("bareboot.yaml", lab.Object{

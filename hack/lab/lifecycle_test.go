@@ -290,7 +290,9 @@ func (s scene) wasBootedOnceAndEjected(guest *lab.Guest, controller *bmctest.BMC
 
 // runningCluster starts a real API server with the objects that the asset directory's install would create.
 func (s scene) runningCluster() *kubetest.Real {
-	spec, err := workflow.LoadLeniently(workflow.Options{Dir: s.Assets()}).Inputs.Spec()
+	assets, err := workflow.Load(workflow.Options{Dir: s.Assets()})
+	s.must(err)
+	spec, err := assets.Inputs.Spec()
 	s.must(err)
 	var mirrors []lab.Object
 	for _, rule := range spec.Registry.Mirrors {

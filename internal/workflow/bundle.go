@@ -59,6 +59,12 @@ func (a Assets) Supply() (Assets, error) {
 	return a, nil
 }
 
+// Supplied is Supply for files that are not written yet.
+func Supplied(options Options, files site.Inputs) (site.Inputs, error) {
+	a, err := Assets{Options: options, files: files, Inputs: files}.Supply()
+	return a.Inputs, err
+}
+
 // WithRegistry gives the site server's registry its lasting CA and login, unless it has them or is not used.
 func (a Assets) WithRegistry(ctx context.Context) (Assets, error) {
 	if !a.lacksRegistry {

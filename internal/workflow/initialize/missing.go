@@ -43,7 +43,7 @@ func (r *run) findMissing() error {
 	}
 	need(option.Bundle, r.answers.SiteServer != "" && r.Bundle == "")
 	need(option.Release, r.Release == "")
-	need(option.PullSecret, r.pullSecret == nil && !strings.Contains(r.Release, "okd"))
+	need(option.PullSecret, r.pullSecret == nil && r.answers.SiteServer == "" && !strings.Contains(r.Release, "okd"))
 	need(option.SSHKey, r.answers.SSHKey == "")
 	for _, cluster := range r.sheet.Clusters {
 		for _, name := range r.missingOfNetwork(cluster) {

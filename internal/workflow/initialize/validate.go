@@ -20,7 +20,11 @@ func (r *run) validate(ctx context.Context) error {
 	var found config.Diagnostics
 	isSeen := map[config.Diagnostic]bool{}
 	for _, cluster := range r.clusters {
-		for _, d := range r.problemsOf(cluster) {
+		inputs, err := r.inputsOf(cluster)
+		if err != nil {
+			return err
+		}
+		for _, d := range workflow.ValidateFor(inputs, r.Release, r.version()) {
 			if d.Severity == config.SeverityWarning && r.Skips(d.Check) {
 				continue
 			}
@@ -39,15 +43,19 @@ func (r *run) validate(ctx context.Context) error {
 	return r.Report(found)
 }
 
-// problemsOf puts the shared files in the cluster's own directory, which no path may leave in memory.
-func (r *run) problemsOf(cluster clusterFiles) config.Diagnostics {
+// inputsOf puts the shared files in the cluster's own directory, which no path may leave in memory.
+func (r *run) inputsOf(cluster clusterFiles) (site.Inputs, error) {
 	all := maps.Clone(cluster.files)
 	maps.Copy(all, r.shared)
 	files := fstest.MapFS{}
 	for name, file := range all {
 		files[name] = &fstest.MapFile{Data: file.Data}
 	}
-	return workflow.ValidateFor(site.Load(files, assetdir.Generated{}), r.Release, r.version())
+	inputs := site.Load(files, assetdir.Generated{})
+	if r.answers.SiteServer == "" {
+		return inputs, nil
+	}
+	return workflow.Supplied(r.Options, inputs)
 }
 
 // sourceOfField is searched for the start of a field's path. A value comes from its column if the sheet states it, or else from its option.
