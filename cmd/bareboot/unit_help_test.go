@@ -118,7 +118,7 @@ func TestCommandsThatEraseSaySoFirst(t *testing.T) {
 		case path == "bareboot agent destroy cluster", path == "bareboot node remove":
 			assert.Contains(t, command.Short, "--wipe erases", path)
 			continue
-		case path == "bareboot cluster upgrade": // it asks, and erases nothing
+		case path == "bareboot cluster upgrade", path == "bareboot cluster configure": // they ask, and erase nothing
 			continue
 		case path == "bareboot agent apply":
 			want = ` erase the disks`

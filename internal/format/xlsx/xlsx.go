@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// maxPartSize limits each file of the archive, once unpacked.
-const maxPartSize = 64 << 20
+// maxUnpacked limits all that is read of the archive, in which any number of tabs can name one part.
+const maxUnpacked = 64 << 20
 
 // Workbook is an open .xlsx file.
 type Workbook struct {
@@ -24,6 +24,8 @@ type Workbook struct {
 	archive *zip.Reader
 	strings []string
 	styles  []style
+	// unpacked counts the bytes of the parts that were read.
+	unpacked int64
 }
 
 // Sheet is one tab of a workbook.
@@ -117,9 +119,11 @@ func (w *Workbook) eachElement(part string, visit func(*xml.Decoder, xml.StartEl
 	}
 	defer file.Close()
 	// The archive's reader fails on a part that is longer than it claims.
-	if info, err := file.Stat(); err != nil || info.Size() > maxPartSize || info.Size() < 0 {
-		return fmt.Errorf("its %s is over the limit of %d MiB", part, maxPartSize>>20)
+	info, err := file.Stat()
+	if err != nil || info.Size() > maxUnpacked-w.unpacked || info.Size() < 0 {
+		return fmt.Errorf("its %s is over the limit of %d MiB, with the parts before it", part, maxUnpacked>>20)
 	}
+	w.unpacked += info.Size()
 	decoder := xml.NewDecoder(file)
 	for {
 		token, err := decoder.Token()

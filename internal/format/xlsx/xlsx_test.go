@@ -13,8 +13,8 @@ import (
 	"github.com/bareboot/bareboot/internal/format/xlsx"
 )
 
-// rowsOf reads a workbook with one worksheet. The tests of package sheet have those of other programs.
-func rowsOf(t *testing.T, content string) ([]xlsx.Row, error) {
+// workbookOf reads a workbook with one worksheet. The tests of package sheet have those of other programs.
+func workbookOf(t *testing.T, content string) *xlsx.Workbook {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	for name, text := range map[string]string{
@@ -33,7 +33,20 @@ func rowsOf(t *testing.T, content string) ([]xlsx.Row, error) {
 	workbook, err := xlsx.Open(data.Bytes())
 	require.NoError(t, err)
 	require.Len(t, workbook.Sheets, 1)
+	return workbook
+}
+
+func rowsOf(t *testing.T, content string) ([]xlsx.Row, error) {
+	workbook := workbookOf(t, content)
 	return workbook.Rows(workbook.Sheets[0])
+}
+
+func TestTheLimitIsForAllTabsTogether(t *testing.T) {
+	workbook := workbookOf(t, strings.Repeat(" ", 33<<20))
+	_, err := workbook.Rows(workbook.Sheets[0])
+	require.NoError(t, err)
+	_, err = workbook.Rows(workbook.Sheets[0])
+	assert.ErrorContains(t, err, "over the limit of 64 MiB")
 }
 
 func TestKindsOfCells(t *testing.T) {
