@@ -68,7 +68,9 @@ func inInstalled(t *testing.T) writer {
 	s := newSite(t, "three-node")
 	s.moveToLoopback()
 	s.build()
-	s.editState(func(state *assetdir.State) { state.Install.IngressCA, state.Install.ClusterID = "installed", kubetest.ClusterID })
+	s.editState(func(state *assetdir.State) {
+		state.Install.IngressCA, state.Install.ClusterID = "installed", kubetest.ClusterID
+	})
 	worker := kubetest.Node("worker-0", "worker", "127.0.0.9")
 	worker["metadata"].(object)["uid"] = "worker-0"
 	pod := kubetest.New("v1", "Pod", "shop/agent", object{"spec": object{"nodeName": "worker-0"}})

@@ -167,7 +167,9 @@ func (m *Install) Poll(ctx context.Context) Poll {
 	}
 	report.Problems = append(report.Problems, m.apiNameProblems()...)
 	snapshot := installSnapshot{install: m.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
-	return Poll{Report: report, Events: events, Observe: snapshot.observe, Nodes: gateNodes(view.nodes), ServiceErr: serviceErr, cluster: cluster}
+	return Poll{
+		Report: report, Events: events, Observe: snapshot.observe, Nodes: gateNodes(view.nodes), ServiceErr: serviceErr, cluster: cluster,
+	}
 }
 
 // newEvents returns a service's unseen events, oldest first. A later call returns those that cannot be read now.
