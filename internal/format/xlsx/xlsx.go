@@ -121,7 +121,7 @@ func (w *Workbook) eachElement(part string, visit func(*xml.Decoder, xml.StartEl
 	// The archive's reader fails on a part that is longer than it claims.
 	info, err := file.Stat()
 	if err != nil || info.Size() > maxUnpacked-w.unpacked || info.Size() < 0 {
-		return fmt.Errorf("its %s is over the limit of %d MiB, with the parts before it", part, maxUnpacked>>20)
+		return fmt.Errorf("its %s is over the limit of %d MiB", part, maxUnpacked>>20)
 	}
 	w.unpacked += info.Size()
 	decoder := xml.NewDecoder(file)
