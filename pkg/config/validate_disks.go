@@ -5,6 +5,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 var (
@@ -14,7 +16,7 @@ var (
 	shortATAPath   = regexp.MustCompile(`^/dev/disk/by-path/.*-ata-\d+$`)
 	hctl           = regexp.MustCompile(`^\d+:\d+:\d+:\d+$`)
 	// hexWWN matches a SCSI WWN as arrays, BMCs, multipath and /dev/disk/by-id show it.
-	hexWWN  = regexp.MustCompile(`^(?:(?:/dev/disk/by-id/)?(?:wwn|scsi)-)?(?:0x|naa\.)?3?([0-9a-f]{16}|[0-9a-f]{32})$`)
+	hexWWN  = lazy.Regexp(`^(?:(?:/dev/disk/by-id/)?(?:wwn|scsi)-)?(?:0x|naa\.)?3?([0-9a-f]{16}|[0-9a-f]{32})$`)
 	nvmeWWN = regexp.MustCompile(`^(?:(?:/dev/disk/by-id/)?nvme-)?(eui\.[0-9a-f]+)$`)
 )
 
@@ -74,7 +76,7 @@ func (c *checker) checkHintForms(hints RootDeviceHints, at field) {
 // udevWWN returns a WWN as udev reports it, or unchanged if its form is unknown.
 func udevWWN(text string) string {
 	plain := strings.NewReplacer(":", "", " ", "").Replace(strings.ToLower(text))
-	if match := hexWWN.FindStringSubmatch(plain); match != nil {
+	if match := hexWWN().FindStringSubmatch(plain); match != nil {
 		return "0x" + match[1]
 	}
 	if match := nvmeWWN.FindStringSubmatch(plain); match != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/initrdnet"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/pkg/nmstate"
 )
 
@@ -15,7 +16,7 @@ var (
 	// The service pastes a URL into YAML as it is.
 	tangURL = regexp.MustCompile(`^https?://[\w.:\[\]-]+[\w\]](/[\w./-]*)?$`)
 	// A thumbprint is a SHA-1 or a SHA-256, in base64url.
-	tangThumbprint = regexp.MustCompile(`^([\w-]{27}|[\w-]{43})$`)
+	tangThumbprint = lazy.Regexp(`^([\w-]{27}|[\w-]{43})$`)
 )
 
 // Covers reports whether a role's disks are encrypted. Those of an unknown role may be. A nil DiskEncryption covers none.
@@ -59,7 +60,7 @@ func (c *checker) checkTang(encryption *DiskEncryption, at field) {
 				"write it as in http://192.0.2.9:7500")
 			return
 		}
-		if !tangThumbprint.MatchString(server.Thumbprint) {
+		if !tangThumbprint().MatchString(server.Thumbprint) {
 			c.fail(idValue, at.index(i).key("thumbprint"), fmt.Sprintf("%q is not a thumbprint", server.Thumbprint),
 				"paste what `tang-show-keys` prints on that server")
 		}

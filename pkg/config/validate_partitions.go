@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // These end up in a unit's name or text.
 var (
 	mountPath      = regexp.MustCompile(`^/var(/\w[\w.-]*)*$`)
-	partitionLabel = regexp.MustCompile(`^\w[\w.-]{0,35}$`)
+	partitionLabel = lazy.Regexp(`^\w[\w.-]{0,35}$`)
 	mountOption    = regexp.MustCompile(`^[\w.=:/-]+$`)
 	diskPath       = regexp.MustCompile(`^/dev/[\w.:+@/-]+$`)
 	reservedLabels = []string{"root", "boot", "efi-system", "bios-boot", "powerpc-prep-boot", "reserved"}
@@ -36,7 +38,7 @@ func (c *checker) checkPartition(p Partition, at field) {
 	case p.MountPath != "" && !mountPath.MatchString(p.MountPath):
 		c.fail(idPartition, at.key("mountPath"), fmt.Sprintf("RHCOS cannot mount a partition at %q", p.MountPath),
 			"use /var or a path below it, of letters, digits, dashes, underscores and dots")
-	case !partitionLabel.MatchString(p.Label) || slices.Contains(reservedLabels, strings.ToLower(p.Label)):
+	case !partitionLabel().MatchString(p.Label) || slices.Contains(reservedLabels, strings.ToLower(p.Label)):
 		c.fail(idPartition, at.key("label"), fmt.Sprintf("%q cannot be the partition's label", p.Label),
 			"set a label that RHCOS does not use, of at most 36 letters, digits, dashes, underscores and dots")
 	case p.MountPath == "" && (p.Format != "" || len(p.MountOptions) > 0):

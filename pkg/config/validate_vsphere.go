@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
-var tagID = regexp.MustCompile(`^urn:vmomi:InventoryServiceTag:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}:GLOBAL$`)
+var tagID = lazy.Regexp(`^urn:vmomi:InventoryServiceTag:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}:GLOBAL$`)
 
 // HasCredentials reports whether any part of an account is given.
 func (v VCenter) HasCredentials() bool {
@@ -94,7 +95,7 @@ func (c *checker) checkFailureDomain(domain VSphereFailureDomain, servers []stri
 		c.fail(idVSphere, topology.key("tagIDs"), fmt.Sprintf("there are %d tags", len(t.TagIDs)), "list at most 10")
 	}
 	for i, id := range t.TagIDs {
-		if !tagID.MatchString(id) {
+		if !tagID().MatchString(id) {
 			c.fail(idVSphere, topology.key("tagIDs").index(i), fmt.Sprintf("%q is not a tag id", id),
 				"write urn:vmomi:InventoryServiceTag:<uuid>:GLOBAL")
 		}

@@ -100,7 +100,7 @@ func (s *renderer) renderInfiniBand(p *profile) {
 // parent returns the device name of the interface that p is stacked on.
 func (s *renderer) parent(p *profile, name, path string) string {
 	switch parent := s.byName[name]; {
-	case !validName.MatchString(name) || parent == p:
+	case !validName().MatchString(name) || parent == p:
 		s.invalid(path, fmt.Sprintf("%q cannot be the base interface", name), "name the NIC or bond that this one is on")
 	case parent == nil:
 		s.undeclared(path, name)

@@ -3,13 +3,13 @@ package nmstate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/bareboot/bareboot/internal/format/macaddr"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
@@ -32,7 +32,7 @@ var (
 		"ovs-bridge", "ovs-interface", "mac-vlan", "mac-vtap", "vxlan", "veth", "macsec", "ipsec", "ipvlan", "hsr", "team", "xfrm", "tun",
 	}
 	// A name becomes a file name and a keyfile value.
-	validName = regexp.MustCompile(`^[^\s\x00-\x1f/\\=;.][^\s\x00-\x1f/\\=;]{0,99}$`)
+	validName = lazy.Regexp(`^[^\s\x00-\x1f/\\=;.][^\s\x00-\x1f/\\=;]{0,99}$`)
 )
 
 // profile is an interface and the keyfile that is being made for it.
@@ -156,11 +156,11 @@ func (s *renderer) checkName(p *profile) {
 	switch {
 	case p.Name == "":
 		s.invalid(p.path+".name", "the name is missing", "name the interface")
-	case !validName.MatchString(p.Name):
+	case !validName().MatchString(p.Name):
 		s.invalid(p.path+".name", fmt.Sprintf("%q is not an interface name", p.Name), remedy)
 	case !isNIC && len(p.device()) > maxDeviceName:
 		s.invalid(p.path+".name", fmt.Sprintf("%q is longer than the kernel allows", p.Name), "use at most 15 characters")
-	case !validName.MatchString(strings.ReplaceAll(p.id(), " ", "-")):
+	case !validName().MatchString(strings.ReplaceAll(p.id(), " ", "-")):
 		s.invalid(p.path+".profile-name", fmt.Sprintf("%q cannot be a file name", p.id()), remedy)
 	}
 }

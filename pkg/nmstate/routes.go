@@ -127,7 +127,7 @@ func (s *renderer) renderRule(r rule, path string) {
 	}
 	text := fmt.Sprintf("priority %d%s", *r.Priority, selectors)
 	if r.Iif != "" {
-		if !validName.MatchString(r.Iif) {
+		if !validName().MatchString(r.Iif) {
 			s.invalid(path+".iif", fmt.Sprintf("%q is not an interface name", r.Iif), s.nameRemedy(r.Iif))
 		}
 		text += " iif " + r.Iif

@@ -8,14 +8,16 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 var (
 	// commonValue tells nothing of a site, and may mean something to a client: zeros, for one, say that there is no MAC.
-	commonValue = regexp.MustCompile(`(?i)^\s*([0:.-]*|[f:-]*|n/?a|none|null|unknown|not ?(specified|available|applicable)|` +
+	commonValue = lazy.Regexp(`(?i)^\s*([0:.-]*|[f:-]*|n/?a|none|null|unknown|not ?(specified|available|applicable)|` +
 		`default string|to be filled by o\.e\.m\.|(en|dis)abled|true|false|on|off|ok|<masked>|` +
 		`https?|nfs|cifs|iso|localhost|redfish|bmc|idrac|ilo)\s*$`)
-	wholeHexID = regexp.MustCompile(`(?i)^(` + hexID + `)$`)
+	wholeHexID = lazy.Regexp(`(?i)^(` + hexID + `)$`)
 	// part is what gets one pseudonym, so that a host's name and a file's keep theirs in a URL.
 	part = longest(hexID + "|" + ipv4 + "|" + ipv6 + `|[^\s./:@]+`)
 	// urlSecret matches the credentials and the query of a URL.
@@ -51,20 +53,20 @@ func newPseudonyms(secrets []string) *pseudonyms {
 
 // of replaces all of a text but its punctuation.
 func (p *pseudonyms) of(text string) string {
-	if commonValue.MatchString(text) {
+	if commonValue().MatchString(text) {
 		return text
 	}
 	text = urlSecret.ReplaceAllString(p.mask(text, isDistinctiveSecret), "${1}${3}"+Masked+"${2}")
 	kind := marker.FindString(text)
-	return kind + part.ReplaceAllStringFunc(text[len(kind):], p.ofPart)
+	return kind + part().ReplaceAllStringFunc(text[len(kind):], p.ofPart)
 }
 
 func (p *pseudonyms) ofPart(text string) string {
-	if commonValue.MatchString(text) {
+	if commonValue().MatchString(text) {
 		return text
 	}
 	// An EUI with colons is also a valid IPv6 address.
-	if address, err := netip.ParseAddr(text); err == nil && !wholeHexID.MatchString(text) {
+	if address, err := netip.ParseAddr(text); err == nil && !wholeHexID().MatchString(text) {
 		if !p.addresses[address].IsValid() {
 			p.last[address.Is4()] = p.last[address.Is4()].Next()
 			p.addresses[address] = p.last[address.Is4()]
@@ -100,7 +102,7 @@ func isPunctuation(r rune) bool {
 
 func (p *pseudonyms) draw(value string) (drawn []rune) {
 	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
-	isHex := wholeHexID.MatchString(value) && strings.Trim(value, digits) != ""
+	isHex := wholeHexID().MatchString(value) && strings.Trim(value, digits) != ""
 	for _, r := range value {
 		alphabet := letters
 		if isHex {
@@ -111,7 +113,7 @@ func (p *pseudonyms) draw(value string) (drawn []rune) {
 		drawn = append(drawn, rune(alphabet[p.random.IntN(len(alphabet))]))
 	}
 	// The first digit of a WWN says what kind it is.
-	if wholeHexID.MatchString(value) && (len(value) == 16 || len(value) == 32) {
+	if wholeHexID().MatchString(value) && (len(value) == 16 || len(value) == 32) {
 		drawn[0] = rune(value[0])
 	}
 	return drawn

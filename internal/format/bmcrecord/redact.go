@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // Masked takes the place of a secret.
@@ -17,7 +18,7 @@ const Masked = "<masked>"
 var (
 	secretKey = regexp.MustCompile(`(?i)passw|phrase|secret|token|community|communities|key|cert|credential|sessionid`)
 	// termKey holds words of the standard or the vendor.
-	termKey = regexp.MustCompile(`(?i)(types?|state|status|health|rollup|mode|model|manufacturer|vendor|product|protocols?|method|format|` +
+	termKey = lazy.Regexp(`(?i)(types?|state|status|health|rollup|mode|model|manufacturer|vendor|product|protocols?|method|format|` +
 		`enabled|overridetarget|allowablevalues|architecture|instructionset|discovery|datetime|severity|connectedvia|bootdevice|` +
 		`bootonce|attached)$`)
 	// versionKey holds a term that may look like an IP address.
@@ -26,7 +27,7 @@ var (
 	linkKey    = regexp.MustCompile(`^(Id|ID|target)$|@odata\.(id|nextLink)$|@Redfish\.ActionInfo$`)
 	messageKey = regexp.MustCompile(`(?i)^(message|resolution)$`)
 	// identifierKey holds a value that is also looked for in all text that is kept.
-	identifierKey = regexp.MustCompile(`(?i)serial|sku|(service|asset)tag|[ug]uid|ww[np]|durablename|(host|server|common|user).?name|` +
+	identifierKey = lazy.Regexp(`(?i)serial|sku|(service|asset)tag|[ug]uid|ww[np]|durablename|(host|server|common|user).?name|` +
 		`fqdn|domain|dns|nodeid|servicecode|ppid|[in]qn|initiator`)
 	// placeKey holds a number that tells of the site.
 	placeKey = regexp.MustCompile(`(?i)latitude|longitude|altitude|vlan|postal|housenumber|phone`)
@@ -82,7 +83,7 @@ func (p *pseudonyms) learnFrom(key string, value any) {
 			p.learnFrom(key, child)
 		}
 	case string:
-		if identifierKey.MatchString(key) && !termKey.MatchString(key) && !linkValue.MatchString(value) {
+		if identifierKey().MatchString(key) && !termKey().MatchString(key) && !linkValue.MatchString(value) {
 			p.learn(value)
 		}
 	}
@@ -101,9 +102,9 @@ func (p *pseudonyms) value(key string, value any, depth int) any {
 			switch {
 			case key == "Attributes" && !bootAttribute.MatchString(name):
 			case name == "Name" && isText && hasVendorsName(value):
-				object[name] = p.term(text, inTerm)
+				object[name] = p.term(text, inTerm())
 			default:
-				object[p.term(name, inTerm)] = p.value(name, value[name], depth+1)
+				object[p.term(name, inTerm())] = p.value(name, value[name], depth+1)
 			}
 		}
 		return object
@@ -116,7 +117,7 @@ func (p *pseudonyms) value(key string, value any, depth int) any {
 	case string:
 		return p.text(key, value)
 	case json.Number:
-		if secretKey.MatchString(key) || identifierKey.MatchString(key) || placeKey.MatchString(key) {
+		if secretKey.MatchString(key) || identifierKey().MatchString(key) || placeKey.MatchString(key) {
 			return json.Number("0")
 		}
 	}
@@ -141,9 +142,9 @@ func (p *pseudonyms) text(key, text string) string {
 	case messageKey.MatchString(key):
 		return p.message(text)
 	case versionKey.MatchString(key):
-		return p.term(text, inVersion)
-	case termKey.MatchString(key) && !strings.HasPrefix(key, "Uefi"): // a UEFI path has MACs, and the ids of disks
-		return p.term(text, inTerm)
+		return p.term(text, inVersion())
+	case termKey().MatchString(key) && !strings.HasPrefix(key, "Uefi"): // a UEFI path has MACs, and the ids of disks
+		return p.term(text, inTerm())
 	}
 	return p.of(text)
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -31,10 +32,12 @@ var (
 	pageQuery = regexp.MustCompile(`^(\$\w+=\d{1,6}&?)*$`)
 )
 
-func longest(pattern string) *regexp.Regexp {
-	compiled := regexp.MustCompile("(?i)" + pattern)
-	compiled.Longest()
-	return compiled
+func longest(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp {
+		compiled := regexp.MustCompile("(?i)" + pattern)
+		compiled.Longest()
+		return compiled
+	})
 }
 
 // learn has a value replaced wherever it occurs, and so the host and the domain of a name.
@@ -46,7 +49,7 @@ func (p *pseudonyms) learn(value string) {
 	host, domain, _ := strings.Cut(value, ".")
 	for _, each := range []string{value, host, domain} {
 		isSmallNumber := len(each) < 5 && strings.Trim(each, "0123456789") == ""
-		if len(each) >= 3 && len(each) <= maxLength && !isSmallNumber && !commonValue.MatchString(each) && !commonValue.MatchString(value) {
+		if len(each) >= 3 && len(each) <= maxLength && !isSmallNumber && !commonValue().MatchString(each) && !commonValue().MatchString(value) {
 			p.known[each], p.lengths[len(each)] = true, true
 		}
 	}
@@ -62,7 +65,7 @@ func (p *pseudonyms) term(text string, look *regexp.Regexp) string {
 }
 
 func (p *pseudonyms) message(text string) string {
-	return p.within(p.mask(text, func(string) bool { return true }), inMessage, true)
+	return p.within(p.mask(text, func(string) bool { return true }), inMessage(), true)
 }
 
 func (p *pseudonyms) link(text string) string {
@@ -81,9 +84,9 @@ func (p *pseudonyms) link(text string) string {
 func (p *pseudonyms) path(path string) string {
 	plain, err := url.PathUnescape(path)
 	if err != nil || plain == path {
-		return p.within(path, inLink, true)
+		return p.within(path, inLink(), true)
 	}
-	if replaced := p.within(plain, inLink, true); replaced != plain {
+	if replaced := p.within(plain, inLink(), true); replaced != plain {
 		return (&url.URL{Path: replaced}).EscapedPath()
 	}
 	return path

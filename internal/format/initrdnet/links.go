@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/pkg/nmstate"
 )
 
@@ -37,12 +38,12 @@ func (t *translation) reference(link nmstate.Interface) string {
 	return cmp.Or(strings.ReplaceAll(t.macOf(link), ":", "-"), link.Name)
 }
 
-var plainName = regexp.MustCompile(`^[\w.-]{1,15}$`)
+var plainName = lazy.Regexp(`^[\w.-]{1,15}$`)
 
 // devices returns the arguments that make an interface, and those below it.
 func (t *translation) devices(link nmstate.Interface) ([]string, error) {
 	switch {
-	case !plainName.MatchString(link.Name):
+	case !plainName().MatchString(link.Name):
 		return nil, fmt.Errorf("the name %q cannot be a kernel argument", link.Name)
 	case link.Controller != "":
 		return nil, fmt.Errorf("%s is part of the %s %s", link.Name, t.link(link.Controller).Type, link.Controller)

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/internal/util/suggest"
 )
 
@@ -193,12 +193,12 @@ func (r *reader) mergedEntries(node *yaml.Node, path string, spell func(string) 
 	return result
 }
 
-var plainKey = regexp.MustCompile(`^[\w./-]{1,64}$`)
+var plainKey = lazy.Regexp(`^[\w./-]{1,64}$`)
 
 // join extends a path. An odd key is not shown: it may be part of a secret that
 // lost its quotes.
 func join(path, key string) string {
-	if !plainKey.MatchString(key) {
+	if !plainKey().MatchString(key) {
 		key = "(key)"
 	}
 	if path == "" {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // Bool reads a boolean in any of the spellings of YAML 1.1, or as 1 or 0.
@@ -93,7 +95,7 @@ func untyped(node *yaml.Node) any {
 // quotable matches short values that cannot be a URL with credentials or JSON.
 // secretPath matches the fields near which even those may be a password.
 var (
-	quotable   = regexp.MustCompile(`^[\w.:/, -]{0,60}$`)
+	quotable   = lazy.Regexp(`^[\w.:/, -]{0,60}$`)
 	secretPath = regexp.MustCompile(`(?i)^$|secret|password|proxy|bmc|credentials|fencing|vcenter|prism|802\.1x|data$`)
 )
 
@@ -104,7 +106,7 @@ func (r *reader) wrongType(node *yaml.Node, want reflect.Type, path string) {
 		found = "a list"
 	case node.Kind == yaml.MappingNode:
 		found = "a mapping"
-	case quotable.MatchString(node.Value) && !secretPath.MatchString(path):
+	case quotable().MatchString(node.Value) && !secretPath.MatchString(path):
 		found = strconv.Quote(node.Value)
 	}
 	var expected, remedy string

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/bareboot/bareboot/internal/render/day1"
 	"github.com/bareboot/bareboot/internal/site"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -61,12 +61,12 @@ func nodeSettingsPart(s site.Site) Part {
 	return part
 }
 
-var plainName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+var plainName = lazy.Regexp(`^\w[\w.-]{0,252}$`)
 
 // hostDirectory is named after the host, unless that is not a file name or is taken.
 func (p *Part) hostDirectory(host site.Host, index int) string {
 	name := fmt.Sprint("host-", index)
-	if plainName.MatchString(host.Name) && host.Name != fencingFile && host.Name != nodeSettingsFile {
+	if plainName().MatchString(host.Name) && host.Name != fencingFile && host.Name != nodeSettingsFile {
 		name = host.Name
 	}
 	for p.Files[path.Join(hostConfigDirectory, name, "mac_addresses")].Data != nil {

@@ -3,6 +3,8 @@ package sheet
 import (
 	"regexp"
 	"strings"
+
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // DiskHint is one key of rootDeviceHints. It is zero if the row names no disk.
@@ -15,7 +17,7 @@ var (
 		"hctl": "hctl", "model": "model", "vendor": "vendor",
 	}
 	kernelName = regexp.MustCompile(`^((s|v|xv)d[a-z]{1,2}|nvme\d+n\d+)$`)
-	wwn        = regexp.MustCompile(`^(0x[0-9a-f]{16}|0x[0-9a-f]{32}|eui\.[0-9a-f]+)$`)
+	wwn        = lazy.Regexp(`^(0x[0-9a-f]{16}|0x[0-9a-f]{32}|eui\.[0-9a-f]+)$`)
 	hctl       = regexp.MustCompile(`^\d+:\d+:\d+:\d+$`)
 )
 
@@ -31,7 +33,7 @@ func parseDisk(c cell) DiskHint {
 		return DiskHint{"deviceName", c.text}
 	case kernelName.MatchString(c.text):
 		return DiskHint{"deviceName", "/dev/" + c.text}
-	case wwn.MatchString(lower):
+	case wwn().MatchString(lower):
 		return DiskHint{"wwn", lower}
 	case hctl.MatchString(c.text):
 		return DiskHint{"hctl", c.text}

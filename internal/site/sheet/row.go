@@ -12,6 +12,7 @@ import (
 	"github.com/bareboot/bareboot/internal/format/bmcaddr"
 	"github.com/bareboot/bareboot/internal/format/macaddr"
 	"github.com/bareboot/bareboot/internal/format/xlsx"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -53,13 +54,13 @@ func (s *Sheet) readRow(stored xlsx.Row) {
 	}
 }
 
-var validHostname = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
+var validHostname = lazy.Regexp(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
 
 func (s *Sheet) parseHostname(line int, text string) string {
 	hostname := strings.ToLower(text)
 	if hostname == "" {
 		s.Fail(line, s.Title(Hostname), "a value is required", "add it")
-	} else if !validHostname.MatchString(hostname) {
+	} else if !validHostname().MatchString(hostname) {
 		s.Fail(line, s.Title(Hostname), "invalid hostname", "use at most 63 letters from a to z, digits, dashes and dots")
 	}
 	return hostname

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // oc-mirror v2 writes plain tar files, which are read in place. A run's first one has the tags of all that
@@ -59,10 +60,10 @@ func newArchive() *archive {
 }
 
 var (
-	archivedBlob      = regexp.MustCompile(`^docker/(?:registry/)?v2/blobs/sha256/../([0-9a-f]{64})/data$`)
+	archivedBlob      = lazy.Regexp(`^docker/(?:registry/)?v2/blobs/sha256/../([0-9a-f]{64})/data$`)
 	archivedTag       = regexp.MustCompile(`^docker/(?:registry/)?v2/repositories/(.+)/_manifests/tags/([^/]+)/current/link$`)
-	archivedRevision  = regexp.MustCompile(`/_manifests/revisions/sha256/([0-9a-f]{64})/link$`)
-	archivedSignature = regexp.MustCompile(`^working-dir/signatures/(?:.*-sha256-)?([0-9a-f]{64})$`)
+	archivedRevision  = lazy.Regexp(`/_manifests/revisions/sha256/([0-9a-f]{64})/link$`)
+	archivedSignature = lazy.Regexp(`^working-dir/signatures/(?:.*-sha256-)?([0-9a-f]{64})$`)
 )
 
 // readArchives merges the archives, the later runs over the earlier.
@@ -152,11 +153,11 @@ func (a *archive) add(name string, where extent, content io.Reader) error {
 			return fmt.Errorf("the tag %q has an invalid name or digest", image.Name())
 		}
 		a.tags[image.Name()] = image.Digest
-	} else if match := archivedBlob.FindStringSubmatch(name); match != nil {
+	} else if match := archivedBlob().FindStringSubmatch(name); match != nil {
 		a.files[blobFile(match[1])] = where
-	} else if match := archivedRevision.FindStringSubmatch(name); match != nil {
+	} else if match := archivedRevision().FindStringSubmatch(name); match != nil {
 		a.revisions["sha256:"+match[1]] = true
-	} else if match := archivedSignature.FindStringSubmatch(name); match != nil {
+	} else if match := archivedSignature().FindStringSubmatch(name); match != nil {
 		a.files[SignatureFile("sha256:"+match[1], 1)] = where
 	} else if strings.HasPrefix(name, configPrefix) {
 		a.run = name

@@ -65,7 +65,7 @@ func (b *Bundle) listArchived(tags map[string]string) error {
 		l.unexplained[repository+":"+tag] = Image{Repository: repository, Tag: tag, Digest: digest}
 	}
 	hasFiltered := slices.ContainsFunc(slices.Collect(maps.Values(l.unexplained)), func(image Image) bool {
-		return filterTag.MatchString(image.Tag)
+		return filterTag().MatchString(image.Tag)
 	})
 	if len(tags) == 0 || hasFiltered && len(configs) == 0 {
 		return hint.Errorf("the archives in %s lack their list of images, or their %s file", b.Dir, configPrefix).

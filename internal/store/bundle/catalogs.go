@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/bareboot/bareboot/internal/format/pullspec"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // Catalogs returns the operator catalogs of oc-mirror's archives.
@@ -74,7 +75,7 @@ func (e operatorEntry) filterTags(sourceDigest string) (tags []string) {
 	return tags
 }
 
-var filterTag = regexp.MustCompile(`^[0-9a-f]{32}$`)
+var filterTag = lazy.Regexp(`^[0-9a-f]{32}$`)
 
 // addCatalog lists a catalog and its operators' images. In an archive the catalog's own tag is on the whole one,
 // whose other packages were not copied. On a mirror it belongs on the filtered one.
@@ -93,7 +94,7 @@ func (l *listing) addCatalog(entry operatorEntry) error {
 	l.keep(image)
 	l.isCatalog[image.Name()] = true
 	for name, other := range l.unexplained {
-		if other.Repository == image.Repository && filterTag.MatchString(other.Tag) {
+		if other.Repository == image.Repository && filterTag().MatchString(other.Tag) {
 			delete(l.unexplained, name)
 		}
 	}

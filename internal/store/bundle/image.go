@@ -2,11 +2,11 @@ package bundle
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/format/pullspec"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 )
 
 // A mirror has releases where oc-mirror puts them, so that either tool can add to what the other began.
@@ -33,7 +33,7 @@ func (i Image) Name() string { return i.Repository + ":" + i.Tag }
 func (i Image) PullSpec() string { return pullspec.Repository(i.Source) + "@" + i.Digest }
 
 // IsSignature reports whether the image is the sigstore signature of another.
-func (i Image) IsSignature() bool { return signatureTag.MatchString(i.Tag) }
+func (i Image) IsSignature() bool { return signatureTag().MatchString(i.Tag) }
 
 // IsOfRelease reports whether the image belongs to a release.
 func (i Image) IsOfRelease() bool {
@@ -65,17 +65,17 @@ const (
 )
 
 var (
-	validName    = regexp.MustCompile(`^` + repositoryPattern + `:` + tagPattern + `$`)
-	validDigest  = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	signatureTag = regexp.MustCompile(`^sha256-[0-9a-f]{64}\.sig$`)
+	validName    = lazy.Regexp(`^` + repositoryPattern + `:` + tagPattern + `$`)
+	validDigest  = lazy.Regexp(`^sha256:[0-9a-f]{64}$`)
+	signatureTag = lazy.Regexp(`^sha256-[0-9a-f]{64}\.sig$`)
 )
 
 // IsDigest reports whether text is a SHA-256 digest. No other text becomes the name of a file.
-func IsDigest(text string) bool { return validDigest.MatchString(text) }
+func IsDigest(text string) bool { return validDigest().MatchString(text) }
 
 // IsValid reports whether a mirror can hold the image under its name.
 func (i Image) IsValid() bool {
-	return validName.MatchString(i.Name()) && IsDigest(i.Digest) && (i.Source == "" || pullspec.IsPlain(i.Source))
+	return validName().MatchString(i.Name()) && IsDigest(i.Digest) && (i.Source == "" || pullspec.IsPlain(i.Source))
 }
 
 func sorted(byName map[string]Image) []Image {

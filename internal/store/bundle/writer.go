@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/format/releasesig"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
@@ -228,14 +228,14 @@ func (w *Writer) Commit() error {
 }
 
 // partialName matches the blobs and signatures that a run can leave unfinished. Commit has renamed the other files.
-var partialName = regexp.MustCompile(`^([0-9a-f]{64}|signature-[0-9]+)$`)
+var partialName = lazy.Regexp(`^([0-9a-f]{64}|signature-[0-9]+)$`)
 
 // removePartials spares all else: the user may have had a directory of that name.
 func (w *Writer) removePartials() error {
 	entries, err := fs.ReadDir(w.root.FS(), partialDir)
 	kept := len(entries)
 	for _, entry := range entries {
-		if !entry.IsDir() && partialName.MatchString(entry.Name()) {
+		if !entry.IsDir() && partialName().MatchString(entry.Name()) {
 			err = errors.Join(err, w.root.Remove(partialFile(entry.Name())))
 			kept--
 		}

@@ -18,7 +18,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -27,6 +26,7 @@ import (
 
 	"github.com/bareboot/bareboot/internal/util/fastfile"
 	"github.com/bareboot/bareboot/internal/util/hint"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/internal/util/wait"
 )
 
@@ -49,10 +49,10 @@ func New(root string) (Cache, error) {
 	return New(filepath.Join(base, "bareboot"))
 }
 
-var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var checksum = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // IsChecksum reports whether text is a SHA-256 in lower-case hex.
-func IsChecksum(text string) bool { return checksum.MatchString(text) }
+func IsChecksum(text string) bool { return checksum().MatchString(text) }
 
 func (c Cache) path(name string) string { return filepath.Join(c.dir, name) }
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/site/sheet"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/internal/util/option"
 	"github.com/bareboot/bareboot/internal/workflow/discover"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -59,12 +59,12 @@ func (r *run) assignRoles(cluster *sheet.Cluster) {
 }
 
 // directoryName is also safe as a path.
-var directoryName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,52}[a-z0-9])?$`)
+var directoryName = lazy.Regexp(`^[a-z0-9]([a-z0-9-]{0,52}[a-z0-9])?$`)
 
 // checkClusters adds to the sheet's problems those that only a whole cluster has.
 func (r *run) checkClusters() {
 	for _, cluster := range r.sheet.Clusters {
-		if cluster.Name != "" && !directoryName.MatchString(cluster.Name) {
+		if cluster.Name != "" && !directoryName().MatchString(cluster.Name) {
 			r.sheet.Fail(cluster.Hosts[0].Line, r.sheet.Title(sheet.ClusterName), "invalid name of a cluster",
 				"use at most 54 letters from a to z, digits and dashes; if this column does not name clusters, give it another title")
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bareboot/bareboot/internal/client/redfish"
+	"github.com/bareboot/bareboot/internal/util/lazy"
 	"github.com/bareboot/bareboot/pkg/config"
 )
 
@@ -55,7 +56,7 @@ func isNamedBy(disk redfish.Disk, hints config.RootDeviceHints) bool {
 }
 
 // naaDigits matches a WWN without its prefix, which udev gives as the serial number of some SCSI disks.
-var naaDigits = regexp.MustCompile(`^(5[0-9a-f]{15}|6[0-9a-f]{31})$`)
+var naaDigits = lazy.Regexp(`^(5[0-9a-f]{15}|6[0-9a-f]{31})$`)
 
 func fitSerial(disk redfish.Disk, serial string) fit {
 	switch {
@@ -69,7 +70,7 @@ func fitSerial(disk redfish.Disk, serial string) fit {
 		return fit{ruledOut, "the service compares the serial number's case too"}
 	case isSameSerial(serial, disk.Serial) || isSameSerial(disk.Serial, serial):
 		return fit{doubtful, "the BMC writes that serial number as " + disk.Serial}
-	case naaDigits.MatchString(serial) && !isNVMe(disk):
+	case naaDigits().MatchString(serial) && !isNVMe(disk):
 		return fit{doubtful, "no drive has that serial number, but Linux may report a SAS drive's WWN as one"}
 	}
 	return fit{ruledOut, ""}
