@@ -49,7 +49,8 @@ func (p *pseudonyms) learn(value string) {
 	host, domain, _ := strings.Cut(value, ".")
 	for _, each := range []string{value, host, domain} {
 		isSmallNumber := len(each) < 5 && strings.Trim(each, "0123456789") == ""
-		if len(each) >= 3 && len(each) <= maxLength && !isSmallNumber && !commonValue().MatchString(each) && !commonValue().MatchString(value) {
+		isCommon := commonValue().MatchString(each) || commonValue().MatchString(value)
+		if len(each) >= 3 && len(each) <= maxLength && !isSmallNumber && !isCommon {
 			p.known[each], p.lengths[len(each)] = true, true
 		}
 	}
