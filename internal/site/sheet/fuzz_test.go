@@ -36,7 +36,7 @@ func FuzzRead(f *testing.F) {
 		seen := map[string]bool{}
 		for _, cluster := range s.Clusters {
 			for _, host := range cluster.Hosts {
-				require.Regexp(t, validHostname, host.Hostname)
+				require.Regexp(t, validHostname(), host.Hostname)
 				require.True(t, host.BMC != "" || len(host.MACs) > 0, "nothing leads to the server")
 				keys := append([]string{cluster.Name + " " + host.Hostname}, host.MACs...)
 				if host.BMC != "" {
