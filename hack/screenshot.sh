@@ -7,7 +7,7 @@ columns=112 rows=26 moment='Writing image to disk'
 
 work=$(mktemp -d)
 terminal() { tmux -S "$work/socket" -f /dev/null "$@"; }
-trap 'terminal kill-server; rm -r "$work"' EXIT
+trap 'terminal kill-server 2>/dev/null || true; rm -r "$work"' EXIT
 
 terminal new-session -d -x $columns -y $rows bin/demo
 screen=''
@@ -15,7 +15,10 @@ until grep -q "$moment" <<<"$screen"; do
 	sleep 0.3
 	screen=$(terminal capture-pane -p)
 done
-terminal send-keys C-c
+# bareboot only warns at the first, and the demo needs a moment to remove its files.
+while terminal send-keys C-c 2>/dev/null; do
+	sleep 3
+done
 
 lines=$(wc -l <<<"$screen")
 {
