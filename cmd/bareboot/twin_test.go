@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bareboot/bareboot/internal/store/assetdir"
+	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 	"github.com/bareboot/bareboot/internal/testutil/kubetest"
 )
 
@@ -51,6 +52,9 @@ func TestAClusterIsToldFromItsTwin(t *testing.T) {
 	})
 	install("same-keys")
 	r.ok(configure, sameKeys)
+	r.write("nodes-config.yaml", nodesConfig("worker-1 127.0.0.9"))
+	r.set("bmc.yaml", "hosts.3", object{"hostname": "worker-1", "address": serveBMC(t, bmctest.Plain("SN9", workerMAC))})
+	r.run("node-image create --boot --kubeconfig", sameKeys).exits(1).says("pass --yes")
 
 	for _, startOver := range []string{"agent create image --new-identity --base-iso " + baseISO(t, "x86_64"), "agent destroy cluster --yes"} {
 		r.editState(func(state *assetdir.State) { state.Install.ClusterID = "earlier" })

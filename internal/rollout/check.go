@@ -159,6 +159,10 @@ func (r *Rollout) withRecorded(site Site, state assetdir.State) Site {
 	if r.Cluster.ID != "" {
 		site.Recorded = cmp.Or(site.Recorded, assetdir.Cluster{Name: state.Nodes.Cluster, ID: state.Nodes.ClusterID})
 	}
+	// A reinstall outdates the id that earlier nodes were booted for.
+	if r.Cluster.ID != "" && r.Cluster == state.OwnCluster() {
+		site.Recorded = r.Cluster
+	}
 	if r.RenewsIdentity && !site.IsResumed && !site.IsInstalled && !site.HasBegun {
 		site.Recorded = assetdir.Cluster{}
 	}
