@@ -104,7 +104,7 @@ func TestAnImageGetsAllThatFollowsFromABundle(t *testing.T) {
 	for _, name := range []string{"/etc/containers/registries.conf", "/etc/assisted/manifests/infraenv.yaml", "/etc/assisted/manifests/pull-secret.yaml"} {
 		assert.Equal(t, files[name], again[name], name)
 	}
-	g.ok("agent create image --new-identity").omits(stored.Password)
+	g.ok("agent create image --new-identity").says("The hosts need `bareboot site serve` on " + g.server).omits(stored.Password)
 	kept, _ := assetdir.ReadRegistry(g.dir)
 	assert.Equal(t, stored, kept)
 }

@@ -167,8 +167,9 @@ func TestARemovalWaitsForABudgetAndPowersOffBeforeItDeletes(t *testing.T) {
 		assert.Empty(t, l.get(path).Metadata.DeletionTimestamp)
 	}
 	l.ok(removeYes).says("Node worker-0 is removed")
+	l.ok("node remove worker-1 --dry-run").says("evict pod shop/other;")
 	l.endPodNow(staying[1])
-	l.ok("node remove worker-1 --yes").says("bareboot does not power it off")
+	l.ok("node remove worker-1 --yes").says("has no pods to evict", "bareboot does not power it off")
 
 	// Its disks can still be wiped, unless it has been put to other use.
 	l.bmc.Change(func() { l.bmc.System()["PowerState"] = "On" })

@@ -199,7 +199,7 @@ func (c *checker) checkMirrors() {
 		} else if mirror.IsWildcard(source.Source) {
 			c.advise(idNoEffect, at,
 				fmt.Sprintf("the wildcard source %s is left out, since the release's installer refuses it", source.Source),
-				"name each registry, or put the rule in an ImageDigestMirrorSet in openshift/")
+				"name each registry that it stands for")
 		}
 		for j, location := range source.Mirrors {
 			host, _, _ := strings.Cut(location, "/")

@@ -18,7 +18,7 @@ import (
 
 // CreateImage writes the ISO, auth/ and rendezvousIP. It returns the ISO's path, and that of a minimal one's root file system.
 func CreateImage(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := LoadRecipe(ctx, options)
+	recipe, err := loadForMedia(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func CreateImage(ctx context.Context, options workflow.Options) ([]string, error
 
 // UpdateImage is CreateImage, but leaves alone an ISO that has all that a new one would. It reports whether it did.
 func UpdateImage(ctx context.Context, options workflow.Options) (paths []string, wasCurrent bool, err error) {
-	recipe, err := LoadRecipe(ctx, options)
+	recipe, err := loadForMedia(ctx, options)
 	if err != nil {
 		return nil, false, err
 	}
@@ -40,7 +40,7 @@ func UpdateImage(ctx context.Context, options workflow.Options) (paths []string,
 
 // CreatePXEFiles writes boot-artifacts/, auth/ and rendezvousIP, and returns the paths of the first.
 func CreatePXEFiles(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := LoadRecipe(ctx, options)
+	recipe, err := loadForMedia(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func CreatePXEFiles(ctx context.Context, options workflow.Options) ([]string, er
 
 // CreateConfigImage writes the ISO that gives unconfigured hosts their cluster, auth/ and rendezvousIP. It returns the ISO's path.
 func CreateConfigImage(ctx context.Context, options workflow.Options) ([]string, error) {
-	recipe, err := LoadRecipe(ctx, options)
+	recipe, err := loadForMedia(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -116,10 +116,19 @@ func LoadRecipe(ctx context.Context, options workflow.Options) (image.Recipe, er
 	if err != nil {
 		return image.Recipe{}, err
 	}
-	if server := resolved.Server(); server.Address.IsValid() {
-		assets.Infof("The hosts need `bareboot site serve` on %s when they boot, and for as long as the cluster lives", server.Address)
-	}
 	return newRecipe(ctx, assets, resolved)
+}
+
+// loadForMedia is for media that the user boots later, when no command checks the site server.
+func loadForMedia(ctx context.Context, options workflow.Options) (image.Recipe, error) {
+	recipe, err := LoadRecipe(ctx, options)
+	if err != nil {
+		return recipe, err
+	}
+	if address := recipe.Site.Server().Address; address.IsValid() {
+		recipe.Assets.Infof("The hosts need `bareboot site serve` on %s when they boot, and for as long as the cluster lives", address)
+	}
+	return recipe, nil
 }
 
 // newRecipe fails on all that it can find before a base ISO is fetched.

@@ -87,7 +87,14 @@ func (r *run) planDrain(ctx context.Context) error {
 	if len(ceph) > 0 {
 		r.warn("It holds data of Ceph; remove its OSDs from Ceph first: %s", some(ceph))
 	}
-	r.step("Cordon Node %s, and evict its %d pods; their emptyDir volumes are lost", r.Name, len(pods))
+	switch len(pods) {
+	case 0:
+		r.step("Cordon Node %s, which has no pods to evict", r.Name)
+	case 1:
+		r.step("Cordon Node %s, and evict pod %s; its emptyDir volumes are lost", r.Name, pods[0])
+	default:
+		r.step("Cordon Node %s, and evict its %d pods; their emptyDir volumes are lost", r.Name, len(pods))
+	}
 	return errors.Join(r.cordon(ctx, true), r.warnOfLocalVolumes(ctx))
 }
 
