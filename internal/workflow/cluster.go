@@ -52,11 +52,11 @@ func CheckCluster(ctx context.Context, dir string, client *kube.Client) (found a
 // checkTwin tells clusters of one name apart: by the recorded id, or else by the signer that the directory's hosts were booted with.
 func checkTwin(ctx context.Context, client *kube.Client, found assetdir.Cluster, state assetdir.State) error {
 	var reason string
-	own, wasBooted := state.OwnCluster(), state.Rollout.MayHaveBooted() || state.Rollout.HasBegun || state.IsInstalled()
+	own := state.OwnCluster()
 	switch {
 	case own.ID != "" && own.ID != found.ID:
 		reason = fmt.Sprintf(" (id %s) than this directory's (id %s)", found.ID, own.ID)
-	case own.ID == "" && wasBooted && state.Identity != nil && !showsSigner(ctx, client, found.Name, state.Identity.APISigner()):
+	case own.ID == "" && state.WasBooted() && state.Identity != nil && !showsSigner(ctx, client, found.Name, state.Identity.APISigner()):
 		reason = ", whose API shows no certificate that this directory has signed"
 	default:
 		return nil

@@ -168,7 +168,7 @@ func (m *Install) Poll(ctx context.Context) Poll {
 	report.Problems = append(report.Problems, m.apiNameProblems()...)
 	snapshot := installSnapshot{install: m.State.Install, cluster: cluster, serviceErr: serviceErr, nodes: view.nodes, phase: report.Phase}
 	return Poll{
-		Report: report, Events: events, Observe: snapshot.observe, Nodes: gateNodes(view.nodes), ServiceErr: serviceErr, cluster: cluster,
+		Report: report, Events: events, Observe: snapshot.observe, Nodes: GateNodes(view.nodes), ServiceErr: serviceErr, cluster: cluster,
 	}
 }
 

@@ -46,20 +46,20 @@ func (s installSnapshot) observe(host assetdir.HostID) rollout.Observation {
 	isNeeded := host.Role == config.RoleMaster || host.Role == config.RoleArbiter || o.RunsService
 	o.MustHaveJoined = len(s.nodes) >= s.install.HostCount || s.phase == status.Installed && isNeeded
 	if i := slices.IndexFunc(s.nodes, func(node kube.Node) bool { return IsHost(DescribeNode(node), host) }); i >= 0 {
-		o.HasJoined, o.Node = true, GateNode(s.nodes[i])
+		o.HasJoined, o.Node = true, gateNode(s.nodes[i])
 	}
 	return o
 }
 
-func gateNodes(nodes []kube.Node) (converted []rollout.Node) {
+// GateNodes converts Nodes to evidence for the gate.
+func GateNodes(nodes []kube.Node) (converted []rollout.Node) {
 	for _, node := range nodes {
-		converted = append(converted, GateNode(node))
+		converted = append(converted, gateNode(node))
 	}
 	return converted
 }
 
-// GateNode converts a Node to evidence for the gate.
-func GateNode(node kube.Node) rollout.Node {
+func gateNode(node kube.Node) rollout.Node {
 	return rollout.Node{
 		Name: node.Metadata.Name, UUID: node.Status.NodeInfo.SystemUUID, Addresses: site.ParseAddresses(node.IPs()),
 		IsReady: node.Status.Conditions.Is("Ready"),

@@ -62,6 +62,11 @@ type FormerCluster struct {
 // IsInstalled reports whether the install was followed to its end.
 func (s State) IsInstalled() bool { return s.Install.IngressCA != "" }
 
+// WasBooted reports whether any host may have booted the directory's image.
+func (s State) WasBooted() bool {
+	return s.Rollout.MayHaveBooted() || s.Rollout.HasBegun || s.IsInstalled()
+}
+
 // Members returns the servers that may run the directory's cluster, whatever its files say now. One may be listed twice.
 func (s State) Members() (hosts []HostID) {
 	if s.Rollout.HasBegun || s.IsInstalled() {

@@ -140,9 +140,7 @@ func (r run) survey(ctx context.Context, client *kube.Client) (rollout.Site, err
 	found := rollout.Site{Answers: rollout.Probe{Addresses: r.Rollout.Addresses(), Logger: r.Logger}.Answers(ctx)}
 	var nodes []kube.Node
 	err := client.List(ctx, kube.Nodes, &nodes)
-	for _, node := range nodes {
-		found.Nodes = append(found.Nodes, monitor.GateNode(node))
-	}
+	found.Nodes = monitor.GateNodes(nodes)
 	return found, client.ReadError(kube.Nodes, "", err)
 }
 

@@ -117,8 +117,7 @@ func (u *update) hasOwnRelease(prefix string) bool {
 }
 
 func (u *update) isHeld(cluster clusterFiles, state assetdir.State) bool {
-	isBooted := state.Rollout.MayHaveBooted() || state.Rollout.HasBegun || state.IsInstalled()
-	return isBooted && !slices.Contains(u.request.UpdateBooted, u.nameOf(cluster.Cluster))
+	return state.WasBooted() && !slices.Contains(u.request.UpdateBooted, u.nameOf(cluster.Cluster))
 }
 
 func (u *update) stageCluster(cluster clusterFiles) error {

@@ -172,11 +172,11 @@ func (r *run) resolve(ctx context.Context, wanted site.Spec) (workflow.Resolved,
 func (r *run) survey(ctx context.Context, _ assetdir.State) (rollout.Site, rollout.Observer, error) {
 	found := rollout.Site{Leaving: &rollout.Node{Name: r.Name}}
 	nodes, err := r.listNodes(ctx)
-	for _, node := range nodes {
-		if each := monitor.GateNode(node); each.Name == r.Name {
-			found.Leaving = &each
+	for _, node := range monitor.GateNodes(nodes) {
+		if node.Name == r.Name {
+			found.Leaving = &node
 		} else {
-			found.Nodes = append(found.Nodes, each)
+			found.Nodes = append(found.Nodes, node)
 		}
 	}
 	return found, rollout.NoObserver, err
