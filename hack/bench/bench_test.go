@@ -158,6 +158,11 @@ func medians(rounds int, contenders ...func() cost) []cost {
 func atMost(b *testing.B, unit string, value, limit float64) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(value, unit)
+	b.Cleanup(func() {
+		if b.Failed() { // and so prints no metrics
+			b.Logf("%s is %.2f", unit, value)
+		}
+	})
 	if value > limit {
 		b.Errorf("%s is %.2f, over the target of %.2f", unit, value, limit)
 	}
