@@ -87,7 +87,7 @@ func (l aheadLayer) Compressed() (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readahead.NewReadCloserSize(stream, 8, 512<<10)
+	return readahead.NewReadCloserSize(stream, 32, 256<<10)
 }
 
 // into reads a small file.

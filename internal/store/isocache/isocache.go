@@ -174,14 +174,14 @@ func (d *Download) Write(image io.Reader) (string, error) {
 		return "", cacheError(err)
 	}
 	defer file.Close()
-	// Receiving and unpacking run on one core, hashing and writing on another.
-	ahead, err := readahead.NewReaderSize(image, 8, 512<<10)
+	// Hashing and writing are the slow steps, so they run apart. Smaller buffers run dry while a step waits for a core.
+	hash := sha256.New()
+	ahead, err := readahead.NewReaderSize(io.TeeReader(image, hash), 32, 256<<10)
 	if err != nil {
 		return "", err
 	}
 	defer ahead.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(hash, &flushingWriter{file: file}), ahead); err != nil {
+	if _, err := io.Copy(&flushingWriter{file: file}, ahead); err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(hash.Sum(nil)), cacheError(errors.Join(file.Sync(), file.Close()))
