@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bareboot/bareboot/internal/format/revision"
 	"github.com/bareboot/bareboot/internal/store/assetdir"
 	"github.com/bareboot/bareboot/internal/testutil/bmctest"
 	"github.com/bareboot/bareboot/pkg/config"
@@ -60,7 +61,9 @@ func TestStoredFormatsOpenWhole(t *testing.T) {
 		s := openStored(t, filepath.Base(fixture))
 		origin, err := assetdir.ReadOrigin(s.dir)
 		require.NoError(t, err)
-		for name, opened := range map[string]any{assetdir.StateFile: s.state(), assetdir.OriginFile: origin} {
+		last, _, err := assetdir.ReadRevision(s.dir)
+		require.NoError(t, err)
+		for name, opened := range map[string]any{assetdir.StateFile: s.state(), assetdir.OriginFile: origin, assetdir.RevisionFile: last} {
 			if stored, isStored := s.files()[name]; isStored {
 				written, err := json.Marshal(opened)
 				require.NoError(t, err)
@@ -140,4 +143,21 @@ func TestAStoredRolloutIsContinued(t *testing.T) {
 	server := r.start("agent serve --tls --listen 127.0.0.1:0 --base-iso", baseISO(t, "x86_64"))
 	assert.Contains(t, server.await("https://127."), "/w7awgkjbwxmczhfnbrxr7llfcl/"+agentISO)
 	assert.Equal(t, certificate, r.state().Rollout.Serving.Certificate)
+}
+
+// If the sums in a revision came out differently, an unchanged directory would ask for every host to be booted again.
+func TestAStoredRevisionStillDescribesItsFiles(t *testing.T) {
+	t.Parallel()
+	s := openStored(t, "format-1-apply")
+	stored, _, err := assetdir.ReadRevision(s.dir)
+	require.NoError(t, err)
+	require.NotEmpty(t, stored.Outdated)
+
+	s.ok("agent create image --base-iso", baseISO(t, "x86_64"))
+	built, _, err := assetdir.ReadRevision(s.dir)
+	require.NoError(t, err)
+	built.Settings[revision.LiveSystem] = stored.Settings[revision.LiveSystem] // it covers the scripts, which may change
+	assert.Equal(t, stored.Settings, built.Settings)
+	assert.Equal(t, stored.Hosts, built.Hosts)
+	assert.Equal(t, stored.Outdated, built.Outdated)
 }
